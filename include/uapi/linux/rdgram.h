@@ -1,0 +1,458 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The ABI of /dev/rdgram: ring layout and ioctls.
+ *
+ * Reserved fields and unknown flags must be zero. A struct that starts with
+ * its size may grow: the kernel takes a longer one if the part that it does
+ * not know is zero (E2BIG otherwise), and refuses one that is shorter than
+ * the first release's (EINVAL). Deadlines are absolute CLOCK_MONOTONIC
+ * nanoseconds.
+ */
+#ifndef _UAPI_LINUX_RDGRAM_H
+#define _UAPI_LINUX_RDGRAM_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define RDGRAM_ABI_VERSION	1
+
+#define RDGRAM_FOREVER		(~0ULL)	/* a deadline that never passes */
+#define RDGRAM_ANY_PEER		0
+#define RDGRAM_IOV_MAX		16
+#define RDGRAM_KEY_MAX		1024
+
+#define RDGRAM_LINK_UDP		1
+#define RDGRAM_LINK_RDMA	2
+
+/**
+ * struct rdgram_addr - where an endpoint is
+ * @link:	RDGRAM_LINK_*
+ * @family:	AF_INET or AF_INET6
+ * @port:	in host byte order; 0 picks a free one when binding
+ * @scope:	interface index for a link-local IPv6 address, otherwise 0
+ * @ip:		in network byte order; IPv4 takes four bytes and zeroes the rest
+ * @id:		the endpoint's id, or 0 for whoever is at the address
+ * @reserved:	zero
+ */
+struct rdgram_addr {
+	__u8	link;
+	__u8	family;
+	__u16	port;
+	__u32	scope;
+	__u8	ip[16];
+	__u64	id;
+	__u64	reserved[2];
+};
+
+#define RDGRAM_OP_SEND		1
+#define RDGRAM_OP_RECV		2
+#define RDGRAM_OP_PEEK		3
+#define RDGRAM_OP_CANCEL	4
+#define RDGRAM_OP_FLUSH		5	/* in completions only */
+
+/* send, receive, peek: match by tag; untagged messages match only each other */
+#define RDGRAM_F_TAGGED		(1U << 0)
+/* send: @data travels with the message; completion: @data is valid */
+#define RDGRAM_F_DATA		(1U << 1)
+/* send, receive: @buf points to @len struct iovec */
+#define RDGRAM_F_IOVEC		(1U << 2)
+/* send: complete as soon as the data is copied */
+#define RDGRAM_F_BUFFERED	(1U << 3)
+/* send, receive: show a completion only on failure */
+#define RDGRAM_F_QUIET		(1U << 4)
+/* peek: wait for a message instead of completing with ENOMSG */
+#define RDGRAM_F_WAIT		(1U << 5)
+/* peek: take the message out of matching; receive: take the one claimed */
+#define RDGRAM_F_CLAIM		(1U << 6)
+/* receive: throw the message away; there is no buffer */
+#define RDGRAM_F_DROP		(1U << 7)
+
+/**
+ * struct rdgram_sqe - one operation; every field is input, unused ones are 0
+ * @opcode:	RDGRAM_OP_*
+ * @reserved:	zero
+ * @flags:	RDGRAM_F_*
+ * @endpoint:	may be 0 when @peer is given, and for a cancel
+ * @cookie:	comes back in the completion; for a cancel, the one to cancel
+ * @peer:	destination, or the source to match (RDGRAM_ANY_PEER for all)
+ * @buf:	the buffer's address
+ * @len:	its length in bytes, or the number of iovecs
+ * @tag:	with RDGRAM_F_TAGGED
+ * @ignore:	with RDGRAM_F_TAGGED, bits of @tag that need not match
+ * @data:	send: immediate data; receive with RDGRAM_F_CLAIM: the token
+ */
+struct rdgram_sqe {
+	__u8	opcode;
+	__u8	reserved;
+	__u16	flags;
+	__u32	endpoint;
+	__u64	cookie;
+	__u64	peer;
+	__u64	buf;
+	__u64	len;
+	__u64	tag;
+	__u64	ignore;
+	__u64	data;
+};
+
+/* What became of a send. */
+#define RDGRAM_OUTCOME_NONE		0	/* not a send */
+#define RDGRAM_OUTCOME_DELIVERED	1	/* the receiving host holds it */
+#define RDGRAM_OUTCOME_BUFFERED		2	/* copied; a flush tells the rest */
+#define RDGRAM_OUTCOME_NEVER		3	/* certainly not delivered */
+#define RDGRAM_OUTCOME_UNKNOWN		4
+
+/**
+ * struct rdgram_cqe - one completion; every field is output
+ * @cookie:	from the operation
+ * @status:	0 or a negative errno
+ * @opcode:	RDGRAM_OP_*
+ * @outcome:	RDGRAM_OUTCOME_*
+ * @flags:	RDGRAM_F_TAGGED and RDGRAM_F_DATA, as the message has them
+ * @peer:	the peer, or 0 if the operation never had one
+ * @context:	that peer's context
+ * @tag:	the message's tag
+ * @data:	its immediate data
+ * @len:	its true length, also on truncation and peek
+ * @token:	after a peek with RDGRAM_F_CLAIM, names the message
+ * @endpoint:	the local endpoint
+ * @reserved:	zero today
+ */
+struct rdgram_cqe {
+	__u64	cookie;
+	__s32	status;
+	__u8	opcode;
+	__u8	outcome;
+	__u16	flags;
+	__u64	peer;
+	__u64	context;
+	__u64	tag;
+	__u64	data;
+	__u64	len;
+	__u64	token;
+	__u32	endpoint;
+	__u32	reserved[3];
+};
+
+/* Bits of the flags word in the shared page. Only the kernel writes it. */
+#define RDGRAM_RING_NEED_ENTER	(1U << 0)	/* data waits to be copied */
+#define RDGRAM_RING_REAP_ENTER	(1U << 1)	/* enter after moving cq_head */
+#define RDGRAM_RING_EVENT	(1U << 2)	/* an event waits */
+
+/**
+ * struct rdgram_setup - RDGRAM_IOC_SETUP: make the rings
+ * @size:		in: sizeof this struct
+ * @flags:		in: zero
+ * @sq_entries:		in, out: rounded up to a power of two
+ * @cq_entries:		in, out: rounded up to a power of two
+ * @send_limit:		in, out: sends that are pending or not yet reaped
+ * @recv_limit:		in, out: receives and peeks, likewise
+ * @peer_send_limit:	in, out: sends pending to one peer
+ * @abi_version:	out: RDGRAM_ABI_VERSION
+ * @features:		out: optional abilities; none is defined
+ * @buffered_max:	out: a buffered send up to this size is copied in enter
+ * @map_size:		out: bytes to mmap, shared, at offset 0
+ * @sq_head_off:	out: offset of a __u32 that the kernel advances
+ * @sq_tail_off:	out: offset of a __u32 that the process advances
+ * @cq_head_off:	out: offset of a __u32 that the process advances
+ * @cq_tail_off:	out: offset of a __u32 that the kernel advances
+ * @flags_off:		out: offset of a __u32 of RDGRAM_RING_*
+ * @sqes_off:		out: offset of the submission entries
+ * @cqes_off:		out: offset of the completion entries
+ * @reserved:		zero
+ *
+ * An input of 0 asks for the default.
+ */
+struct rdgram_setup {
+	__u32	size;
+	__u32	flags;
+	__u32	sq_entries;
+	__u32	cq_entries;
+	__u32	send_limit;
+	__u32	recv_limit;
+	__u32	peer_send_limit;
+	__u32	abi_version;
+	__u64	features;
+	__u32	buffered_max;
+	__u32	map_size;
+	__u32	sq_head_off;
+	__u32	sq_tail_off;
+	__u32	cq_head_off;
+	__u32	cq_tail_off;
+	__u32	flags_off;
+	__u32	sqes_off;
+	__u32	cqes_off;
+	__u32	reserved;
+};
+
+#define RDGRAM_ENTER_SUBMIT	(1U << 0)
+
+/* What a wait can wait for. */
+#define RDGRAM_READY_COMPLETION	(1U << 0)
+#define RDGRAM_READY_EVENT	(1U << 1)
+#define RDGRAM_READY_ROOM	(1U << 2)	/* retry what got EAGAIN */
+/* These end any wait, unasked. */
+#define RDGRAM_READY_WOKEN	(1U << 3)	/* RDGRAM_IOC_WAKE */
+#define RDGRAM_READY_CLOSED	(1U << 4)	/* an endpoint closed meanwhile */
+
+/**
+ * struct rdgram_enter - RDGRAM_IOC_ENTER: submit, copy waiting data, wait
+ * @size:	in: sizeof this struct
+ * @flags:	in: RDGRAM_ENTER_*
+ * @deadline:	in: for the wait
+ * @wait:	in: RDGRAM_READY_* to wait for, or 0 not to wait
+ * @ready:	out: RDGRAM_READY_* that ended the wait
+ * @refused:	out: 0, or why the entry at sq_head was refused (negative errno)
+ * @reserved:	zero
+ *
+ * Submission stops at a refused entry and leaves it in the ring, and the call
+ * does not wait. The process may then move sq_tail back to sq_head. A NULL
+ * argument only copies waiting data.
+ */
+struct rdgram_enter {
+	__u32	size;
+	__u32	flags;
+	__u64	deadline;
+	__u32	wait;
+	__u32	ready;
+	__s32	refused;
+	__u32	reserved;
+};
+
+/**
+ * struct rdgram_endpoint_opts - settings of an endpoint; 0 asks for the default
+ * @size:		sizeof this struct
+ * @flags:		zero
+ * @budget:		bytes of messages to buffer while no receive is posted
+ * @window:		bytes in transit, granted by it or copied for one peer
+ * @max_peers:		newcomers past this are refused as busy
+ * @max_envelopes:	unreceived messages from one peer before it has to wait
+ * @peer_timeout_ms:	silence after which a peer has ended
+ * @stall_ms:		lack of progress after which a stall event is raised
+ * @key_len:		bytes at @key, at most RDGRAM_KEY_MAX; 0 for no key
+ * @key:		address of a secret that both ends must share
+ * @ignore_hint:	tag bits that receives usually ignore; affects only speed
+ */
+struct rdgram_endpoint_opts {
+	__u32	size;
+	__u32	flags;
+	__u64	budget;
+	__u32	window;
+	__u32	max_peers;
+	__u32	max_envelopes;
+	__u32	peer_timeout_ms;
+	__u32	stall_ms;
+	__u32	key_len;
+	__u64	key;
+	__u64	ignore_hint;
+};
+
+/**
+ * struct rdgram_endpoint_open - RDGRAM_IOC_ENDPOINT_OPEN
+ * @size:	in: sizeof this struct
+ * @endpoint:	out: its number, never 0 and never reused on this queue
+ * @opts:	in: address of a struct rdgram_endpoint_opts, or 0
+ * @addr:	in: what to bind, with id 0; out: the endpoint's name
+ */
+struct rdgram_endpoint_open {
+	__u32			size;
+	__u32			endpoint;
+	__u64			opts;
+	struct rdgram_addr	addr;
+};
+
+/**
+ * struct rdgram_endpoint_info - RDGRAM_IOC_ENDPOINT_QUERY
+ * @size:		in: sizeof this struct
+ * @endpoint:		in
+ * @addr:		out: its name, with port and id
+ * @budget:		out: in force, which a memory cgroup can lower
+ * @buffered:		out: bytes of the budget that are taken
+ * @messages:		out: messages that wait for a receive
+ * @peers:		out: peers that count against @max_peers
+ * @status:		out: 0, or -ENODEV once its device has gone
+ * @window:		out: as in struct rdgram_endpoint_opts
+ * @max_peers:		out: likewise
+ * @max_envelopes:	out: likewise
+ * @peer_timeout_ms:	out: likewise
+ * @stall_ms:		out: likewise
+ */
+struct rdgram_endpoint_info {
+	__u32			size;
+	__u32			endpoint;
+	struct rdgram_addr	addr;
+	__u64			budget;
+	__u64			buffered;
+	__u32			messages;
+	__u32			peers;
+	__s32			status;
+	__u32			window;
+	__u32			max_peers;
+	__u32			max_envelopes;
+	__u32			peer_timeout_ms;
+	__u32			stall_ms;
+};
+
+/**
+ * struct rdgram_peer_lookup - RDGRAM_IOC_PEER_LOOKUP: get a handle, send nothing
+ * @size:	in: sizeof this struct
+ * @endpoint:	in
+ * @addr:	in
+ * @peer:	out: never 0 and never reused on this queue
+ */
+struct rdgram_peer_lookup {
+	__u32			size;
+	__u32			endpoint;
+	struct rdgram_addr	addr;
+	__u64			peer;
+};
+
+/**
+ * struct rdgram_peer_context - RDGRAM_IOC_PEER_CONTEXT
+ * @size:	in: sizeof this struct
+ * @reserved:	zero
+ * @peer:	in
+ * @context:	in: shown in the peer's later completions and events
+ */
+struct rdgram_peer_context {
+	__u32	size;
+	__u32	reserved;
+	__u64	peer;
+	__u64	context;
+};
+
+#define RDGRAM_PEER_IDLE	0	/* looked up, not yet used */
+#define RDGRAM_PEER_CONNECTING	1
+#define RDGRAM_PEER_LIVE	2
+#define RDGRAM_PEER_ENDED	3
+
+#define RDGRAM_STALL_NONE	0
+#define RDGRAM_STALL_NO_RECEIVE	1	/* none posted, and its budget is full */
+#define RDGRAM_STALL_NO_ACK	2
+#define RDGRAM_STALL_NO_MEMORY	3	/* at either end */
+#define RDGRAM_STALL_PAGE_FAULT	4	/* in a buffer at either end */
+
+/**
+ * struct rdgram_peer_info - RDGRAM_IOC_PEER_QUERY
+ * @size:		in: sizeof this struct
+ * @endpoint:		out
+ * @peer:		in
+ * @context:		out
+ * @addr:		out: with the id, once that is known
+ * @state:		out: RDGRAM_PEER_*
+ * @status:		out: why it ended (negative errno), or 0
+ * @stall:		out: RDGRAM_STALL_*
+ * @mtu:		out: largest packet in use, without the link's headers
+ * @sends:		out: sends pending
+ * @messages:		out: its messages that are not yet received
+ * @rtt_ns:		out: smoothed round-trip time
+ * @window:		out: congestion window in bytes
+ * @retransmits:	out: packets that carried data again
+ */
+struct rdgram_peer_info {
+	__u32			size;
+	__u32			endpoint;
+	__u64			peer;
+	__u64			context;
+	struct rdgram_addr	addr;
+	__u32			state;
+	__s32			status;
+	__u32			stall;
+	__u32			mtu;
+	__u32			sends;
+	__u32			messages;
+	__u64			rtt_ns;
+	__u64			window;
+	__u64			retransmits;
+};
+
+#define RDGRAM_FLUSH_ASYNC	(1U << 0)	/* report through a completion */
+
+/**
+ * struct rdgram_flush - RDGRAM_IOC_FLUSH: wait for the sends submitted so far
+ * @size:	in: sizeof this struct
+ * @flags:	in: RDGRAM_FLUSH_*
+ * @endpoint:	in: with @peer 0, all of its peers; both 0, the whole queue
+ * @reserved:	zero
+ * @peer:	in
+ * @deadline:	in: for a blocking flush
+ * @cookie:	in: for the completion of RDGRAM_FLUSH_ASYNC
+ * @mark:	in, out: 0 at first; pass it back to wait for the same sends
+ */
+struct rdgram_flush {
+	__u32	size;
+	__u32	flags;
+	__u32	endpoint;
+	__u32	reserved;
+	__u64	peer;
+	__u64	deadline;
+	__u64	cookie;
+	__u64	mark;
+};
+
+/**
+ * struct rdgram_discard - RDGRAM_IOC_DISCARD: abandon peers
+ * @size:	in: sizeof this struct
+ * @endpoint:	in: with @peer 0, all of its peers
+ * @peer:	in
+ * @position:	out: once this many completions are reaped, none names them
+ */
+struct rdgram_discard {
+	__u32	size;
+	__u32	endpoint;
+	__u64	peer;
+	__u64	position;
+};
+
+#define RDGRAM_EVENT_PEER_ENDED		1
+#define RDGRAM_EVENT_PEER_STALLED	2
+#define RDGRAM_EVENT_PEER_LIMIT		3	/* newcomers were refused */
+#define RDGRAM_EVENT_ENDPOINT_ENDED	4	/* its device went away */
+
+/**
+ * struct rdgram_event - RDGRAM_IOC_GET_EVENT; EAGAIN when there is none
+ * @size:	in: sizeof this struct
+ * @type:	out: RDGRAM_EVENT_*
+ * @status:	out: why it ended (negative errno); 0 for a stall
+ * @stall:	out: RDGRAM_STALL_*
+ * @endpoint:	out
+ * @messages:	out: messages from the peer that can still be received
+ * @peer:	out: 0 in an endpoint's event
+ * @context:	out
+ * @position:	out: once this many completions are reaped, so are those of all
+ *		operations that were pending on the peer when it ended
+ * @count:	out: sends that failed with the peer, buffered and quiet ones
+ *		too; handshakes refused since the last limit event
+ * @addr:	out: the peer's address, or the endpoint's
+ */
+struct rdgram_event {
+	__u32			size;
+	__u32			type;
+	__s32			status;
+	__u32			stall;
+	__u32			endpoint;
+	__u32			messages;
+	__u64			peer;
+	__u64			context;
+	__u64			position;
+	__u64			count;
+	struct rdgram_addr	addr;
+};
+
+/* The numbers encode no size, so that the structs can grow. */
+#define RDGRAM_IOC_MAGIC		0xD7
+#define RDGRAM_IOC_SETUP		_IO(RDGRAM_IOC_MAGIC, 0x00)
+#define RDGRAM_IOC_ENTER		_IO(RDGRAM_IOC_MAGIC, 0x01)
+#define RDGRAM_IOC_WAKE			_IO(RDGRAM_IOC_MAGIC, 0x02) /* 0 */
+#define RDGRAM_IOC_SHUTDOWN		_IO(RDGRAM_IOC_MAGIC, 0x03) /* 0 */
+#define RDGRAM_IOC_ENDPOINT_OPEN	_IO(RDGRAM_IOC_MAGIC, 0x04)
+#define RDGRAM_IOC_ENDPOINT_CLOSE	_IO(RDGRAM_IOC_MAGIC, 0x05) /* its number */
+#define RDGRAM_IOC_ENDPOINT_QUERY	_IO(RDGRAM_IOC_MAGIC, 0x06)
+#define RDGRAM_IOC_PEER_LOOKUP		_IO(RDGRAM_IOC_MAGIC, 0x07)
+#define RDGRAM_IOC_PEER_CONTEXT		_IO(RDGRAM_IOC_MAGIC, 0x08)
+#define RDGRAM_IOC_PEER_QUERY		_IO(RDGRAM_IOC_MAGIC, 0x09)
+#define RDGRAM_IOC_FLUSH		_IO(RDGRAM_IOC_MAGIC, 0x0a)
+#define RDGRAM_IOC_DISCARD		_IO(RDGRAM_IOC_MAGIC, 0x0b)
+#define RDGRAM_IOC_GET_EVENT		_IO(RDGRAM_IOC_MAGIC, 0x0c)
+
+#endif /* _UAPI_LINUX_RDGRAM_H */
