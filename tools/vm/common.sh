@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+# Shared by the lab's scripts on the host.
+
+# shellcheck disable=SC2034 # used by the scripts that source this file
+CACHE=$(realpath -m "${RDGRAM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdgram}")
+
+# depmod and its kin are not on an ordinary user's path.
+PATH=$PATH:/usr/sbin:/sbin
+
+say()
+{
+	echo "${0##*/}: $*" >&2
+}
+
+die()
+{
+	say "$@"
+	exit 1
+}
+
+as_root()
+{
+	if [ "$EUID" = 0 ]; then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		die "there is no sudo here; run this as root and try again: $*"
+	fi
+}
