@@ -4,8 +4,11 @@
 
 VERSION := $(file <VERSION)
 KDIR ?= /lib/modules/$(shell uname -r)/build
+KRELEASE = $(or $(shell cut -d '"' -f 2 '$(KDIR)/include/generated/utsrelease.h' 2>/dev/null), \
+		$(shell uname -r))
+KBUILD_DIR = build/kmod/$(KRELEASE)
 
-.PHONY: all user modules clean help
+.PHONY: all user modules host-modules clean help
 all: user
 
 include tools/make/rules.mk
@@ -25,12 +28,10 @@ all:
 	@echo "For the modules, install linux-headers-$$(uname -r) or set KDIR."
 endif
 
-ifdef K
-modules: $(addprefix modules-,$(K))
-else
-modules:
-	+$(Q)tools/make/kbuild build/kmod/host '$(KDIR)' modules
-endif
+modules: $(if $(K),$(addprefix modules-,$(K)),host-modules)
+
+host-modules:
+	+$(Q)tools/make/kbuild $(KBUILD_DIR) '$(KDIR)' modules
 
 clean:
 	rm -rf build

@@ -22,7 +22,7 @@ SUBMAKE = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) WERROR=1
 packages:
 	@tools/vm/need $(PACKAGES)
 
-modules-%: FORCE
+$(addprefix modules-,$(STOCK_KERNELS) debug): modules-%: FORCE
 	+$(Q)tools/vm/build-modules $*
 
 lab: packages

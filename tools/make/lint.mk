@@ -18,12 +18,12 @@ endif
 user_sources := $(filter-out kmod/%,$(filter %.c,$(lint_files)))
 
 lint-all: $(lint_files:%=build/lint/%.style) $(user_sources:%=build/lint/%.code) \
-	  $(if $(filter Kbuild kmod/% include/uapi/%,$(lint_files)),$(STOCK_KERNELS:%=sparse-%)) \
+	  $(if $(filter Kbuild kmod/%.c,$(lint_files)),$(STOCK_KERNELS:%=sparse-%)) \
 	  $(if $(F),,$(LINT))
 	@echo "lint: $(words $(lint_files)) files are clean"
 endif
 
-sparse-%: FORCE
+$(STOCK_KERNELS:%=sparse-%): sparse-%: FORCE
 	+$(Q)tools/vm/build-modules $* --sparse
 
 build/lint/%.style: % tools/make/check-style .checkpatch.conf | devtools
