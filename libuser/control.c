@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The calls that are an ioctl each: endpoints, peers, flush, discard and events. */
+#include "queue.h"
+
+int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *addr,
+			 const struct rdgram_endpoint_opts *opts, uint32_t *endpoint)
+{
+	struct rdgram_endpoint_open arg = {
+		.size = sizeof(arg),
+		.opts = (uintptr_t)opts,
+		.addr = *addr,
+	};
+	int err = queue_ioctl(queue, RDGRAM_IOC_ENDPOINT_OPEN, &arg);
+
+	if (!err)
+		*endpoint = arg.endpoint;
+	return err;
+}
+
+int rdgram_endpoint_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_t deadline)
+{
+	int err;
+
+	/* To a flush, endpoint 0 would be the whole queue. */
+	if (!endpoint)
+		return -EBADF;
+
+	err = rdgram_flush(queue, endpoint, 0, deadline, NULL);
+	if (ioctl(queue->fd, RDGRAM_IOC_ENDPOINT_CLOSE, (unsigned long)endpoint) < 0)
+		return -errno;
+	return err;
+}
+
+int rdgram_endpoint_name(struct rdgram_queue *queue, uint32_t endpoint, struct rdgram_addr *addr)
+{
+	struct rdgram_endpoint_info info = { .size = sizeof(info) };
+	int err = rdgram_endpoint_query(queue, endpoint, &info);
+
+	if (!err)
+		*addr = info.addr;
+	return err;
+}
+
+int rdgram_endpoint_query(struct rdgram_queue *queue, uint32_t endpoint,
+			  struct rdgram_endpoint_info *info)
+{
+	if (info->size < offsetof(struct rdgram_endpoint_info, addr))
+		return -EINVAL;
+	info->endpoint = endpoint;
+	return queue_ioctl(queue, RDGRAM_IOC_ENDPOINT_QUERY, info);
+}
+
+int rdgram_peer_lookup(struct rdgram_queue *queue, uint32_t endpoint,
+		       const struct rdgram_addr *addr, uint64_t *peer)
+{
+	struct rdgram_peer_lookup arg = {
+		.size = sizeof(arg),
+		.endpoint = endpoint,
+		.addr = *addr,
+	};
+	int err = queue_ioctl(queue, RDGRAM_IOC_PEER_LOOKUP, &arg);
+
+	if (!err)
+		*peer = arg.peer;
+	return err;
+}
+
+int rdgram_peer_set_context(struct rdgram_queue *queue, uint64_t peer, uint64_t context)
+{
+	struct rdgram_peer_context arg = { .size = sizeof(arg), .peer = peer, .context = context };
+
+	return queue_ioctl(queue, RDGRAM_IOC_PEER_CONTEXT, &arg);
+}
+
+int rdgram_peer_query(struct rdgram_queue *queue, uint64_t peer, struct rdgram_peer_info *info)
+{
+	if (info->size < offsetof(struct rdgram_peer_info, context))
+		return -EINVAL;
+	info->peer = peer;
+	return queue_ioctl(queue, RDGRAM_IOC_PEER_QUERY, info);
+}
+
+int rdgram_flush(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,
+		 uint64_t deadline, uint64_t *mark)
+{
+	struct rdgram_flush arg = {
+		.size = sizeof(arg),
+		.endpoint = endpoint,
+		.peer = peer,
+		.deadline = deadline,
+		.mark = mark ? *mark : 0,
+	};
+	int err = queue_ioctl(queue, RDGRAM_IOC_FLUSH, &arg);
+
+	if (mark)
+		*mark = arg.mark;
+	return err;
+}
+
+int rdgram_flush_async(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,
+		       uint64_t cookie)
+{
+	struct rdgram_flush arg = {
+		.size = sizeof(arg),
+		.flags = RDGRAM_FLUSH_ASYNC,
+		.endpoint = endpoint,
+		.peer = peer,
+		.cookie = cookie,
+	};
+
+	return queue_ioctl(queue, RDGRAM_IOC_FLUSH, &arg);
+}
+
+int rdgram_discard(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,
+		   uint64_t *position)
+{
+	struct rdgram_discard arg = { .size = sizeof(arg), .endpoint = endpoint, .peer = peer };
+	int err = queue_ioctl(queue, RDGRAM_IOC_DISCARD, &arg);
+
+	if (!err && position)
+		*position = arg.position;
+	return err;
+}
+
+int rdgram_get_event(struct rdgram_queue *queue, struct rdgram_event *event)
+{
+	if (!*queue->owned)
+		return -EPERM;
+	if (!(load_acquire(queue->flags) & RDGRAM_RING_EVENT))
+		return -EAGAIN;
+	return queue_ioctl(queue, RDGRAM_IOC_GET_EVENT, event);
+}

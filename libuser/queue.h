@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The queue handle, and what the library's files share about it. */
+#ifndef LIBRDGRAM_QUEUE_H
+#define LIBRDGRAM_QUEUE_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
+
+#include <rdgram.h>
+
+#pragma GCC visibility push(hidden)
+
+#define CACHE_LINE		64
+
+#define load_acquire(p)		__atomic_load_n(p, __ATOMIC_ACQUIRE)
+#define store_release(p, v)	__atomic_store_n(p, v, __ATOMIC_RELEASE)
+#define exchange(p, v)		__atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
+
+struct held_completion;
+struct blocking_op;
+
+/* What the blocking helpers took from the ring on their way. See held.c. */
+struct held_list {
+	struct held_completion *entries;
+	size_t capacity;
+	size_t first;
+	size_t count;			/* read by any thread */
+};
+
+struct rdgram_queue {
+	/* Constant once the queue is open. */
+	int fd;
+	const bool *owned;		/* in a page that a forked child sees as zeros */
+	uint32_t sq_mask;
+	uint32_t cq_mask;
+	const uint32_t *sq_head;
+	uint32_t *sq_tail;
+	uint32_t *cq_head;
+	const uint32_t *cq_tail;
+	const uint32_t *flags;
+	struct rdgram_sqe *sqes;
+	const struct rdgram_cqe *cqes;
+	void *map;
+	struct rdgram_setup setup;
+
+	/* The reaping thread's, kept off the lines that the submitter reads. */
+	_Alignas(CACHE_LINE) uint64_t taken;	/* completions taken from the ring */
+	uint64_t reaped;		/* of those, the ones before the first held; any thread */
+	struct held_list held;
+	struct blocking_op *blocking;	/* operations that the helpers have under way */
+
+	/* Who asked for the kernel's pending wake; any thread. */
+	bool woken_by_caller;
+	bool woken_for_held;
+};
+
+static inline int queue_ioctl(const struct rdgram_queue *queue, unsigned long request, void *arg)
+{
+	return ioctl(queue->fd, request, arg) < 0 ? -errno : 0;
+}
+
+/* queue.c */
+int rdgram_check_size(const void *object, size_t known);
+
+/* ring.c */
+int rdgram_ring_take(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count);
+int rdgram_ring_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline);
+
+/* held.c */
+int rdgram_held_collect(struct rdgram_queue *queue);
+int rdgram_held_reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count);
+void rdgram_held_announce(struct rdgram_queue *queue);
+
+/* blocking.c */
+bool rdgram_blocking_complete(struct rdgram_queue *queue, const struct rdgram_cqe *cqe);
+void rdgram_blocking_free(struct rdgram_queue *queue);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The two rings: submitting, reaping and waiting. */
+#include <limits.h>
+
+#include "queue.h"
+
+/*
+ * Submit up to a ringful, and count in @done what the kernel took. The ring is
+ * empty before and after: a refused entry is withdrawn with those behind it.
+ */
+static int submit_batch(struct rdgram_queue *queue, const struct rdgram_sqe *sqes,
+			uint32_t count, unsigned int *done)
+{
+	struct rdgram_enter enter = { .size = sizeof(enter), .flags = RDGRAM_ENTER_SUBMIT };
+	uint32_t start = *queue->sq_tail, taken;
+	int err;
+
+	for (uint32_t i = 0; i < count; i++)
+		queue->sqes[(start + i) & queue->sq_mask] = sqes[i];
+	/* The entries are written before the tail shows them. */
+	store_release(queue->sq_tail, start + count);
+
+	err = queue_ioctl(queue, RDGRAM_IOC_ENTER, &enter);
+
+	taken = load_acquire(queue->sq_head) - start;
+	*done += taken;
+	if (taken == count)
+		return 0;
+	store_release(queue->sq_tail, start + taken);
+	return enter.refused ?: err ?: -EIO;
+}
+
+int rdgram_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqes, unsigned int count)
+{
+	unsigned int done = 0;
+	int err = 0;
+
+	if (!*queue->owned)
+		return -EPERM;
+	if (count > INT_MAX)
+		return -EINVAL;
+
+	while (done < count && !err) {
+		uint32_t batch = count - done;
+
+		if (batch > queue->sq_mask)
+			batch = queue->sq_mask + 1;
+		err = submit_batch(queue, sqes + done, batch, &done);
+	}
+	return done ? (int)done : err;
+}
+
+/* Straight from the ring, whoever the completions are for. */
+int rdgram_ring_take(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count)
+{
+	uint32_t head = *queue->cq_head;
+	/* Pairs with the kernel's release: the entries are there before the tail. */
+	uint32_t ready = load_acquire(queue->cq_tail) - head;
+	int err;
+
+	if (!ready) {
+		if (!(load_acquire(queue->flags) &
+		      (RDGRAM_RING_NEED_ENTER | RDGRAM_RING_REAP_ENTER)))
+			return 0;
+		err = queue_ioctl(queue, RDGRAM_IOC_ENTER, NULL);
+		ready = load_acquire(queue->cq_tail) - head;
+		if (!ready)
+			return err;
+	}
+	if (count > ready)
+		count = ready;
+	for (uint32_t i = 0; i < count; i++)
+		cqes[i] = queue->cqes[(head + i) & queue->cq_mask];
+	queue->taken += count;
+
+	/*
+	 * The kernel sets REAP_ENTER and then reads the head; we store the head
+	 * and then read the flag. In one total order, one of us sees the other.
+	 */
+	__atomic_store_n(queue->cq_head, head + count, __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(queue->flags, __ATOMIC_SEQ_CST) & RDGRAM_RING_REAP_ENTER)
+		queue_ioctl(queue, RDGRAM_IOC_ENTER, NULL);
+	return count;
+}
+
+int rdgram_reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count)
+{
+	int ret;
+
+	if (!*queue->owned)
+		return -EPERM;
+	if (queue->held.count || queue->blocking || load_acquire(&queue->woken_for_held))
+		return rdgram_held_reap(queue, cqes, count);
+
+	ret = rdgram_ring_take(queue, cqes, count);
+	if (ret > 0)
+		store_release(&queue->reaped, queue->taken);
+	return ret;
+}
+
+uint64_t rdgram_reaped(const struct rdgram_queue *queue)
+{
+	return load_acquire(&queue->reaped);
+}
+
+/* One wait in the kernel. Returns 0 if it ended only by a wake of the library's own. */
+int rdgram_ring_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline)
+{
+	struct rdgram_enter enter = { .size = sizeof(enter), .deadline = deadline, .wait = what };
+	int err = queue_ioctl(queue, RDGRAM_IOC_ENTER, &enter);
+
+	if (err)
+		return err;
+	if (enter.ready & RDGRAM_READY_WOKEN) {
+		bool ours = exchange(&queue->woken_for_held, false);
+		bool callers = exchange(&queue->woken_by_caller, false);
+
+		if (ours && !callers)
+			enter.ready &= ~RDGRAM_READY_WOKEN;
+	}
+	return enter.ready;
+}
+
+int rdgram_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline)
+{
+	int ret;
+
+	if (!what)
+		return -EINVAL;
+
+	do {
+		bool held = (what & RDGRAM_READY_COMPLETION) && load_acquire(&queue->held.count);
+
+		ret = rdgram_ring_wait(queue, what, held ? 0 : deadline);
+		if (held && ret == -ETIMEDOUT)
+			ret = 0;
+		if (held && ret >= 0)
+			ret |= RDGRAM_READY_COMPLETION;
+	} while (!ret);
+
+	rdgram_held_announce(queue);
+	return ret;
+}
+
+int rdgram_wake(struct rdgram_queue *queue)
+{
+	store_release(&queue->woken_by_caller, true);
+	return queue_ioctl(queue, RDGRAM_IOC_WAKE, NULL);
+}
+
+static int submit_one(struct rdgram_queue *queue, const struct rdgram_sqe *sqe)
+{
+	unsigned int done = 0;
+
+	return *queue->owned ? submit_batch(queue, sqe, 1, &done) : -EPERM;
+}
+
+int rdgram_post_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
+		     uint64_t tag, unsigned int flags, uint64_t cookie)
+{
+	struct rdgram_sqe sqe = {
+		.opcode = RDGRAM_OP_SEND,
+		.flags = RDGRAM_F_TAGGED | flags,
+		.cookie = cookie,
+		.peer = peer,
+		.buf = (uintptr_t)buf,
+		.len = len,
+		.tag = tag,
+	};
+
+	return flags > UINT16_MAX ? -EINVAL : submit_one(queue, &sqe);
+}
+
+int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
+		     size_t len, uint64_t tag, uint64_t ignore, uint64_t cookie)
+{
+	struct rdgram_sqe sqe = {
+		.opcode = RDGRAM_OP_RECV,
+		.flags = RDGRAM_F_TAGGED,
+		.endpoint = endpoint,
+		.cookie = cookie,
+		.peer = peer,
+		.buf = (uintptr_t)buf,
+		.len = len,
+		.tag = tag,
+		.ignore = ignore,
+	};
+
+	return submit_one(queue, &sqe);
+}
+
+int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, uint64_t tag,
+		     uint64_t ignore, unsigned int flags, uint64_t cookie)
+{
+	struct rdgram_sqe sqe = {
+		.opcode = RDGRAM_OP_PEEK,
+		.flags = RDGRAM_F_TAGGED | flags,
+		.endpoint = endpoint,
+		.cookie = cookie,
+		.peer = peer,
+		.tag = tag,
+		.ignore = ignore,
+	};
+
+	return flags > UINT16_MAX ? -EINVAL : submit_one(queue, &sqe);
+}
+
+int rdgram_cancel(struct rdgram_queue *queue, uint64_t cookie)
+{
+	struct rdgram_sqe sqe = { .opcode = RDGRAM_OP_CANCEL, .cookie = cookie };
+
+	return submit_one(queue, &sqe);
+}
