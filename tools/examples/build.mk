@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+
+EXAMPLES := $(patsubst tools/examples/%.c,%,$(wildcard tools/examples/*.c))
+$(foreach name,$(EXAMPLES),\
+	$(call program,build/examples/$(name),tools/examples/$(name).c,$(LIBRDGRAM)))
+
+USER += $(EXAMPLES:%=build/examples/%)
