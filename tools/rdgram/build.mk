@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+
+COMMAND_LIBS := jansson
+
+CFLAGS_tools/rdgram = $(call pkg_cflags,$(COMMAND_LIBS))
+$(call program,build/bin/rdgram,$(wildcard tools/rdgram/*.c),\
+	$(LIBRDGRAM) $(call pkg_libs,$(COMMAND_LIBS)) -lm)
+
+USER += build/bin/rdgram
+PACKAGES += libjansson-dev

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* rdgram serve: the other end of ping and perf. */
+#include <endian.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "session.h"
+
+#define CLIENTS_MAX	16384
+/* The buffers of all clients together. */
+#define MEMORY_MAX	(2 * PROBE_MAX)
+#define OPERATIONS_MAX	(1U << 20)
+#define REAP_MAX	256
+#define HELLO_COOKIE	UINT64_MAX
+
+/*
+ * A client's operations carry its index as their cookie. It always has a
+ * receive posted, whose failure tells that it has gone.
+ */
+struct client {
+	uint64_t peer;		/* 0 while the place is free */
+	bool polls;
+	void *buf;		/* for all of its probes, which nobody reads */
+	size_t size;
+	uint64_t echoes;	/* still to give */
+	uint64_t count;		/* probes still to count after those */
+	unsigned int batch;
+	unsigned int owed;	/* receives to post */
+};
+
+struct server {
+	struct session session;
+	struct hello hello;
+	struct client clients[CLIENTS_MAX];
+	uint64_t memory;
+	bool polling;
+	struct rdgram_sqe sqes[BATCH_MAX + 1];
+};
+
+static void take_events(struct session *session)
+{
+	struct rdgram_event event = { .size = sizeof(event) };
+	char text[RDGRAM_EVENT_STRLEN];
+
+	while (!rdgram_get_event(session->queue, &event)) {
+		rdgram_event_format(&event, text, sizeof(text));
+		if (event.type == RDGRAM_EVENT_ENDPOINT_ENDED)
+			die("%s", text);
+		if (event.status != -EPIPE)
+			complain("%s", text);
+		if (event.type == RDGRAM_EVENT_PEER_ENDED)
+			rdgram_discard(session->queue, session->endpoint, event.peer, NULL);
+	}
+}
+
+/* An empty mapping is not allowed. */
+static size_t buffer_size(const struct client *client)
+{
+	return client->size ?: 1;
+}
+
+static void client_drop(struct server *server, struct client *client)
+{
+	/* The discard would drop the event that says how it ended. */
+	take_events(&server->session);
+	/* From here on the buffer is ours, and late completions name no client's peer. */
+	rdgram_discard(server->session.queue, server->session.endpoint, client->peer, NULL);
+	munmap(client->buf, buffer_size(client));
+	server->memory -= client->size;
+	if (client->polls)
+		server->polling = false;
+	client->peer = 0;
+}
+
+/* Post up to a batch of the receives owed, and with them a reply if @len is not negative. */
+static bool client_post(struct server *server, struct client *client, ssize_t len)
+{
+	unsigned int count = client->owed < BATCH_MAX ? client->owed : BATCH_MAX;
+	struct rdgram_sqe sqe = {
+		.opcode = RDGRAM_OP_RECV,
+		.flags = RDGRAM_F_TAGGED,
+		.cookie = client - server->clients,
+		.peer = client->peer,
+		.buf = (uintptr_t)client->buf,
+		.len = client->size,
+		.tag = TAG_PROBE,
+	};
+
+	for (unsigned int i = 0; i < count; i++)
+		server->sqes[i] = sqe;
+	client->owed -= count;
+
+	if (len >= 0) {
+		sqe.opcode = RDGRAM_OP_SEND;
+		sqe.flags |= RDGRAM_F_QUIET;
+		sqe.len = len;
+		server->sqes[count++] = sqe;
+	}
+	return rdgram_submit(server->session.queue, server->sqes, count) == (int)count;
+}
+
+static bool client_take_probe(struct server *server, struct client *client, size_t len)
+{
+	server->polling |= client->polls;
+	client->owed++;
+
+	if (client->echoes) {
+		client->echoes--;
+		return client_post(server, client, len);
+	}
+	if (!client->count || len != client->size)
+		return false;
+	if (!--client->count)
+		return client_post(server, client, 0);
+	return client->owed < client->batch || client_post(server, client, -1);
+}
+
+/* Returns why not, or "". */
+static const char *client_add(struct server *server, uint64_t peer)
+{
+	const struct hello *hello = &server->hello;
+	struct client *client = server->clients;
+	uint64_t size = le64toh(hello->size);
+
+	if (le32toh(hello->service) != SERVICE_TEST)
+		return "it is 'rdgram serve', which answers only 'rdgram ping' and 'rdgram perf'";
+	if (size > PROBE_MAX)
+		return "the messages are too large";
+	while (client < server->clients + CLIENTS_MAX && client->peer)
+		client++;
+	if (client == server->clients + CLIENTS_MAX || server->memory + size > MEMORY_MAX)
+		return "it is busy with other tests; try again later";
+
+	*client = (struct client){
+		.polls = le32toh(hello->flags) & HELLO_POLL,
+		.size = size,
+		.echoes = le64toh(hello->echoes),
+		.count = le64toh(hello->count),
+		.batch = stream_batch(size),
+		.owed = hello->count ? stream_depth(size) : 1,
+	};
+	client->buf = mmap(NULL, buffer_size(client), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	if (client->buf == MAP_FAILED)
+		return "it has no memory for messages of that size";
+	client->peer = peer;
+	server->memory += size;
+
+	while (client->owed) {
+		if (!client_post(server, client, -1)) {
+			client_drop(server, client);
+			break;
+		}
+	}
+	return "";
+}
+
+static void await_hello(struct server *server)
+{
+	struct session *session = &server->session;
+	int err;
+
+	server->hello = (struct hello){};
+	err = rdgram_post_recv(session->queue, session->endpoint, RDGRAM_ANY_PEER, &server->hello,
+			       sizeof(server->hello), TAG_HELLO, 0, HELLO_COOKIE);
+	if (err)
+		die("cannot wait for clients: %s", rdgram_strerror(err));
+}
+
+static void take_hello(struct server *server, const struct rdgram_cqe *cqe)
+{
+	if (!cqe->peer)
+		die("cannot wait for clients: %s", rdgram_strerror(cqe->status));
+	if (!cqe->status || cqe->status == -EMSGSIZE)
+		session_send_verdict(&server->session, cqe->peer, client_add(server, cqe->peer));
+	await_hello(server);
+}
+
+static void take_completion(struct server *server, const struct rdgram_cqe *cqe)
+{
+	struct client *client;
+
+	if (cqe->cookie == HELLO_COOKIE) {
+		take_hello(server, cqe);
+		return;
+	}
+	client = &server->clients[cqe->cookie];
+	if (!client->peer || client->peer != cqe->peer)
+		return;
+	if (cqe->status || !client_take_probe(server, client, cqe->len))
+		client_drop(server, client);
+}
+
+static __noreturn void serve(struct server *server)
+{
+	struct session *session = &server->session;
+	struct rdgram_cqe cqes[REAP_MAX];
+
+	await_hello(server);
+	for (;;) {
+		int count = server->polling ? session_poll(session, cqes, REAP_MAX) :
+					      session_reap(session, cqes, REAP_MAX);
+
+		for (int i = 0; i < count; i++)
+			take_completion(server, &cqes[i]);
+		take_events(session);
+
+		if (!count) {
+			server->polling = false;
+			session_sleep(session, RDGRAM_FOREVER);
+		}
+	}
+}
+
+static int run(char **args)
+{
+	static struct server server;
+	struct rdgram_addr addr;
+
+	server.session.queue_opts = (struct rdgram_queue_opts){
+		.sq_entries = 2 * BATCH_MAX,
+		.cq_entries = 2 * DEPTH_MAX,
+		.send_limit = OPERATIONS_MAX,
+		.recv_limit = OPERATIONS_MAX,
+	};
+	parse_address(&addr, args[0]);
+	printf("listening on %s\n", session_listen(&server.session, &addr).text);
+	output_flush();
+
+	/* A log that nobody reads any more is no reason to stop serving. */
+	signal(SIGPIPE, SIG_IGN);
+	serve(&server);
+}
+
+const struct command serve_command = {
+	.name = "serve",
+	.arguments = "ADDR",
+	.min_args = 1,
+	.max_args = 1,
+	.summary = "Answer 'rdgram ping' and 'rdgram perf'",
+	.details = "Serves any number of clients. It polls during a test, and sleeps otherwise.",
+	.options = { session_options },
+	.run = run,
+};

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Opening an endpoint, with errors that name the cure, and driving its queue. */
+#include <netinet/in.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "session.h"
+
+/* Empty looks at the ring between one look at the clock and the next. */
+#define SPINS		4096
+#define POLL_NS		(100 * NSEC_PER_MSEC)
+
+static const char *key_file;
+static uint64_t peer_timeout;
+
+const struct cli_option session_options[] = {
+	{ "key-file", 'k', "FILE", "talk only to peers that have the key in FILE",
+	  option_text, &key_file, 0, 0 },
+	{ "timeout", 't', "TIME", "give up on a peer that is silent this long (default 10s)",
+	  option_duration, &peer_timeout, 100 * NSEC_PER_MSEC, 3600 * NSEC_PER_SEC },
+	{}
+};
+
+static const char *address_problem(int err)
+{
+	switch (err) {
+	case -EINVAL:
+		return "write HOST:PORT, as in 192.0.2.1:7400, [2001:db8::1]:7400 or :7400";
+	case -EPROTONOSUPPORT:
+		return "the scheme must be udp:// or rdma://";
+	case -ERANGE:
+		return "the port must be at most 65535";
+	case -ENODEV:
+		return "no interface has the name after '%'; 'ip link' lists them";
+	case -ENXIO:
+		return "the host name is not known; check it, or give the IP address";
+	case -EREMOTEIO:
+		return "the host name could not be looked up; check DNS, or give the IP address";
+	default:
+		return rdgram_strerror(err);
+	}
+}
+
+void parse_address(struct rdgram_addr *addr, const char *text)
+{
+	struct in6_addr ip;
+	int err = rdgram_addr_parse(addr, text);
+
+	if (err)
+		die("bad address '%s': %s", text, address_problem(err));
+
+	memcpy(&ip, addr->ip, sizeof(ip));
+	if (addr->family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&ip) && !addr->scope)
+		die("bad address '%s': a link-local address needs its interface, as in %s", text,
+		    "[fe80::1%eth0]:7400");
+	if (addr->family == AF_INET6 ? IN6_IS_ADDR_MULTICAST(&ip) :
+				       IN_MULTICAST(ntohl(ip.s6_addr32[0])))
+		die("bad address '%s': it is a multicast address; give one host's", text);
+}
+
+static const char *device_problem(int err)
+{
+	switch (err) {
+	case -ENOENT:
+		if (!access("/sys/class/misc/rdgram", F_OK))
+			return "the node is missing; give the host's to this container";
+		return "the rdgram module is not loaded; run 'sudo modprobe rdgram'";
+	case -EACCES:
+		return "permission denied; run 'sudo usermod -aG rdgram $USER' and log in again";
+	case -EPERM:
+		return "denied by a device policy; allow it for this container or service";
+	case -EMFILE:
+		return "too many queues or files are open; close some, or raise user_queues";
+	default:
+		return rdgram_strerror(err);
+	}
+}
+
+static const char *bind_problem(int err, const struct rdgram_addr *addr)
+{
+	switch (err) {
+	case -EADDRINUSE:
+		return "the port is already in use; choose another, or stop what has it";
+	case -EADDRNOTAVAIL:
+		return "this host does not have that address; 'rdgram devices' lists those it has";
+	case -EACCES:
+		return "permission denied; choose a port from 1024 up, or run as root";
+	case -EAFNOSUPPORT:
+		return "this host has IPv6 turned off; use an IPv4 address";
+	case -EDQUOT:
+		return "this user has too many endpoints; close some, or raise user_endpoints";
+	case -EPROTONOSUPPORT:
+		return "the module for that link is missing; run 'sudo modprobe rdgram_rdma'";
+	case -EDESTADDRREQ:
+		return "rdma:// cannot use a wildcard; give an address from 'rdgram devices'";
+	case -ENODEV:
+		if (addr->link == RDGRAM_LINK_RDMA)
+			return "no RDMA device has that address; see 'rdgram devices'";
+		return "there is no such interface; 'ip link' lists them";
+	default:
+		return rdgram_strerror(err);
+	}
+}
+
+void session_open(struct session *session, const struct rdgram_addr *local)
+{
+	struct rdgram_endpoint_info info = { .size = sizeof(info) };
+	struct rdgram_endpoint_opts opts = session->endpoint_opts;
+	char key[RDGRAM_KEY_MAX];
+	int err;
+
+	opts.size = sizeof(opts);
+	opts.peer_timeout_ms = peer_timeout / NSEC_PER_MSEC;
+	if (key_file) {
+		opts.key_len = key_read(key_file, key);
+		opts.key = (uintptr_t)key;
+	}
+
+	session->queue_opts.size = sizeof(session->queue_opts);
+	err = rdgram_queue_open(&session->queue, &session->queue_opts);
+	if (err)
+		die("cannot open /dev/rdgram: %s", device_problem(err));
+
+	err = rdgram_endpoint_open(session->queue, local, &opts, &session->endpoint) ?:
+	      rdgram_endpoint_query(session->queue, session->endpoint, &info);
+	explicit_bzero(key, sizeof(key));
+	if (err)
+		die("cannot bind %s: %s", addr_text(local).text, bind_problem(err, local));
+	session->timeout = info.peer_timeout_ms * NSEC_PER_MSEC;
+}
+
+struct label session_listen(struct session *session, const struct rdgram_addr *local)
+{
+	struct rdgram_addr addr = *local;
+
+	session_open(session, local);
+	rdgram_endpoint_name(session->queue, session->endpoint, &addr);
+	return addr_text(&addr);
+}
+
+void session_close(struct session *session, uint64_t deadline)
+{
+	rdgram_queue_close(session->queue, deadline);
+	session->queue = NULL;
+}
+
+int session_submit(struct session *session, const struct rdgram_sqe *sqes, unsigned int count)
+{
+	int ret = rdgram_submit(session->queue, sqes, count);
+
+	/* Reading its event has freed the peer. */
+	if (ret == -ESTALE)
+		return session->ended ?: ret;
+	if (ret < 0)
+		die("cannot submit an operation: %s", rdgram_strerror(ret));
+	return ret;
+}
+
+int session_reap(struct session *session, struct rdgram_cqe *cqes, unsigned int count)
+{
+	int ret = rdgram_reap(session->queue, cqes, count);
+
+	if (ret < 0)
+		die("cannot reap completions: %s", rdgram_strerror(ret));
+	return ret;
+}
+
+int session_sleep(struct session *session, uint64_t deadline)
+{
+	int ret = rdgram_wait(session->queue, RDGRAM_READY_COMPLETION | RDGRAM_READY_EVENT,
+			      deadline);
+
+	if (ret >= 0)
+		return ret & RDGRAM_READY_WOKEN ? -EINTR : 0;
+	if (ret != -ETIMEDOUT && ret != -EINTR)
+		die("cannot wait for completions: %s", rdgram_strerror(ret));
+	return ret;
+}
+
+int session_poll(struct session *session, struct rdgram_cqe *cqes, unsigned int count)
+{
+	uint64_t deadline = 0;
+
+	do {
+		for (int i = 0; i < SPINS; i++) {
+			int ret = session_reap(session, cqes, count);
+
+			if (ret)
+				return ret;
+		}
+		/* The other end may be waiting for this very CPU. */
+		sched_yield();
+		deadline = deadline ?: rdgram_deadline(POLL_NS);
+	} while (now() < deadline);
+	return 0;
+}
+
+void session_read_events(struct session *session)
+{
+	struct rdgram_event event = { .size = sizeof(event) };
+	char text[RDGRAM_EVENT_STRLEN];
+
+	while (!rdgram_get_event(session->queue, &event)) {
+		rdgram_event_format(&event, text, sizeof(text));
+
+		switch (event.type) {
+		case RDGRAM_EVENT_PEER_ENDED:
+			/* The operations that fail with it do the reporting. */
+			if (event.peer == session->peer)
+				session->ended = event.status;
+			break;
+		case RDGRAM_EVENT_PEER_STALLED:
+			if (event.stall != session->stall)
+				complain("%s; still waiting", text);
+			session->stall = event.stall;
+			break;
+		case RDGRAM_EVENT_ENDPOINT_ENDED:
+			session->ended = event.status;
+			break;
+		}
+	}
+}
+
+int session_send_verdict(struct session *session, uint64_t peer, const char *refusal)
+{
+	return rdgram_post_send(session->queue, peer, refusal, strnlen(refusal, VERDICT_MAX),
+				TAG_VERDICT, RDGRAM_F_BUFFERED | RDGRAM_F_QUIET, 0);
+}
