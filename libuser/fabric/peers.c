@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * From an index in the address vector to a peer of one endpoint, and back. A
+ * peer's context is its index plus one, so that 0 is a sender we do not know.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider.h"
+
+static int peers_grow(struct rdfi_ep *ep)
+{
+	size_t count = ep->av->capacity;
+	struct rdfi_peer *peers = reallocarray(ep->peers, count, sizeof(*peers));
+
+	if (!peers)
+		return -ENOMEM;
+	memset(peers + ep->peer_count, 0, (count - ep->peer_count) * sizeof(*peers));
+	ep->peers = peers;
+	ep->peer_count = count;
+	return 0;
+}
+
+static int peer_look_up(struct rdfi_ep *ep, fi_addr_t addr)
+{
+	uint64_t handle;
+	int err;
+
+	if (!rdfi_av_has(ep->av, addr))
+		return -EINVAL;
+	if (addr >= ep->peer_count && peers_grow(ep))
+		return -ENOMEM;
+
+	err = rdgram_peer_lookup(ep->queue, ep->number, &ep->av->addrs[addr], &handle);
+	if (!err)
+		err = rdgram_peer_set_context(ep->queue, handle, addr + 1);
+	if (!err)
+		ep->peers[addr] = (struct rdfi_peer){ .handle = handle };
+	return err;
+}
+
+/* Returns a status of rdgram's. The pointer lasts until the next look-up. */
+int rdfi_peer_get(struct rdfi_ep *ep, fi_addr_t addr, struct rdfi_peer **result)
+{
+	if (addr >= ep->peer_count || !ep->peers[addr].handle) {
+		int err = peer_look_up(ep, addr);
+
+		if (err)
+			return err;
+	}
+	*result = &ep->peers[addr];
+	return 0;
+}
+
+/* The entry that a completion or an event names, unless that has been removed since. */
+struct rdfi_peer *rdfi_peer_find(struct rdfi_ep *ep, uint64_t handle, uint64_t context)
+{
+	if (!context || context > ep->peer_count || ep->peers[context - 1].handle != handle)
+		return NULL;
+	return &ep->peers[context - 1];
+}
+
+/*
+ * To name the source of a message, its peer must have its context beforehand.
+ * If the look-up fails here, the first operation on the address says why.
+ */
+void rdfi_peer_inserted(struct rdfi_ep *ep, fi_addr_t addr)
+{
+	if (ep->caps & FI_SOURCE)
+		peer_look_up(ep, addr);
+}
+
+/*
+ * A conversation that is going on is left alone: injected messages may still
+ * be on their way, and the other end is free to keep sending. Any other is
+ * discarded, so that inserting the address again starts afresh.
+ */
+void rdfi_peer_removed(struct rdfi_ep *ep, fi_addr_t addr)
+{
+	struct rdgram_peer_info info = { .size = sizeof(info) };
+	uint64_t handle = addr < ep->peer_count ? ep->peers[addr].handle : 0;
+
+	if (!handle)
+		return;
+	rdfi_progress(ep, NULL);
+	ep->peers[addr] = (struct rdfi_peer){};
+	if (rdgram_peer_query(ep->queue, handle, &info))
+		return;
+	if (info.state == RDGRAM_PEER_IDLE || info.state == RDGRAM_PEER_ENDED)
+		rdgram_discard(ep->queue, ep->number, handle, NULL);
+	else
+		rdgram_peer_set_context(ep->queue, handle, 0);
+}

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Operation records, and their completion from what a queue reports. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "provider.h"
+
+#define REAP_BATCH	16
+
+/* A blank record, on the posted list; NULL if @limit are in use. */
+struct rdfi_op *rdfi_op_get(struct rdfi_side *side, size_t limit)
+{
+	struct rdfi_op *op = TAILQ_FIRST(&side->free);
+
+	if (side->busy >= limit)
+		return NULL;
+	if (op)
+		TAILQ_REMOVE(&side->free, op, link);
+	else
+		op = &side->ops[side->touched++];
+	side->busy++;
+
+	*op = (struct rdfi_op){ .side = side, .source = FI_ADDR_NOTAVAIL };
+	TAILQ_INSERT_TAIL(&side->posted, op, link);
+	return op;
+}
+
+/* Take @op off @list and free it. */
+void rdfi_op_put(struct rdfi_op *op, struct rdfi_op_list *list)
+{
+	TAILQ_REMOVE(list, op, link);
+	if (op->copy)
+		free(op->copy);
+	op->side->busy--;
+	TAILQ_INSERT_HEAD(&op->side->free, op, link);
+}
+
+/* End a posted operation. The caller rings the completion queue's bell. */
+void rdfi_op_finish(struct rdfi_op *op, int status)
+{
+	struct rdfi_side *side = op->side;
+
+	if (!(op->request & FI_COMPLETION)) {
+		if (!status) {
+			rdfi_op_put(op, &side->posted);
+			return;
+		}
+		op->context = op->context ?: side->ep->fid.fid.context;
+		op->orphan = !op->context;
+	}
+	if (status && status != -EMSGSIZE)
+		op->len = 0;
+	op->status = status;
+	TAILQ_REMOVE(&side->posted, op, link);
+	TAILQ_INSERT_TAIL(&side->cq->done, op, link);
+}
+
+/*
+ * Report the failure of sends that have no record. If even the spare records
+ * are taken, they all hold such reports that have not been read yet.
+ */
+static void report_loss(struct rdfi_ep *ep, int status, uint64_t kind)
+{
+	struct rdfi_op *op = rdfi_op_get(&ep->tx, ep->tx.size + RDFI_SPARE_OPS);
+
+	if (op) {
+		op->flags = FI_SEND | (kind ?: ep->caps & (FI_MSG | FI_TAGGED));
+		rdfi_op_finish(op, status);
+	}
+}
+
+static void complete_send(struct rdfi_ep *ep, struct rdfi_op *op, const struct rdgram_cqe *cqe)
+{
+	if (cqe->status && cqe->status != -EFAULT) {
+		struct rdfi_peer *peer = rdfi_peer_find(ep, cqe->peer, cqe->context);
+
+		if (peer) {
+			peer->failed++;
+			peer->status = cqe->status;
+		}
+	}
+	if (op)
+		rdfi_op_finish(op, cqe->status);
+	else if (cqe->status)
+		report_loss(ep, cqe->status, cqe->flags & RDGRAM_F_TAGGED ? FI_TAGGED : FI_MSG);
+}
+
+/* A peek has claimed a message: keep the token for the receive, or drop it. */
+static int take_claim(struct rdfi_ep *ep, struct rdfi_op *op, uint64_t token)
+{
+	const struct rdgram_sqe drop = {
+		.opcode = RDGRAM_OP_RECV,
+		.flags = RDGRAM_F_CLAIM | RDGRAM_F_DROP | RDGRAM_F_QUIET,
+		.endpoint = ep->number,
+		.data = token,
+	};
+
+	if (op->request & FI_DISCARD)
+		return MIN(rdgram_submit(ep->queue, &drop, 1), 0);
+	memcpy(op->context, &token, sizeof(token));
+	return 0;
+}
+
+static void complete_recv(struct rdfi_ep *ep, struct rdfi_op *op, const struct rdgram_cqe *cqe)
+{
+	int status = cqe->status;
+
+	if (!status || status == -EMSGSIZE) {
+		op->tag = cqe->tag;
+		if (cqe->flags & RDGRAM_F_DATA) {
+			op->flags |= FI_REMOTE_CQ_DATA;
+			op->data = cqe->data;
+		}
+		if ((ep->caps & FI_SOURCE) && rdfi_peer_find(ep, cqe->peer, cqe->context))
+			op->source = cqe->context - 1;
+		if (status)
+			op->overflow = cqe->len - op->len;
+		else
+			op->len = cqe->len;
+	}
+	if (!status && (op->request & FI_PEEK) && (op->request & (FI_CLAIM | FI_DISCARD)))
+		status = take_claim(ep, op, cqe->token);
+	rdfi_op_finish(op, status);
+}
+
+/* Returns how many completions there were, or a negative errno. */
+static int reap_batch(struct rdfi_ep *ep)
+{
+	struct rdgram_cqe cqes[REAP_BATCH];
+	int count = rdgram_reap(ep->queue, cqes, REAP_BATCH);
+
+	for (int i = 0; i < count; i++) {
+		struct rdfi_op *op = (struct rdfi_op *)(uintptr_t)cqes[i].cookie;
+
+		if (cqes[i].opcode == RDGRAM_OP_SEND)
+			complete_send(ep, op, &cqes[i]);
+		else if (op)
+			complete_recv(ep, op, &cqes[i]);
+	}
+	return count;
+}
+
+static void log_event(const struct rdgram_event *event)
+{
+	bool goodbye = event->status == -EPIPE && !event->count;
+	char text[RDGRAM_EVENT_STRLEN];
+
+	if (rdgram_event_format(event, text, sizeof(text)) < 0)
+		return;
+	if (goodbye)
+		FI_INFO(&rdfi_provider, FI_LOG_EP_DATA, "%s\n", text);
+	else
+		FI_WARN(&rdfi_provider, FI_LOG_EP_DATA, "%s\n", text);
+}
+
+/*
+ * The event counts every send that failed with the peer. Those beyond the ones
+ * that had a completion were buffered, and are reported here or never.
+ */
+static void peer_ended(struct rdfi_ep *ep, const struct rdgram_event *event)
+{
+	struct rdfi_peer *peer;
+
+	while (rdgram_reaped(ep->queue) < event->position && reap_batch(ep) > 0)
+		;
+	peer = rdfi_peer_find(ep, event->peer, event->context);
+	if (peer)
+		peer->status = event->status;
+	if (event->count > (peer ? peer->failed : 0) && ep->buffered)
+		report_loss(ep, event->status, 0);
+}
+
+/*
+ * Move what the queue has to the completion queues. When it has nothing, this
+ * makes no system call. The caller rings the bell of @reading itself, after it
+ * has taken its share.
+ */
+int rdfi_progress(struct rdfi_ep *ep, const struct rdfi_cq *reading)
+{
+	struct rdgram_event event;
+	int count;
+
+	do {
+		count = reap_batch(ep);
+	} while (count == REAP_BATCH);
+
+	for (;;) {
+		event.size = sizeof(event);
+		if (rdgram_get_event(ep->queue, &event))
+			break;
+		log_event(&event);
+		if (event.type == RDGRAM_EVENT_PEER_ENDED)
+			peer_ended(ep, &event);
+	}
+
+	if (ep->tx.cq && ep->tx.cq != reading)
+		rdfi_cq_ring(ep->tx.cq);
+	if (ep->rx.cq && ep->rx.cq != reading)
+		rdfi_cq_ring(ep->rx.cq);
+	return MIN(count, 0);
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The entry point, the parameters and the fabric object. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider.h"
+
+#define TIMEOUT_MIN_MS	100
+#define TIMEOUT_MAX_MS	3600000
+
+/* The positive libfabric error for a status of rdgram's. */
+int rdfi_errno(int status)
+{
+	switch (-status) {
+	case EMSGSIZE:
+		return FI_ETRUNC;
+	case EPIPE:
+	case EOWNERDEAD:
+		return FI_ECONNRESET;
+	case EPROTONOSUPPORT:
+		return FI_ENOPROTOOPT;
+	case ENOTUNIQ:
+		return FI_EISCONN;
+	case EAFNOSUPPORT:
+	case EDESTADDRREQ:
+		return FI_EADDRNOTAVAIL;
+	case EUSERS:
+	case EDQUOT:
+		return FI_ENOSPC;
+	default:
+		return -status;
+	}
+}
+
+const char *rdfi_strerror(int prov_errno, char *buf, size_t len)
+{
+	const char *text = rdgram_strerror(-abs(prov_errno));
+
+	if (!buf || !len)
+		return text;
+	snprintf(buf, len, "%s", text);
+	return buf;
+}
+
+static const char *param(const char *name)
+{
+	char *value = NULL;
+
+	fi_param_get_str(&rdfi_provider, name, &value);
+	return value && *value ? value : NULL;
+}
+
+static int bad_param(const char *message)
+{
+	FI_WARN(&rdfi_provider, FI_LOG_CORE, "%s\n", message);
+	return -FI_EINVAL;
+}
+
+int rdfi_params_read(struct rdfi_params *params)
+{
+	const char *link = param("link"), *timeout = param("timeout");
+
+	*params = (struct rdfi_params){ .iface = param("iface"), .key = param("key") };
+	if (params->key && strlen(params->key) > RDGRAM_KEY_MAX)
+		return bad_param("FI_RDGRAM_KEY is longer than 1024 bytes");
+
+	params->link = link ? rdfi_link_parse(link) : RDGRAM_LINK_UDP;
+	if (!params->link)
+		return bad_param("FI_RDGRAM_LINK must be udp or rdma");
+
+	/* libfabric's own parser would take "10s" for 10. */
+	if (timeout) {
+		char *end;
+		long ms = strtol(timeout, &end, 10);
+
+		if (*end || ms < TIMEOUT_MIN_MS || ms > TIMEOUT_MAX_MS)
+			return bad_param("FI_RDGRAM_TIMEOUT must be 100 to 3600000 (milliseconds)");
+		params->timeout_ms = ms;
+	}
+	return 0;
+}
+
+static int fabric_trywait(struct fid_fabric *fid, struct fid **fids, int count)
+{
+	for (int i = 0; i < count; i++) {
+		int err = -FI_EINVAL;
+
+		if (fids[i]->fclass == FI_CLASS_CQ)
+			err = rdfi_cq_trywait(container_of(fids[i], struct rdfi_cq, fid.fid));
+		else if (fids[i]->fclass == FI_CLASS_EQ)
+			err = 0;
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int fabric_close(struct fid *fid)
+{
+	struct rdfi_fabric *fabric = container_of(fid, struct rdfi_fabric, fid.fid);
+
+	if (fabric->users)
+		return -FI_EBUSY;
+	free(fabric);
+	return 0;
+}
+
+static struct fi_ops fabric_fid_ops =
+	RDFI_FID_OPS(fabric_close, RDFI_UNSUPPORTED, RDFI_UNSUPPORTED);
+
+static struct fi_ops_fabric fabric_ops = {
+	.size = sizeof(fabric_ops),
+	.domain = rdfi_domain_open,
+	.passive_ep = RDFI_UNSUPPORTED,
+	.eq_open = rdfi_eq_open,
+	.wait_open = RDFI_UNSUPPORTED,
+	.trywait = fabric_trywait,
+};
+
+static int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **result, void *context)
+{
+	struct rdfi_fabric *fabric;
+
+	if (attr->name && !rdfi_link_parse(attr->name))
+		return -FI_ENODATA;
+	fabric = calloc(1, sizeof(*fabric));
+	if (!fabric)
+		return -FI_ENOMEM;
+
+	fabric->fid.fid = (struct fid){ FI_CLASS_FABRIC, context, &fabric_fid_ops };
+	fabric->fid.ops = &fabric_ops;
+	fabric->fid.api_version = attr->api_version;
+	*result = &fabric->fid;
+	return 0;
+}
+
+struct fi_provider rdfi_provider = {
+	.name = "rdgram",
+	.fi_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
+	.getinfo = rdfi_getinfo,
+	.fabric = fabric_open,
+};
+
+__attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void);
+
+struct fi_provider *fi_prov_ini(void)
+{
+	char *minor;
+	unsigned long major = strtoul(RDGRAM_VERSION, &minor, 10);
+
+	rdfi_provider.version = FI_VERSION(major, strtoul(minor + 1, NULL, 10));
+	fi_param_define(&rdfi_provider, "iface", FI_PARAM_STRING,
+			"Network interface to use (default: the one with the default route)");
+	fi_param_define(&rdfi_provider, "link", FI_PARAM_STRING,
+			"Link to use, udp or rdma (default: udp)");
+	fi_param_define(&rdfi_provider, "key", FI_PARAM_STRING,
+			"Secret that all endpoints of a job must share (default: none)");
+	fi_param_define(&rdfi_provider, "timeout", FI_PARAM_STRING,
+			"Milliseconds of silence that end a peer (default: the module's)");
+	return &rdfi_provider;
+}

@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The libfabric provider.
+ *
+ * A libfabric endpoint is one rdgram queue with one rdgram endpoint on it. Its
+ * operations are records from two fixed pools, and an operation's cookie is
+ * the address of its record. Reaping moves the record to the list of the
+ * libfabric completion queue that it is meant for, and reading it there frees
+ * it, so a completion queue cannot overflow and nothing is allocated.
+ *
+ * One mutex guards everything in a domain, and is never held across a wait.
+ */
+#ifndef RDFI_PROVIDER_H
+#define RDFI_PROVIDER_H
+
+#include <net/if.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include <rdma/fabric.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_tagged.h>
+#include <rdma/providers/fi_log.h>
+#include <rdma/providers/fi_prov.h>
+
+#include <rdgram.h>
+
+/* Names both the protocol and the address format, struct rdgram_addr. */
+#define RDFI_FORMAT		(FI_PROV_SPECIFIC | 0x7264)
+
+#define RDFI_TX_SIZE		16384
+#define RDFI_RX_SIZE		65536
+/* The most operations, and the most peers, that the module allows. */
+#define RDFI_LIMIT_MAX		(1 << 20)
+
+#define RDFI_TX_OP_FLAGS	(FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | \
+				 FI_TRANSMIT_COMPLETE)
+#define RDFI_RX_OP_FLAGS	FI_COMPLETION
+
+/* Records beyond a pool's size, for failures of sends that had none. */
+#define RDFI_SPARE_OPS		16
+
+struct rdfi_fabric {
+	struct fid_fabric	fid;
+	atomic_uint		users;
+};
+
+struct rdfi_key {
+	size_t	len;
+	uint8_t	bytes[RDGRAM_KEY_MAX];
+};
+
+struct rdfi_domain {
+	struct fid_domain	fid;
+	struct rdfi_fabric	*fabric;
+	pthread_mutex_t		lock;		/* see the top of this file */
+	atomic_uint		users;
+	struct rdgram_addr	source;		/* for endpoints that name none */
+	enum fi_av_type		av_type;
+	uint32_t		timeout_ms;
+	struct rdfi_key		key;
+};
+
+/* In both types of vector, an fi_addr_t is an index. */
+struct rdfi_av {
+	struct fid_av		fid;
+	struct rdfi_domain	*domain;
+	atomic_uint		users;
+	struct rdgram_addr	*addrs;		/* link 0 marks a free slot */
+	size_t			capacity;
+	size_t			first_free;	/* no slot below this is free */
+
+	LIST_HEAD(, rdfi_ep) endpoints;		/* those that are enabled */
+};
+
+static inline bool rdfi_av_has(const struct rdfi_av *av, fi_addr_t addr)
+{
+	return addr < av->capacity && av->addrs[addr].link;
+}
+
+/* An operation, and once it is over its result. */
+struct rdfi_op {
+	TAILQ_ENTRY(rdfi_op) link;
+	struct rdfi_side	*side;
+	void			*context;
+	uint64_t		flags;		/* of the completion */
+	uint64_t		request;	/* FI_COMPLETION, FI_PEEK, FI_CLAIM, FI_DISCARD */
+	size_t			len;		/* of the buffer, then of what it holds */
+	size_t			overflow;
+	uint64_t		tag;
+	uint64_t		data;
+	fi_addr_t		source;
+	void			*copy;		/* see send_copy() */
+	int			status;		/* as rdgram gives it */
+	bool			orphan;		/* failed, with no context to name */
+};
+
+TAILQ_HEAD(rdfi_op_list, rdfi_op);
+
+struct rdfi_cq {
+	struct fid_cq		fid;
+	struct rdfi_domain	*domain;
+	atomic_uint		users;
+	pid_t			owner;
+	size_t			entry_size;
+	struct rdfi_op_list	done;
+
+	LIST_HEAD(, rdfi_side) sides;
+
+	/* Both are -1 without a wait object. */
+	int			epoll_fd;	/* the bell and the endpoints' queues */
+	int			bell_fd;
+	bool			ringing;
+	unsigned int		sleepers;
+	unsigned int		wakeups;	/* that fi_cq_signal() still owes */
+};
+
+/* The sending or the receiving half of an endpoint. */
+struct rdfi_side {
+	struct rdfi_ep		*ep;
+	struct rdfi_cq		*cq;
+
+	LIST_ENTRY(rdfi_side) cq_link;
+	bool			polled;		/* is on the list of @cq */
+	uint64_t		op_flags;	/* for calls that take no flags */
+	uint64_t		forced_flags;	/* FI_COMPLETION, unless selective */
+
+	struct rdfi_op		*ops;
+	size_t			size;
+	size_t			busy;
+	size_t			touched;	/* later records were never used */
+	struct rdfi_op_list	free;
+	struct rdfi_op_list	posted;
+};
+
+/* What one endpoint knows of one entry of its address vector. */
+struct rdfi_peer {
+	uint64_t	handle;		/* 0 until it is looked up */
+	uint32_t	failed;		/* sends whose failure has been reported */
+	int		status;		/* why it ended, or 0 */
+};
+
+struct rdfi_ep {
+	struct fid_ep		fid;
+	struct rdfi_domain	*domain;
+	struct rdgram_queue	*queue;		/* NULL until it is enabled */
+	uint32_t		number;
+	uint64_t		caps;
+	size_t			inject_size;
+	bool			buffered;	/* has made a buffered send */
+	struct rdfi_side	tx;
+	struct rdfi_side	rx;
+
+	struct rdfi_av		*av;
+
+	LIST_ENTRY(rdfi_ep) av_link;
+	struct rdfi_peer	*peers;
+	size_t			peer_count;
+
+	struct rdgram_addr	name;
+	uint64_t		budget;
+	struct rdfi_key		key;
+};
+
+/* The FI_RDGRAM_* variables. The link has a default; the others may be 0 or NULL. */
+struct rdfi_params {
+	const char	*iface;
+	const char	*key;
+	uint8_t		link;
+	uint32_t	timeout_ms;
+};
+
+/* provider.c */
+extern struct fi_provider rdfi_provider;
+int rdfi_params_read(struct rdfi_params *params);
+int rdfi_errno(int status);
+const char *rdfi_strerror(int prov_errno, char *buf, size_t len);
+
+/* unsupported.c */
+long rdfi_unsupported(void);
+/* Fits any slot of a table of calls whose result is an int or an ssize_t. */
+#define RDFI_UNSUPPORTED ((void *)rdfi_unsupported)
+#define RDFI_FID_OPS(close_fn, bind_fn, control_fn) {	\
+	.size = sizeof(struct fi_ops),			\
+	.close = (close_fn),				\
+	.bind = (bind_fn),				\
+	.control = (control_fn),			\
+	.ops_open = RDFI_UNSUPPORTED,			\
+}
+
+extern struct fi_ops_rma rdfi_rma_ops;
+extern struct fi_ops_atomic rdfi_atomic_ops;
+extern struct fi_ops_collective rdfi_collective_ops;
+
+/* address.c */
+uint8_t rdfi_link_parse(const char *name);
+const char *rdfi_link_name(uint8_t link);
+int rdfi_addr_import(struct rdgram_addr *addr, const void *bytes, size_t len);
+int rdfi_addr_export(const struct rdgram_addr *addr, void *bytes, size_t *len);
+int rdfi_addr_resolve(struct rdgram_addr *addr, uint8_t link, const char *node,
+		      const char *service, uint64_t flags);
+bool rdfi_addr_is_wildcard(const struct rdgram_addr *addr);
+
+/* source.c */
+struct rdfi_source {
+	struct rdgram_addr	addr;			/* family 0 for any */
+	char			iface[IF_NAMESIZE];	/* empty for any */
+	size_t			inject_size;
+	uint64_t		budget;
+};
+
+int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *dest);
+
+/* hints.c, info.c */
+#define RDFI_COMM_CAPS	(FI_LOCAL_COMM | FI_REMOTE_COMM)
+#define RDFI_TX_CAPS	(FI_MSG | FI_TAGGED | FI_SEND | RDFI_COMM_CAPS)
+#define RDFI_RX_CAPS	(FI_MSG | FI_TAGGED | FI_RECV | FI_DIRECTED_RECV | FI_SOURCE | \
+			 RDFI_COMM_CAPS)
+#define RDFI_CAPS	(RDFI_TX_CAPS | RDFI_RX_CAPS)
+#define RDFI_OBJECT_MAX	1024
+
+bool rdfi_hints_acceptable(const struct fi_info *hints);
+uint64_t rdfi_caps_grant(uint64_t wanted);
+int rdfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+		 const struct fi_info *hints, struct fi_info **info);
+
+/* The objects' constructors, each in the file of that name. */
+int rdfi_domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **result,
+		     void *context);
+int rdfi_eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **result,
+		 void *context);
+int rdfi_av_open(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_av **result,
+		 void *context);
+int rdfi_cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **result,
+		 void *context);
+int rdfi_ep_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **result,
+		 void *context);
+
+/* domain.c */
+void rdfi_key_set(struct rdfi_key *key, const void *bytes, size_t len);
+
+/* eq.c */
+int rdfi_eq_bind(struct fid *fid, struct fid *eq, uint64_t flags);
+bool rdfi_wait_supported(enum fi_wait_obj kind);
+int rdfi_wait_control(int fd, int command, void *arg);
+
+/* calls.c */
+extern struct fi_ops_msg rdfi_msg_ops;
+extern struct fi_ops_tagged rdfi_tagged_ops;
+
+/* post.c; @flags has FI_MSG or FI_TAGGED. These take the lock. */
+ssize_t rdfi_send(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags);
+ssize_t rdfi_recv(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags);
+ssize_t rdfi_cancel(struct fid *fid, void *context);
+
+/* cq.c; this takes the lock. */
+int rdfi_cq_trywait(struct rdfi_cq *cq);
+
+/* Everything below needs the domain's lock held. */
+
+/* cq.c */
+int rdfi_cq_attach(struct rdfi_side *side);
+void rdfi_cq_detach(struct rdfi_side *side);
+void rdfi_cq_ring(struct rdfi_cq *cq);
+
+/* peers.c */
+int rdfi_peer_get(struct rdfi_ep *ep, fi_addr_t addr, struct rdfi_peer **result);
+struct rdfi_peer *rdfi_peer_find(struct rdfi_ep *ep, uint64_t handle, uint64_t context);
+void rdfi_peer_inserted(struct rdfi_ep *ep, fi_addr_t addr);
+void rdfi_peer_removed(struct rdfi_ep *ep, fi_addr_t addr);
+
+/* progress.c */
+struct rdfi_op *rdfi_op_get(struct rdfi_side *side, size_t limit);
+void rdfi_op_put(struct rdfi_op *op, struct rdfi_op_list *list);
+void rdfi_op_finish(struct rdfi_op *op, int status);
+int rdfi_progress(struct rdfi_ep *ep, const struct rdfi_cq *reading);
+
+#endif /* RDFI_PROVIDER_H */

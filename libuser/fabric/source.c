@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The choice of one local address. Open MPI deals the addresses that it is
+ * offered out among a host's ranks, and ranks on different networks may not
+ * reach each other, so only the best one is offered.
+ */
+#include <ifaddrs.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "provider.h"
+
+/* Worst first. */
+enum rank {
+	RANK_UNFIT,
+	RANK_LINK_LOCAL,
+	RANK_LOOPBACK6,
+	RANK_LOOPBACK4,
+	RANK_NO_CARRIER,
+	RANK_IPV6,
+	RANK_IPV4,
+	RANK_ROUTED,
+};
+
+static bool same_host(const struct rdgram_addr *a, const struct rdgram_addr *b)
+{
+	return a->family == b->family && a->scope == b->scope &&
+	       !memcmp(a->ip, b->ip, sizeof(a->ip));
+}
+
+static bool addr_from_iface(struct rdgram_addr *addr, const struct ifaddrs *ifa)
+{
+	if (!ifa->ifa_addr)
+		return false;
+
+	addr->family = ifa->ifa_addr->sa_family;
+	if (addr->family == AF_INET) {
+		const struct sockaddr_in *in = (const void *)ifa->ifa_addr;
+
+		memcpy(addr->ip, &in->sin_addr, sizeof(in->sin_addr));
+	} else if (addr->family == AF_INET6) {
+		const struct sockaddr_in6 *in6 = (const void *)ifa->ifa_addr;
+
+		memcpy(addr->ip, &in6->sin6_addr, sizeof(in6->sin6_addr));
+		addr->scope = in6->sin6_scope_id;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static bool is_loopback4(const struct rdgram_addr *addr)
+{
+	return addr->family == AF_INET && addr->ip[0] == IN_LOOPBACKNET;
+}
+
+static bool is_link_local(const struct rdgram_addr *addr)
+{
+	return addr->family == AF_INET ? addr->ip[0] == 169 && addr->ip[1] == 254 : addr->scope;
+}
+
+static enum rank rank_of(const struct ifaddrs *ifa, const struct rdgram_addr *addr,
+			 const struct rdfi_source *wanted, const struct rdgram_addr *routed)
+{
+	if (!(ifa->ifa_flags & IFF_UP))
+		return RANK_UNFIT;
+	if (wanted->iface[0] && strcmp(wanted->iface, ifa->ifa_name))
+		return RANK_UNFIT;
+	if (wanted->addr.family && wanted->addr.family != addr->family)
+		return RANK_UNFIT;
+	if (!rdfi_addr_is_wildcard(&wanted->addr) && !same_host(&wanted->addr, addr) &&
+	    !(is_loopback4(&wanted->addr) && is_loopback4(addr)))
+		return RANK_UNFIT;
+
+	if (same_host(addr, routed))
+		return RANK_ROUTED;
+	if (is_link_local(addr))
+		return RANK_LINK_LOCAL;
+	if (ifa->ifa_flags & IFF_LOOPBACK)
+		return addr->family == AF_INET ? RANK_LOOPBACK4 : RANK_LOOPBACK6;
+	if (!(ifa->ifa_flags & IFF_RUNNING))
+		return RANK_NO_CARRIER;
+	return addr->family == AF_INET ? RANK_IPV4 : RANK_IPV6;
+}
+
+/*
+ * The source that the routing table gives for @dest, or else for the default
+ * route, which a documentation address stands for. Nothing is sent.
+ */
+static void find_routed(struct rdgram_addr *routed, const struct rdgram_addr *dest)
+{
+	static const struct rdgram_addr far[] = {
+		{ .family = AF_INET, .ip = { 203, 0, 113, 255 } },
+		{ .family = AF_INET6, .ip = { 0x20, 0x01, 0x0d, 0xb8, 0xff, 0xff, [15] = 1 } },
+	};
+
+	for (size_t i = 0; i < (dest ? 1 : sizeof(far) / sizeof(far[0])); i++) {
+		struct rdgram_addr remote = dest ? *dest : far[i];
+
+		remote.link = RDGRAM_LINK_UDP;
+		remote.port = 1;
+		if (!rdgram_addr_local(routed, &remote) && (dest || !is_link_local(routed)))
+			return;
+	}
+	memset(routed, 0, sizeof(*routed));
+}
+
+/* Only the module knows whether an address has a device on a link. */
+static int try_address(struct rdgram_queue *queue, const struct rdgram_addr *addr,
+		       uint64_t *budget)
+{
+	struct rdgram_endpoint_info info = { .size = sizeof(info) };
+	uint32_t endpoint;
+	int err;
+
+	err = rdgram_endpoint_open(queue, addr, NULL, &endpoint);
+	if (err)
+		return err;
+	err = rdgram_endpoint_query(queue, endpoint, &info);
+	*budget = info.budget;
+	rdgram_endpoint_close(queue, endpoint, 0);
+	return err;
+}
+
+static int choose(struct rdfi_source *source, struct rdgram_queue *queue,
+		  const struct ifaddrs *list, const struct rdgram_addr *routed)
+{
+	int err = -EADDRNOTAVAIL;
+
+	for (enum rank rank = RANK_ROUTED; rank > RANK_UNFIT; rank--) {
+		for (const struct ifaddrs *ifa = list; ifa; ifa = ifa->ifa_next) {
+			struct rdgram_addr addr = { .link = source->addr.link };
+
+			if (!addr_from_iface(&addr, ifa) ||
+			    rank_of(ifa, &addr, source, routed) != rank)
+				continue;
+			if (!rdfi_addr_is_wildcard(&source->addr))
+				memcpy(addr.ip, source->addr.ip, sizeof(addr.ip));
+			err = try_address(queue, &addr, &source->budget);
+			if (err)
+				continue;
+
+			addr.port = source->addr.port;
+			source->addr = addr;
+			snprintf(source->iface, sizeof(source->iface), "%s", ifa->ifa_name);
+			return 0;
+		}
+	}
+	FI_WARN(&rdfi_provider, FI_LOG_FABRIC, "no usable %s address on %s: %s\n",
+		rdfi_link_name(source->addr.link), source->iface[0] ? source->iface : "this host",
+		rdgram_strerror(err));
+	return err;
+}
+
+/*
+ * Complete @source, which has a link and may have an address, a port and an
+ * interface. @dest may be NULL.
+ */
+int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *dest)
+{
+	struct rdgram_queue_opts opts = { .size = sizeof(opts), .sq_entries = 1, .cq_entries = 1 };
+	struct rdgram_queue_info limits = { .size = sizeof(limits) };
+	struct rdgram_queue *queue;
+	struct rdgram_addr routed;
+	struct ifaddrs *list;
+	int err;
+
+	err = rdgram_queue_open(&queue, &opts);
+	if (err) {
+		FI_WARN(&rdfi_provider, FI_LOG_FABRIC, "cannot open /dev/rdgram: %s\n",
+			err == -ENOENT ? "the module is not loaded" : rdgram_strerror(err));
+		return err;
+	}
+	err = rdgram_queue_query(queue, &limits);
+	if (err)
+		goto close_queue;
+	source->inject_size = limits.buffered_max;
+
+	if (getifaddrs(&list)) {
+		err = -errno;
+		goto close_queue;
+	}
+	if (dest && !source->addr.family)
+		source->addr.family = dest->family;
+	find_routed(&routed, dest);
+	err = choose(source, queue, list, &routed);
+	freeifaddrs(list);
+close_queue:
+	rdgram_queue_close(queue, 0);
+	return err;
+}
