@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Acknowledging packets. A number is never sent twice, so a hole is for ever
+ * and only the latest ranges are kept. Forgetting one is safe: messages have
+ * their own defence against duplicates.
+ */
+#include "internal.h"
+
+/* A range that has not changed is left out of ACKs after this many. */
+#define RDGRAM_ACK_REPORTS	3
+#define RDGRAM_PATIENCE_MAX	255
+
+static u64 rdgram_range_first(const struct rdgram_range *range)
+{
+	return range->last - range->count + 1;
+}
+
+bool rdgram_ack_duplicate(struct rdgram_peer *peer, u64 pn, u32 count)
+{
+	struct rdgram_acks *acks = &peer->acks;
+	int i;
+
+	for (i = 0; i < acks->nr && acks->range[i].last >= pn + count - 1; i++) {
+		if (rdgram_range_first(&acks->range[i]) <= pn) {
+			acks->range[i].reports = 0;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void rdgram_ack_insert(struct rdgram_acks *acks, u64 first, u64 last)
+{
+	struct rdgram_range *range = acks->range;
+	int at = 0, end, tail;
+
+	while (at < acks->nr && rdgram_range_first(&range[at]) > last + 1)
+		at++;
+	for (end = at; end < acks->nr && range[end].last + 1 >= first; end++) {
+		last = max(last, range[end].last);
+		first = min(first, rdgram_range_first(&range[end]));
+	}
+	/* The new range replaces those from @at to @end, or the lowest if all are taken. */
+	at = min(at, RDGRAM_ACK_RANGES - 1);
+	tail = min(acks->nr - end, RDGRAM_ACK_RANGES - 1 - at);
+	if (tail && end != at + 1)
+		memmove(&range[at + 1], &range[end], tail * sizeof(*range));
+	acks->nr = at + 1 + tail;
+	range[at].last = last;
+	range[at].count = min_t(u64, last - first + 1, 1U << 30);
+	range[at].reports = 0;
+}
+
+/*
+ * A lone packet of data is acknowledged at once, because its send completes
+ * only then, unless this peer's messages tend to get a reply to ride on.
+ */
+void rdgram_ack_received(struct rdgram_peer *peer, u64 pn, u32 count, bool data, bool ce)
+{
+	struct rdgram_acks *acks = &peer->acks;
+	u64 expected = acks->nr ? acks->range[0].last + 1 : RDGRAM_FIRST_NUMBER;
+	bool hurry;
+
+	if (pn + count > expected)
+		acks->largest_time = rdgram_now(peer);
+	rdgram_ack_insert(acks, pn, pn + count - 1);
+	acks->unacked = min_t(u32, acks->unacked + count, U16_MAX);
+	acks->asked |= data;
+	if (ce) {
+		acks->ce_count += count;
+		rdgram_count(peer, RDGRAM_C_ECN_MARKS, count);
+	}
+	/* RFC 9000, 13.2.1 */
+	hurry = pn != expected || ce || acks->unacked >= 2 || (data && !acks->reply_expected);
+	rdgram_ack_within(peer, hurry ? 0 : RDGRAM_ACK_DELAY_NS);
+}
+
+/* The process has given us a message for this peer. */
+void rdgram_ack_note_message(struct rdgram_peer *peer)
+{
+	struct rdgram_acks *acks = &peer->acks;
+
+	if (!acks->asked)
+		return;
+	acks->asked = false;
+	if (rdgram_now(peer) - acks->largest_time >= RDGRAM_ACK_DELAY_NS)
+		return;
+	if (acks->reply_expected)
+		acks->backoff -= !!acks->backoff;
+	else if (acks->patience)
+		acks->patience--;
+	else
+		acks->reply_expected = true;
+}
+
+/* No reply came. Perhaps each end waits for its own send first, so try ever more rarely. */
+void rdgram_ack_expired(struct rdgram_peer *peer)
+{
+	struct rdgram_acks *acks = &peer->acks;
+
+	if (!acks->reply_expected || !acks->asked)
+		return;
+	acks->reply_expected = false;
+	acks->patience = acks->backoff;
+	acks->backoff = min(2 * acks->backoff + 2, RDGRAM_PATIENCE_MAX);
+}
+
+static bool rdgram_ack_wanted(const struct rdgram_acks *acks, int i)
+{
+	return !i || acks->range[i].reports < RDGRAM_ACK_REPORTS;
+}
+
+u32 rdgram_ack_size(const struct rdgram_peer *peer)
+{
+	u32 size = sizeof(struct rdgram_wire_ack);
+	int i;
+
+	for (i = 0; i < peer->acks.nr; i++)
+		if (rdgram_ack_wanted(&peer->acks, i))
+			size += sizeof(struct rdgram_wire_range);
+	return size;
+}
+
+static u8 rdgram_ack_stall(const struct rdgram_peer *peer)
+{
+	if (peer->faulting[RDGRAM_RX])
+		return RDGRAM_STALL_PAGE_FAULT;
+	return peer->no_memory[RDGRAM_RX] ? RDGRAM_STALL_NO_MEMORY : RDGRAM_STALL_NONE;
+}
+
+/* Writes rdgram_ack_size() bytes, and returns that. */
+u32 rdgram_ack_write(struct rdgram_peer *peer, void *to)
+{
+	struct rdgram_acks *acks = &peer->acks;
+	struct rdgram_wire_ack *ack = to;
+	struct rdgram_wire_range *wire = (void *)(ack + 1);
+	u32 delay = min_t(u64, rdgram_now(peer) - acks->largest_time, U32_MAX);
+	int i, n = 0;
+
+	for (i = 0; i < acks->nr; i++) {
+		if (!rdgram_ack_wanted(acks, i))
+			continue;
+		acks->range[i].reports = min_t(u32, acks->range[i].reports + 1, RDGRAM_ACK_REPORTS);
+		wire[n].last = cpu_to_be32((u32)acks->range[i].last);
+		wire[n++].count = cpu_to_be32(acks->range[i].count);
+	}
+	ack->type = RDGRAM_FRAME_ACK;
+	ack->ranges = n;
+	ack->stall = rdgram_ack_stall(peer);
+	ack->reserved = 0;
+	ack->delay_us = cpu_to_be32(delay / (u32)NSEC_PER_USEC);
+	ack->ce_count = cpu_to_be32(acks->ce_count);
+	ack->accepted = cpu_to_be64(rdgram_msg_next_open(peer, NULL));
+	ack->credit = cpu_to_be64(rdgram_credit_envelopes(peer));
+	acks->due = RDGRAM_NEVER;
+	acks->unacked = 0;
+	return sizeof(*ack) + n * sizeof(*wire);
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Flushes, and the failures that they have yet to report. Operations are
+ * numbered in order of submission, and a flush covers those up to its mark.
+ */
+#include "internal.h"
+
+static void rdgram_failure_add(struct rdgram_failure *failure, u64 order, int status)
+{
+	if (!failure->status || order > failure->last_order) {
+		failure->last_order = order;
+		failure->last_status = status;
+	}
+	if (!failure->status || order < failure->order) {
+		failure->order = order;
+		failure->status = status;
+	}
+}
+
+/* Report what failed up to @mark, and keep what failed later for another flush. */
+static int rdgram_failure_take(struct rdgram_failure *failure, u64 mark)
+{
+	int status = failure->status;
+
+	failure->order = mark + 1;
+	failure->status = failure->last_order > mark ? failure->last_status : 0;
+	return status;
+}
+
+static bool rdgram_flush_covers(const struct rdgram_op *flush, const struct rdgram_op *send)
+{
+	return send->order <= flush->order && (!flush->ep || flush->ep == send->ep) &&
+	       (!flush->peer || flush->peer == send->peer);
+}
+
+void rdgram_flush_note_failure(struct rdgram_op *send, int status)
+{
+	struct rdgram_peer *peer = send->peer;
+	struct rdgram_op *flush;
+
+	/* Every flush that waits for it hears of it, not only the first to finish. */
+	list_for_each_entry(flush, &send->ep->core->flushes, node)
+		if (!flush->cqe.status && rdgram_flush_covers(flush, send))
+			flush->cqe.status = status;
+	if (status == -ECANCELED)
+		return;
+	rdgram_failure_add(&peer->failure, send->order, status);
+	if (list_empty(&peer->failed_node))
+		list_add_tail(&peer->failed_node, &send->ep->failed);
+}
+
+/* @peer is going away; its endpoint's next flush still has to know. */
+void rdgram_flush_orphan(struct rdgram_peer *peer)
+{
+	struct rdgram_failure *failure = &peer->failure;
+
+	if (failure->status) {
+		rdgram_failure_add(&peer->ep->failure, failure->order, failure->status);
+		rdgram_failure_add(&peer->ep->failure, failure->last_order, failure->last_status);
+		failure->status = 0;
+	}
+	list_del_init(&peer->failed_node);
+}
+
+static struct rdgram_failure *rdgram_failure_earlier(struct rdgram_failure *best,
+						     struct rdgram_failure *failure, u64 mark)
+{
+	if (!failure->status || failure->order > mark)
+		return best;
+	return best && best->order < failure->order ? best : failure;
+}
+
+static struct rdgram_failure *rdgram_ep_failure(struct rdgram_ep *ep, struct rdgram_failure *best,
+						u64 mark)
+{
+	struct rdgram_peer *peer, *next;
+
+	list_for_each_entry_safe(peer, next, &ep->failed, failed_node) {
+		if (!peer->failure.status)
+			list_del_init(&peer->failed_node);
+		best = rdgram_failure_earlier(best, &peer->failure, mark);
+	}
+	return rdgram_failure_earlier(best, &ep->failure, mark);
+}
+
+static int rdgram_flush_result(struct rdgram_core *core, struct rdgram_op *flush)
+{
+	struct rdgram_failure *first = NULL;
+	struct rdgram_ep *ep;
+
+	if (flush->peer)
+		first = rdgram_failure_earlier(first, &flush->peer->failure, flush->order);
+	else if (flush->ep)
+		first = rdgram_ep_failure(flush->ep, first, flush->order);
+	else
+		list_for_each_entry(ep, &core->endpoints, node)
+			first = rdgram_ep_failure(ep, first, flush->order);
+	return first ? rdgram_failure_take(first, flush->order) : flush->cqe.status;
+}
+
+static bool rdgram_ep_flushed(const struct rdgram_ep *ep, u64 mark)
+{
+	return list_empty(&ep->sends) ||
+	       list_first_entry(&ep->sends, struct rdgram_op, node)->order > mark;
+}
+
+static bool rdgram_flush_done(struct rdgram_core *core, const struct rdgram_op *flush)
+{
+	struct rdgram_peer *peer = flush->peer;
+	struct rdgram_ep *ep;
+
+	if (peer)
+		return list_empty(&peer->sends) ||
+		       list_first_entry(&peer->sends, struct rdgram_op, peer_node)->order >
+		       flush->order;
+	if (flush->ep)
+		return rdgram_ep_flushed(flush->ep, flush->order);
+	list_for_each_entry(ep, &core->endpoints, node)
+		if (!rdgram_ep_flushed(ep, flush->order))
+			return false;
+	return true;
+}
+
+static void rdgram_flush_check(struct rdgram_core *core, struct rdgram_op *flush)
+{
+	if (rdgram_flush_done(core, flush))
+		rdgram_op_finish(core, flush, rdgram_flush_result(core, flush), RDGRAM_OUTCOME_NONE);
+}
+
+/* A flush waits only while its peer or endpoint has sends, so it outlives neither. */
+void rdgram_flush_run(struct rdgram_core *core)
+{
+	struct rdgram_op *flush, *next;
+
+	core->flushes_stale = false;
+	list_for_each_entry_safe(flush, next, &core->flushes, node)
+		rdgram_flush_check(core, flush);
+}
+
+void rdgram_flush_submit(struct rdgram_core *core, struct rdgram_ep *ep, struct rdgram_peer *peer,
+			 struct rdgram_op *op, u64 mark)
+{
+	op->ep = peer ? peer->ep : ep;
+	op->peer = peer;
+	op->order = min(mark, core->order);
+	op->time = core->now;
+	op->cqe.endpoint = op->ep ? op->ep->number : 0;
+	list_add_tail(&op->node, &core->flushes);
+	rdgram_flush_check(core, op);
+}
+
+void rdgram_flush_withdraw(struct rdgram_op *op)
+{
+	list_del_init(&op->node);
+}

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Writing frames into a train. Small messages go this way, and all data that
+ * is sent again: its first packets may still be in use below us, and the MTU
+ * may have changed. The calls return false when the train is full.
+ */
+#include "train.h"
+
+bool rdgram_frames_status(struct rdgram_train *train, struct rdgram_msg *msg, u8 flags)
+{
+	struct rdgram_wire_status *status;
+
+	if (!rdgram_train_reserve(train, sizeof(*status)))
+		return false;
+	if (!(flags & RDGRAM_STATUS_FINAL) &&
+	    !rdgram_train_record(train, RDGRAM_REC_STATUS, msg->seq.key))
+		return false;
+	status = rdgram_train_put(train, sizeof(*status));
+	status->type = RDGRAM_FRAME_STATUS;
+	status->flags = flags | (msg->refused ? RDGRAM_STATUS_RESEND : 0);
+	status->reserved = 0;
+	status->seq = cpu_to_be64(msg->seq.key);
+	status->next = cpu_to_be64(rdgram_msg_next_open(msg->peer, msg));
+	status->grant = cpu_to_be64(msg->granted);
+	list_del_init(&msg->notify);
+	return true;
+}
+
+static void rdgram_chunk_read(const struct rdgram_chunk *chunk, u8 *to, u64 offset, u32 len)
+{
+	u32 payload = chunk->stride - chunk->gap, at = offset - chunk->offset;
+
+	while (len) {
+		u32 within = at % payload, n = min(len, payload - within);
+		u32 start = at / payload * chunk->stride + chunk->gap + within;
+
+		memcpy(to, chunk->data + start, n);
+		to += n;
+		at += n;
+		len -= n;
+	}
+}
+
+/* Consecutive whole messages in one packet share a record. */
+static bool rdgram_frames_record(struct rdgram_train *train, const struct rdgram_data *data,
+				 struct rdgram_chunk *chunk)
+{
+	struct rdgram_record *record = train->last;
+	bool part = data->flags & RDGRAM_DATA_PART;
+
+	if (part || !record || record->kind != RDGRAM_REC_MESSAGES ||
+	    record->seq + record->count != data->seq)
+		record = rdgram_train_record(train, part ? RDGRAM_REC_PART : RDGRAM_REC_MESSAGES,
+					     data->seq);
+	if (!record)
+		return false;
+	record->count++;
+	record->len += data->len;
+	if (part) {
+		record->offset = data->offset;
+		record->payload = data->len;
+		record->chunk = chunk;
+		if (chunk)
+			chunk->refs++;
+	}
+	return true;
+}
+
+/* Write one frame with as many of these bytes as fit. Returns how many, or -ENOSPC. */
+static int rdgram_frames_data(struct rdgram_train *train, struct rdgram_op *op,
+			      struct rdgram_chunk *chunk, u64 offset, u32 len)
+{
+	struct rdgram_data data = {
+		.seq = op->tx.seq.key,
+		.offset = offset,
+		.total = op->len,
+		.tag = op->cqe.tag,
+		.imm = op->cqe.data,
+		.len = len,
+		.flags = rdgram_send_frame_flags(op, offset, !chunk && len == op->len),
+	};
+	u32 size = rdgram_wire_data_size(data.flags) + len;
+	u8 *to;
+
+	/* Room for that much takes any inline message whole, and a fair cut of any other. */
+	if (!rdgram_train_reserve(train, min_t(u32, size,
+					       RDGRAM_DATA_HEADER_MAX + RDGRAM_INLINE_MAX)))
+		return -ENOSPC;
+	if (size > rdgram_train_room(train)) {
+		data.flags |= RDGRAM_DATA_PART;
+		data.len = rdgram_train_room(train) - rdgram_wire_data_size(data.flags);
+		size = rdgram_train_room(train);
+	}
+	if (!rdgram_frames_record(train, &data, chunk))
+		return -ENOSPC;
+
+	to = rdgram_train_put(train, size);
+	to += rdgram_wire_put_data(to, &data);
+	if (chunk)
+		rdgram_chunk_read(chunk, to, offset, data.len);
+	else
+		memcpy(to, op->tx.data + offset, data.len);
+	train->weighs = true;
+	return data.len;
+}
+
+static bool rdgram_frames_abort(struct rdgram_train *train, struct rdgram_op *op)
+{
+	const u32 size = sizeof(struct rdgram_wire_notice);
+
+	if (!rdgram_train_reserve(train, size) ||
+	    !rdgram_train_record(train, RDGRAM_REC_ABORT, op->tx.seq.key))
+		return false;
+	rdgram_wire_put_notice(rdgram_train_put(train, size), RDGRAM_FRAME_ABORT, 0, op->tx.seq.key);
+	op->tx.abort_due = false;
+	return true;
+}
+
+static bool rdgram_frames_chunk(struct rdgram_train *train, struct rdgram_op *op)
+{
+	struct rdgram_chunk *chunk = list_first_entry(&op->tx.chunks, struct rdgram_chunk, node);
+	int n = rdgram_frames_data(train, op, chunk, chunk->offset + chunk->sent,
+				   chunk->len - chunk->sent);
+
+	if (n < 0)
+		return false;
+	chunk->sent += n;
+	if (chunk->sent == chunk->len) {
+		list_del(&chunk->node);
+		rdgram_chunk_put(op->peer, chunk);
+	}
+	return true;
+}
+
+/* Write the next frame of @op, which has output. */
+bool rdgram_frames_send(struct rdgram_train *train, struct rdgram_op *op)
+{
+	if (op->tx.aborted) {
+		if (!rdgram_frames_abort(train, op))
+			return false;
+	} else if (op->tx.data) {
+		int n = rdgram_frames_data(train, op, NULL, op->tx.sent, op->len - op->tx.sent);
+
+		if (n < 0)
+			return false;
+		op->tx.sent += n;
+	} else if (!rdgram_frames_chunk(train, op)) {
+		return false;
+	}
+	rdgram_send_sent(op);
+	return true;
+}
+
+/* Send @len bytes from @offset again, going on from record->resent. */
+static bool rdgram_frames_repeat(struct rdgram_train *train, struct rdgram_record *record,
+				 struct rdgram_op *op, u64 offset, u32 len)
+{
+	do {
+		int n = rdgram_frames_data(train, op, record->chunk, offset + record->resent,
+					   len - record->resent);
+
+		if (n < 0)
+			return false;
+		train->repeats = true;
+		record->resent += n;
+	} while (record->resent < len);
+	record->resent = 0;
+	return true;
+}
+
+static bool rdgram_frames_resend_messages(struct rdgram_train *train, struct rdgram_record *record)
+{
+	struct rdgram_op *op = rdgram_send_from(train->peer, record->seq);
+	u64 end = record->seq + record->count;
+
+	for (; op && op->tx.seq.key < end; op = rdgram_send_next(op)) {
+		if (op->tx.seq.key != record->seq)
+			record->resent = 0;
+		record->seq = op->tx.seq.key;
+		record->count = end - record->seq;
+		if (!rdgram_frames_repeat(train, record, op, 0, op->len))
+			return false;
+	}
+	return true;
+}
+
+static bool rdgram_frames_resend_part(struct rdgram_train *train, struct rdgram_record *record)
+{
+	struct rdgram_op *op = rdgram_send_find(train->peer, record->seq);
+
+	while (op && !op->tx.aborted && record->missing) {
+		u32 at = __ffs64(record->missing) * record->payload;
+
+		if (!rdgram_frames_repeat(train, record, op, record->offset + at,
+					  min_t(u32, record->payload, record->len - at)))
+			return false;
+		record->missing &= record->missing - 1;
+	}
+	return true;
+}
+
+/* Send what @record lost, unless its sends are over. */
+bool rdgram_frames_resend(struct rdgram_train *train, struct rdgram_record *record)
+{
+	if (!(record->kind == RDGRAM_REC_MESSAGES ? rdgram_frames_resend_messages(train, record) :
+						    rdgram_frames_resend_part(train, record)))
+		return false;
+	record->missing = 0;
+	rdgram_record_put(train->peer, record);
+	return true;
+}

@@ -1,0 +1,405 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Starting a conversation, and hearing that there is none.
+ *
+ *	HELLO			->
+ *				<-	CHALLENGE (cookie)
+ *	HELLO (cookie, MAC)	->		a provisional peer is made
+ *				<-	WELCOME (MAC)
+ *	CONFIRM (MAC), data	->
+ *
+ * Each peer picks a random half of the conversation id when it is made. It
+ * goes live only on a WELCOME or CONFIRM that repeats that half, so no old
+ * packet can make it so. A HELLO is answered with the half of whichever peer
+ * already waits for its sender, which is all that crossed handshakes need.
+ */
+#include "internal.h"
+
+/* A RESET or an ICMP error can overtake a close notice, which says more. */
+#define RDGRAM_RESET_GRACE_NS	(20 * NSEC_PER_MSEC)
+
+/* Depends on both halves, so that two diallers who were offered one half cannot mix. */
+static u64 rdgram_conv(u64 receiver, u64 sender)
+{
+	return receiver ^ ror64(sender, 1);
+}
+
+static __be64 rdgram_handshake_mac(const struct rdgram_ep *ep,
+				   const struct rdgram_wire_handshake *packet)
+{
+	u64 words[offsetof(struct rdgram_wire_handshake, mac) / sizeof(u64)];
+
+	memcpy(words, packet, sizeof(words));
+	return cpu_to_be64(siphash(words, sizeof(words), &ep->config.key));
+}
+
+static void rdgram_handshake_build(const struct rdgram_ep *ep, struct rdgram_wire_handshake *packet,
+				   u8 type, u64 conv, u64 cid, u64 cookie)
+{
+	/* Nobody gets a sample of the key's work before the addresses are proved. */
+	bool sign = type != RDGRAM_PKT_CHALLENGE && (type != RDGRAM_PKT_HELLO || cookie);
+
+	rdgram_wire_put_header(&packet->header, type, sizeof(*packet), 0, conv);
+	packet->cid = cpu_to_be64(cid);
+	packet->id = cpu_to_be64(ep->addr.id);
+	packet->cookie = cpu_to_be64(cookie);
+	packet->features = 0;
+	packet->mtu = cpu_to_be32(ep->mtu);
+	packet->mac = sign ? rdgram_handshake_mac(ep, packet) : 0;
+}
+
+static void rdgram_handshake_send(struct rdgram_peer *peer, u8 type, u64 conv, u64 cookie)
+{
+	const u32 size = sizeof(struct rdgram_wire_handshake);
+	struct rdgram_buf *buf = NULL;
+	u8 *data;
+
+	peer->recovery.last_sent = rdgram_now(peer);
+	if (!peer->path)
+		peer->path = rdgram_host_path_create(peer->ep, &peer->addr, NULL);
+	if (peer->path)
+		buf = rdgram_host_buf_alloc(rdgram_core_of(peer), size, &data);
+	if (!buf) {
+		rdgram_drop(peer->ep, peer, RDGRAM_C_DROP_NO_MEMORY, 1);
+		return;
+	}
+	rdgram_handshake_build(peer->ep, (void *)data, type, conv, peer->cid, cookie);
+	rdgram_count(peer, RDGRAM_C_TX_PACKETS, 1);
+	rdgram_count(peer, RDGRAM_C_TX_BUFFERS, 1);
+	rdgram_host_transmit(peer->ep, peer->path, buf, size, size, false);
+}
+
+void rdgram_handshake_start(struct rdgram_peer *peer)
+{
+	if (peer->state != RDGRAM_PEER_IDLE)
+		return;
+	rdgram_peer_set_state(peer, RDGRAM_PEER_CONNECTING);
+	peer->heard = rdgram_now(peer);
+	peer->greet = true;
+	rdgram_peer_poke(peer);
+}
+
+void rdgram_handshake_output(struct rdgram_peer *peer)
+{
+	peer->greet = false;
+	if (peer->state == RDGRAM_PEER_CONNECTING)
+		rdgram_handshake_send(peer, RDGRAM_PKT_HELLO, peer->cid, peer->cookie);
+	else if (!peer->confirmed)
+		rdgram_handshake_send(peer, RDGRAM_PKT_CONFIRM, peer->remote_cid, 0);
+}
+
+static bool rdgram_handshake_busy(struct rdgram_ep *ep, const struct rdgram_input *in, u64 conv)
+{
+	if (ep->nr_peers < ep->config.max_peers)
+		return false;
+	rdgram_drop(ep, NULL, RDGRAM_C_DROP_PEER_LIMIT, 1);
+	rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_BUSY, conv);
+	ep->refused++;
+	rdgram_event_raise_ep(ep);
+	return true;
+}
+
+/* The peer that a HELLO belongs to, if there is one yet. */
+static struct rdgram_peer *rdgram_hello_peer(struct rdgram_ep *ep, const struct rdgram_addr *from,
+					     u64 id, u64 cid)
+{
+	struct rdgram_peer *peer, *waiting = NULL;
+
+	rdgram_for_each_by_id(peer, ep, id) {
+		if (!rdgram_peer_live(peer))
+			waiting = peer;
+		else if (peer->remote_cid == cid)
+			return peer;
+	}
+	if (waiting)
+		return waiting;
+	rdgram_for_each_by_addr(peer, ep, from)
+		if (!rdgram_peer_live(peer) && !peer->pinned)
+			return peer;
+	return NULL;
+}
+
+static struct rdgram_peer *rdgram_hello_admit(struct rdgram_ep *ep, const struct rdgram_input *in,
+					      u64 cid)
+{
+	struct rdgram_peer *peer;
+
+	if (rdgram_handshake_busy(ep, in, cid))
+		return NULL;
+	if (ep->nr_handshakes >= ep->config.max_handshakes) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_HANDSHAKES, 1);
+		return NULL;
+	}
+	peer = rdgram_peer_create(ep, &in->from);
+	if (!peer)
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_NO_MEMORY, 1);
+	return peer;
+}
+
+static void rdgram_hello_welcome(struct rdgram_peer *peer, const struct rdgram_input *in, u64 cid)
+{
+	struct rdgram_wire_handshake reply;
+	struct rdgram_path *path;
+
+	if (peer->state != RDGRAM_PEER_IDLE) {
+		rdgram_handshake_build(peer->ep, &reply, RDGRAM_PKT_WELCOME, cid, peer->cid, 0);
+		rdgram_reply(peer->ep, in, &reply, sizeof(reply));
+		return;
+	}
+
+	/* We have not dialled, so the conversation takes the way that the HELLO proved. */
+	peer->heard = rdgram_now(peer);
+	rdgram_peer_poke(peer);
+	path = rdgram_host_path_create(peer->ep, &in->from, in->buf);
+	if (!path) {
+		rdgram_drop(peer->ep, peer, RDGRAM_C_DROP_NO_MEMORY, 1);
+		return;
+	}
+	if (peer->path)
+		rdgram_host_path_put(peer->path);
+	peer->path = path;
+	rdgram_peer_set_addr(peer, &in->from);
+	rdgram_handshake_send(peer, RDGRAM_PKT_WELCOME, cid, 0);
+}
+
+static void rdgram_hello_input(struct rdgram_ep *ep, const struct rdgram_input *in,
+			       const struct rdgram_wire_handshake *packet)
+{
+	u64 cid = be64_to_cpu(packet->cid), id = be64_to_cpu(packet->id);
+	struct rdgram_wire_handshake reply;
+	struct rdgram_peer *peer;
+
+	if (!rdgram_cookie_valid(ep, &in->from, id, be64_to_cpu(packet->cookie))) {
+		if (packet->cookie)
+			rdgram_drop(ep, NULL, RDGRAM_C_DROP_COOKIE, 1);
+		rdgram_handshake_build(ep, &reply, RDGRAM_PKT_CHALLENGE, cid, 0,
+				       rdgram_cookie_make(ep, &in->from, id));
+		rdgram_reply_limited(ep, in, &reply, sizeof(reply));
+		return;
+	}
+	if (packet->mac != rdgram_handshake_mac(ep, packet)) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_KEY, 1);
+		rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_KEY, cid);
+		return;
+	}
+	peer = rdgram_hello_peer(ep, &in->from, id, cid) ?: rdgram_hello_admit(ep, in, cid);
+	if (!peer)
+		return;
+	rdgram_peer_set_id(peer, id);
+	rdgram_hello_welcome(peer, in, cid);
+}
+
+/* The address that @peer dialled has turned out to be endpoint @id. */
+static int rdgram_challenge_identify(struct rdgram_peer *peer, u64 id)
+{
+	struct rdgram_peer *other, *twin = NULL;
+
+	if (peer->pinned && peer->addr.id != id)
+		return -ECONNRESET;
+	rdgram_for_each_by_id(other, peer->ep, id) {
+		if (rdgram_peer_provisional(other))
+			twin = other;
+		else if (other != peer)
+			return -ENOTUNIQ;
+	}
+	if (twin) {
+		/* It dialled us from another of its addresses, and may be using the answer. */
+		peer->cid = twin->cid;
+		rdgram_peer_end(twin, -ENOTUNIQ);
+		rdgram_peer_set_conv(peer, peer->cid, false);
+	}
+	rdgram_peer_set_id(peer, id);
+	return 0;
+}
+
+static void rdgram_challenge_input(struct rdgram_ep *ep, const struct rdgram_wire_handshake *packet)
+{
+	struct rdgram_peer *peer = rdgram_peer_by_conv(ep, be64_to_cpu(packet->header.conv), false);
+	int err;
+
+	if (!peer || peer->state != RDGRAM_PEER_CONNECTING) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+		return;
+	}
+	if (peer->cookie == be64_to_cpu(packet->cookie)) {
+		rdgram_drop(ep, peer, RDGRAM_C_DROP_DUPLICATE, 1);
+		return;
+	}
+	err = rdgram_challenge_identify(peer, be64_to_cpu(packet->id));
+	if (err) {
+		rdgram_peer_end(peer, err);
+		return;
+	}
+	peer->cookie = be64_to_cpu(packet->cookie);
+	peer->recovery.pto_count = 0;
+	peer->greet = true;
+	rdgram_peer_poke(peer);
+}
+
+/* A conversation that @peer, now live, proves to be over. */
+static struct rdgram_peer *rdgram_handshake_rival(struct rdgram_peer *peer)
+{
+	struct rdgram_peer *other;
+
+	rdgram_for_each_by_id(other, peer->ep, peer->addr.id)
+		if (other != peer && !rdgram_peer_provisional(other))
+			return other;
+	rdgram_for_each_by_addr(other, peer->ep, &peer->addr)
+		if (other != peer && rdgram_peer_live(other))
+			return other;
+	return NULL;
+}
+
+static void rdgram_handshake_establish(struct rdgram_peer *peer,
+				       const struct rdgram_wire_handshake *packet, bool confirm)
+{
+	struct rdgram_recovery *rec = &peer->recovery;
+	struct rdgram_peer *other;
+
+	/* After a crossing or a repeat it is unclear what this packet answers. */
+	if (!rec->pto_count && confirm == (peer->state == RDGRAM_PEER_IDLE))
+		rdgram_rtt_sample(rec, rdgram_now(peer) - rec->last_sent, 0);
+	rec->pto_count = 0;
+	rec->unanswered = 0;
+
+	peer->remote_cid = be64_to_cpu(packet->cid);
+	peer->out_conv = rdgram_conv(peer->remote_cid, peer->cid);
+	peer->pmtu.remote = min_t(u32, be32_to_cpu(packet->mtu), RDGRAM_MTU_MAX);
+	rdgram_peer_set_id(peer, be64_to_cpu(packet->id));
+	rdgram_peer_set_conv(peer, rdgram_conv(peer->cid, peer->remote_cid), true);
+	rdgram_peer_set_state(peer, RDGRAM_PEER_LIVE);
+	peer->heard = rdgram_now(peer);
+	rdgram_pmtu_refresh(peer);
+	rdgram_congestion_init(peer);
+	rdgram_peer_progress(peer);
+	rdgram_count(peer, RDGRAM_C_PEERS_ESTABLISHED, 1);
+
+	while ((other = rdgram_handshake_rival(peer)))
+		rdgram_peer_end(other, rdgram_peer_live(other) ? -ECONNRESET : -ENOTUNIQ);
+	rdgram_job_poke(peer);
+}
+
+/* Whether @peer, which is not live, has sent what this packet answers. */
+static bool rdgram_handshake_expected(const struct rdgram_peer *peer, u64 id, bool confirm)
+{
+	return peer->path && (confirm || peer->state == RDGRAM_PEER_CONNECTING) &&
+	       (!peer->pinned || peer->addr.id == id);
+}
+
+static void rdgram_welcome_input(struct rdgram_ep *ep, const struct rdgram_input *in,
+				 const struct rdgram_wire_handshake *packet, bool confirm)
+{
+	u64 ours = be64_to_cpu(packet->header.conv), theirs = be64_to_cpu(packet->cid);
+	struct rdgram_peer *peer;
+
+	if (packet->mac != rdgram_handshake_mac(ep, packet)) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_KEY, 1);
+		return;
+	}
+	peer = rdgram_peer_by_conv(ep, ours, false);
+	if (peer && rdgram_handshake_expected(peer, be64_to_cpu(packet->id), confirm)) {
+		if (rdgram_peer_provisional(peer) &&
+		    rdgram_handshake_busy(ep, in, rdgram_conv(theirs, ours))) {
+			rdgram_peer_end(peer, -EBUSY);
+			return;
+		}
+		rdgram_handshake_establish(peer, packet, confirm);
+	} else {
+		peer = rdgram_peer_by_conv(ep, rdgram_conv(ours, theirs), true);
+	}
+
+	if (!peer) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+		if (confirm)
+			rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_UNKNOWN,
+					    rdgram_conv(theirs, ours));
+	} else if (confirm) {
+		peer->confirmed = true;
+		rdgram_ack_within(peer, 0);
+	} else {
+		peer->greet = true;
+		rdgram_peer_poke(peer);
+	}
+}
+
+/* @packet is a private copy. */
+void rdgram_handshake_input(struct rdgram_ep *ep, const struct rdgram_input *in,
+			    const struct rdgram_wire_handshake *packet)
+{
+	u8 type = packet->header.type;
+
+	if (!packet->id || be32_to_cpu(packet->mtu) < RDGRAM_MTU_MIN)
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_MALFORMED, 1);
+	else if (type == RDGRAM_PKT_HELLO)
+		rdgram_hello_input(ep, in, packet);
+	else if (type == RDGRAM_PKT_CHALLENGE)
+		rdgram_challenge_input(ep, packet);
+	else
+		rdgram_welcome_input(ep, in, packet, type == RDGRAM_PKT_CONFIRM);
+}
+
+static void rdgram_handshake_doom(struct rdgram_peer *peer)
+{
+	peer->reset_time = min_t(u64, peer->reset_time, rdgram_now(peer) + RDGRAM_RESET_GRACE_NS);
+	rdgram_timer_update(peer);
+}
+
+/* A REFUSE repeats our half from a HELLO, or names the conversation of a CONFIRM. */
+void rdgram_handshake_refused(struct rdgram_ep *ep, u64 conv, u32 refusal)
+{
+	struct rdgram_peer *peer = rdgram_peer_by_conv(ep, conv, false) ?:
+				   rdgram_peer_by_conv(ep, conv, true);
+
+	if (!peer || peer->state == RDGRAM_PEER_IDLE || peer->confirmed)
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+	else if (refusal == RDGRAM_REFUSE_VERSION)
+		rdgram_peer_end(peer, -EPROTONOSUPPORT);
+	else if (refusal == RDGRAM_REFUSE_KEY)
+		rdgram_peer_end(peer, -EKEYREJECTED);
+	else if (refusal == RDGRAM_REFUSE_BUSY)
+		rdgram_peer_end(peer, -EBUSY);
+	else if (rdgram_peer_live(peer))
+		rdgram_handshake_doom(peer);
+	else
+		rdgram_peer_end(peer, -ECONNREFUSED);
+}
+
+void rdgram_handshake_reset(struct rdgram_ep *ep, const struct rdgram_addr *from, u64 conv)
+{
+	struct rdgram_peer *peer;
+
+	rdgram_for_each_by_addr(peer, ep, from) {
+		if (rdgram_peer_live(peer) && peer->out_conv == conv) {
+			rdgram_handshake_doom(peer);
+			return;
+		}
+	}
+	rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+}
+
+/* Only somebody on the path can quote the random id in one of our packets. */
+static bool rdgram_quote_is_ours(const struct rdgram_peer *peer,
+				 const struct rdgram_wire_header *quote)
+{
+	u64 conv = be64_to_cpu(quote->conv);
+
+	if (!rdgram_peer_live(peer))
+		return conv == peer->cid;
+	return conv == (quote->type == RDGRAM_PKT_CONFIRM ? peer->remote_cid : peer->out_conv);
+}
+
+void rdgram_ep_unreachable(struct rdgram_ep *ep, const struct rdgram_addr *to, int status,
+			   const struct rdgram_wire_header *quote)
+{
+	struct rdgram_peer *peer, *next;
+
+	for (peer = rdgram_peer_by_addr(ep, to, NULL); peer; peer = next) {
+		next = rdgram_peer_by_addr(ep, to, peer);
+		if (quote && !rdgram_quote_is_ours(peer, quote))
+			continue;
+		if (peer->state == RDGRAM_PEER_CONNECTING)
+			rdgram_peer_end(peer, status);
+		else if (rdgram_peer_live(peer) && status == -ECONNREFUSED)
+			rdgram_handshake_doom(peer);
+	}
+}

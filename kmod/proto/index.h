@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Two kinds of search tree. Keys come from the wire and from processes, and a
+ * tree has no worst case that they could aim for and no table to resize.
+ */
+#ifndef RDGRAM_INDEX_H
+#define RDGRAM_INDEX_H
+
+#include <linux/list.h>
+#include <linux/rbtree.h>
+#include <linux/types.h>
+
+/*
+ * Of the nodes with equal keys only the oldest is in the tree. The others
+ * follow it on a ring, so a long run of one tag costs no rebalancing.
+ */
+struct rdgram_index_node {
+	struct rb_node rb;
+	struct list_head same;
+	u64 k1, k2;
+};
+
+static inline void rdgram_index_node_init(struct rdgram_index_node *node)
+{
+	RB_CLEAR_NODE(&node->rb);
+	INIT_LIST_HEAD(&node->same);
+}
+
+/* The oldest node with this key. */
+static inline struct rdgram_index_node *rdgram_index_find(const struct rb_root *root,
+							  u64 k1, u64 k2)
+{
+	struct rb_node *rb = root->rb_node;
+
+	while (rb) {
+		struct rdgram_index_node *node = rb_entry(rb, struct rdgram_index_node, rb);
+
+		if (k1 == node->k1 && k2 == node->k2)
+			return node;
+		rb = k1 < node->k1 || (k1 == node->k1 && k2 < node->k2) ?
+		     rb->rb_left : rb->rb_right;
+	}
+	return NULL;
+}
+
+/* The next younger node with the same key. */
+static inline struct rdgram_index_node *rdgram_index_next(struct rdgram_index_node *node)
+{
+	struct rdgram_index_node *next = list_next_entry(node, same);
+
+	return RB_EMPTY_NODE(&next->rb) ? next : NULL;
+}
+
+void rdgram_index_add(struct rb_root *root, struct rdgram_index_node *node, u64 k1, u64 k2);
+void rdgram_index_del(struct rb_root *root, struct rdgram_index_node *node);
+
+/* A node of a tree that is walked in order of one number. */
+struct rdgram_ordered {
+	struct rb_node rb;
+	u64 key;
+};
+
+static inline void rdgram_ordered_init(struct rdgram_ordered *node)
+{
+	RB_CLEAR_NODE(&node->rb);
+}
+
+static inline bool rdgram_ordered_linked(const struct rdgram_ordered *node)
+{
+	return !RB_EMPTY_NODE(&node->rb);
+}
+
+static inline void rdgram_ordered_del(struct rb_root *root, struct rdgram_ordered *node)
+{
+	if (rdgram_ordered_linked(node)) {
+		rb_erase(&node->rb, root);
+		RB_CLEAR_NODE(&node->rb);
+	}
+}
+
+void rdgram_ordered_add(struct rb_root *root, struct rdgram_ordered *node);
+struct rb_node *rdgram_ordered_floor(const struct rb_root *root, u64 key);
+struct rb_node *rdgram_ordered_ceil(const struct rb_root *root, u64 key);
+
+#endif

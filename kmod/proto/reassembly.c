@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Putting a message's pieces in order. They may overlap, since lost data can be cut anew. */
+#include "internal.h"
+
+/* These bound the memory and the searching that tiny pieces could cost. */
+#define RDGRAM_MAX_LOOSE	2048	/* for a message */
+#define RDGRAM_MAX_PIECES	65536	/* for an endpoint */
+/* A piece may keep its buffer, which no cgroup pays for, only if it fills this much of it. */
+#define RDGRAM_FOOTPRINT_RATIO	8
+
+static u64 rdgram_piece_end(const struct rdgram_piece *piece)
+{
+	return piece->offset + piece->len;
+}
+
+/* Free the leading pieces of a list that end at or before @upto. */
+void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct list_head *pieces,
+			u64 upto)
+{
+	struct rdgram_piece *piece, *next;
+
+	list_for_each_entry_safe(piece, next, pieces, node) {
+		if (rdgram_piece_end(piece) > upto)
+			break;
+		list_del(&piece->node);
+		if (!piece->stashed && msg->peer) {
+			msg->nr_pieces--;
+			msg->peer->ep->pieces--;
+		}
+		if (piece->buf) {
+			rdgram_host_buf_put(piece->buf);
+			rdgram_host_free(core, RDGRAM_OBJ_PIECE, piece);
+		} else {
+			rdgram_host_free_bytes(core, piece);
+		}
+	}
+}
+
+static struct rdgram_piece *rdgram_piece_copy(struct rdgram_core *core,
+					      const struct rdgram_span *span, u32 len, bool urgent)
+{
+	struct rdgram_piece *piece = rdgram_host_alloc_bytes(core, sizeof(*piece) + len, urgent);
+	u32 done, start = span->start;
+
+	if (!piece)
+		return NULL;
+	for (done = 0; done < len; done += span->payload, start += span->in->stride) {
+		u32 n = min(span->payload, len - done);
+		const void *from = rdgram_host_buf_peek(span->in->buf, start, n, piece->data + done);
+
+		if (from != piece->data + done)
+			memcpy(piece->data + done, from, n);
+	}
+	piece->buf = NULL;
+	return piece;
+}
+
+static struct rdgram_piece *rdgram_piece_refer(struct rdgram_core *core,
+					       const struct rdgram_span *span)
+{
+	struct rdgram_piece *piece = rdgram_host_alloc(core, RDGRAM_OBJ_PIECE, true);
+
+	if (!piece)
+		return NULL;
+	piece->buf = span->in->buf;
+	piece->start = span->start;
+	piece->stride = span->in->stride;
+	piece->payload = span->payload;
+	rdgram_host_buf_get(piece->buf);
+	return piece;
+}
+
+/* The node that a loose piece goes behind, or NULL if its bytes are already here. */
+static struct list_head *rdgram_piece_place(struct rdgram_msg *msg, u64 offset, u64 end)
+{
+	struct rdgram_piece *piece;
+
+	list_for_each_entry_reverse(piece, &msg->loose, node)
+		if (piece->offset <= offset)
+			return rdgram_piece_end(piece) >= end ? NULL : &piece->node;
+	return &msg->loose;
+}
+
+static void rdgram_piece_close_holes(struct rdgram_msg *msg)
+{
+	struct rdgram_piece *piece, *next;
+
+	list_for_each_entry_safe(piece, next, &msg->loose, node) {
+		if (piece->offset > msg->received)
+			break;
+		msg->received = max(msg->received, rdgram_piece_end(piece));
+		list_move_tail(&piece->node, &msg->pieces);
+		msg->nr_loose--;
+	}
+}
+
+static bool rdgram_piece_allowed(const struct rdgram_msg *msg, bool in_order)
+{
+	/* The next piece always gets in once the one before it has been taken. */
+	if (msg->peer->ep->pieces >= RDGRAM_MAX_PIECES)
+		return in_order && list_empty(&msg->pieces);
+	return in_order || msg->nr_loose < RDGRAM_MAX_LOOSE;
+}
+
+int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
+		     const struct rdgram_span *span)
+{
+	u64 offset = data->offset, end = min(offset + data->len, msg->need);
+	struct rdgram_core *core = rdgram_core_of(msg->peer);
+	bool in_order = offset <= msg->received;
+	struct rdgram_piece *piece;
+	struct list_head *place;
+
+	if (end <= offset || end <= msg->received || !msg->granted)
+		return 0;
+	if (end > msg->granted)
+		return -EPROTO;
+	place = in_order ? &msg->loose : rdgram_piece_place(msg, offset, end);
+	if (!place)
+		return 0;
+	if (!rdgram_piece_allowed(msg, in_order))
+		return -ENOBUFS;
+
+	if ((end - max(offset, msg->received)) * RDGRAM_FOOTPRINT_RATIO >= span->in->footprint)
+		piece = rdgram_piece_refer(core, span);
+	else
+		piece = rdgram_piece_copy(core, span, end - offset, msg->op);
+	if (!piece)
+		return -ENOMEM;
+	piece->offset = offset;
+	piece->len = end - offset;
+	piece->stashed = false;
+	list_add(&piece->node, place);
+	msg->nr_loose++;
+	msg->nr_pieces++;
+	msg->peer->ep->pieces++;
+	rdgram_piece_close_holes(msg);
+	return 0;
+}

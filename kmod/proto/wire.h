@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Wire format, version 1. Documentation/protocol.md explains it. */
+#ifndef RDGRAM_WIRE_H
+#define RDGRAM_WIRE_H
+
+#include <linux/kernel.h>
+#include <linux/types.h>
+
+#define RDGRAM_WIRE_VERSION	1
+
+/* A message this small is never cut, and is part of its envelope. */
+#define RDGRAM_INLINE_MAX	128
+/* This much of a message is sent without a grant. */
+#define RDGRAM_EAGER_MAX	61440
+/* Envelopes that a new peer may send before it has heard any credit. */
+#define RDGRAM_FIRST_CREDIT	16
+/* Counters start just short of 2^32, so every conversation tests the wrap. */
+#define RDGRAM_FIRST_NUMBER	((1ULL << 32) - 100)
+/* The longest that a receiver sits on an acknowledgement. */
+#define RDGRAM_ACK_DELAY_NS	500000
+
+#define RDGRAM_MTU_MIN		256
+#define RDGRAM_MTU_MAX		9000
+
+enum rdgram_packet_type {
+	RDGRAM_PKT_FRAMES = 1,
+	RDGRAM_PKT_HELLO,
+	RDGRAM_PKT_CHALLENGE,
+	RDGRAM_PKT_WELCOME,
+	RDGRAM_PKT_CONFIRM,
+	RDGRAM_PKT_REFUSE,
+	RDGRAM_PKT_RESET,
+};
+
+#define RDGRAM_PKT_TYPE_MASK	0x0f
+#define RDGRAM_PKT_NUMBERED	0x10	/* has a number, and gets acknowledged */
+#define RDGRAM_PKT_ACK_NOW	0x20
+#define RDGRAM_PKT_EARLY	0x40	/* may precede its CONFIRM: do not reset */
+
+/* Every wire version keeps this header, and the meaning of HELLO and REFUSE. */
+struct rdgram_wire_header {
+	u8	version;
+	u8	type;
+	__be16	len;	/* of the whole packet */
+	__be32	number;	/* in REFUSE, enum rdgram_refusal */
+	__be64	conv;
+} __packed;
+
+#define RDGRAM_HEADER_SIZE	((u32)sizeof(struct rdgram_wire_header))
+
+enum rdgram_refusal {
+	RDGRAM_REFUSE_VERSION = 1,
+	RDGRAM_REFUSE_KEY,
+	RDGRAM_REFUSE_BUSY,
+	RDGRAM_REFUSE_UNKNOWN,
+};
+
+/* HELLO, CHALLENGE, WELCOME and CONFIRM: one size, so none amplifies another. */
+struct rdgram_wire_handshake {
+	struct rdgram_wire_header header;
+	__be64	cid;		/* the sender's half of the conversation id */
+	__be64	id;		/* the sender's endpoint id */
+	__be64	cookie;
+	__be32	features;	/* none yet; unknown bits are ignored */
+	__be32	mtu;		/* largest packet that the sender can receive */
+	__be64	mac;		/* of all the above, under the endpoint key */
+} __packed;
+
+enum rdgram_frame_type {
+	RDGRAM_FRAME_PAD,	/* the rest of the packet means nothing */
+	RDGRAM_FRAME_ACK,
+	RDGRAM_FRAME_DATA,
+	RDGRAM_FRAME_STATUS,
+	RDGRAM_FRAME_ABORT,
+	RDGRAM_FRAME_CLOSE,
+};
+
+#define RDGRAM_ACK_RANGES	12
+
+/* Followed by @ranges of struct rdgram_wire_range, highest first. */
+struct rdgram_wire_ack {
+	u8	type;
+	u8	ranges;
+	u8	stall;		/* RDGRAM_STALL_* that holds up the receiver */
+	u8	reserved;
+	__be32	delay_us;
+	__be32	ce_count;	/* packets seen with a congestion mark */
+	__be64	accepted;	/* every message below this is accepted */
+	__be64	credit;		/* envelopes below this may be sent */
+} __packed;
+
+struct rdgram_wire_range {
+	__be32	last;
+	__be32	count;
+} __packed;
+
+#define RDGRAM_DATA_ENVELOPE	0x01
+#define RDGRAM_DATA_PART	0x02
+#define RDGRAM_DATA_TAG		0x04
+#define RDGRAM_DATA_IMM		0x08
+#define RDGRAM_DATA_FLAGS	0x0f
+
+/*
+ * Followed by a __be64 each for the offset (PART), the message's length (PART
+ * and ENVELOPE), the tag (TAG) and immediate data (IMM), then by the payload.
+ */
+struct rdgram_wire_data {
+	u8	type;
+	u8	flags;
+	__be16	len;
+	__be64	seq;
+} __packed;
+
+#define RDGRAM_DATA_HEADER_MAX	(sizeof(struct rdgram_wire_data) + 4 * sizeof(__be64))
+
+#define RDGRAM_STATUS_RESEND	0x01	/* the unasked part was refused */
+#define RDGRAM_STATUS_FINAL	0x02	/* it will never be accepted */
+
+/* Message @seq is not yet accepted; those between it and @next are. */
+struct rdgram_wire_status {
+	u8	type;
+	u8	flags;
+	__be16	reserved;
+	__be64	seq;
+	__be64	next;
+	__be64	grant;
+} __packed;
+
+#define RDGRAM_CLOSE_DIED	0x01
+
+/* ABORT: message @seq is withdrawn. CLOSE: none from @seq on was accepted. */
+struct rdgram_wire_notice {
+	u8	type;
+	u8	flags;
+	__be16	reserved;
+	__be64	seq;
+} __packed;
+
+/* The longest frame, less any payload. */
+#define RDGRAM_FRAME_MAX \
+	(sizeof(struct rdgram_wire_ack) + RDGRAM_ACK_RANGES * sizeof(struct rdgram_wire_range))
+
+/* A DATA frame in host form. */
+struct rdgram_data {
+	u64	seq;
+	u64	offset;
+	u64	total;
+	u64	tag;
+	u64	imm;
+	u32	len;
+	u8	flags;
+};
+
+static inline u32 rdgram_wire_data_size(u8 flags)
+{
+	u32 words = !!(flags & RDGRAM_DATA_TAG) + !!(flags & RDGRAM_DATA_IMM);
+
+	if (flags & RDGRAM_DATA_PART)
+		words += 1 + !!(flags & RDGRAM_DATA_ENVELOPE);
+	return sizeof(struct rdgram_wire_data) + words * sizeof(__be64);
+}
+
+static inline void rdgram_wire_put_header(void *to, u8 type, u32 len, u32 number, u64 conv)
+{
+	struct rdgram_wire_header *header = to;
+
+	header->version = RDGRAM_WIRE_VERSION;
+	header->type = type;
+	header->len = cpu_to_be16(len);
+	header->number = cpu_to_be32(number);
+	header->conv = cpu_to_be64(conv);
+}
+
+/* The full packet number that is nearest to @near and ends in @wire. */
+static inline u64 rdgram_wire_expand(__be32 wire, u64 near)
+{
+	return near + (s32)(be32_to_cpu(wire) - (u32)near);
+}
+
+u32 rdgram_wire_put_data(void *to, const struct rdgram_data *data);
+int rdgram_wire_get_data(struct rdgram_data *data, const void *from, u32 room);
+void rdgram_wire_put_notice(void *to, u8 type, u8 flags, u64 seq);
+
+#endif
