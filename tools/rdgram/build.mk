@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 
-COMMAND_LIBS := jansson
+COMMAND_LIBS := jansson libibverbs libnl-route-3.0
 
 CFLAGS_tools/rdgram = $(call pkg_cflags,$(COMMAND_LIBS))
 $(call program,build/bin/rdgram,$(wildcard tools/rdgram/*.c),\

@@ -99,6 +99,7 @@ extern const struct command send_command;
 extern const struct command serve_command;
 extern const struct command ping_command;
 extern const struct command perf_command;
+extern const struct command devices_command;
 
 /* message.c: one line each on standard error, safe whatever the arguments hold */
 

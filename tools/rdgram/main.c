@@ -12,6 +12,7 @@ static const struct command *const commands[] = {
 	&serve_command,
 	&ping_command,
 	&perf_command,
+	&devices_command,
 };
 
 static void print_help(void)

@@ -1,0 +1,80 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# rdgram devices.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+netdev=$RDGRAM_TEST_NETDEV
+device=$RDGRAM_TEST_RDMADEV
+addr4=$RDGRAM_TEST_ADDR4
+addr6=$RDGRAM_TEST_ADDR6
+
+# row KEY VALUE: the values of the rows that have it.
+row()
+{
+	rdgram devices --json |
+		jq -r --arg key "$1" --arg value "$2" '.[] | select(.[$key] == $value) |
+			[.link, .address, .interface, .state, .mtu, .device, .port, .gid] |
+			map(tostring) | join(" ")'
+}
+
+has_rows()
+{
+	[ -n "$(row "$@")" ]
+}
+
+test_lists_each_address_on_each_link()
+{
+	expect_eq "$(row address udp://127.0.0.1)" "udp udp://127.0.0.1 lo up 65536 null null null"
+	expect_eq "$(row address "udp://[$addr6]")" "udp udp://[$addr6] $netdev up 1500 null null null"
+	expect_eq "$(row address "rdma://$addr4")" \
+		"rdma rdma://$addr4 $netdev up 1024 $device 1 ::ffff:$addr4"
+	expect_eq "$(row address "rdma://[$addr6]")" \
+		"rdma rdma://[$addr6] $netdev up 1024 $device 1 $addr6"
+	expect_eq "$(row address rdma://127.0.0.1)" ""
+}
+
+test_prints_a_table()
+{
+	rdgram devices >"$TMP/out"
+	expect_match "$(head -n 1 "$TMP/out")" '^ADDRESS +INTERFACE +STATE +MTU +DEVICE +PORT +GID$'
+	grep -E "^rdma://$addr4 +$netdev +up +1024 +$device +1 +::ffff:$addr4\$" "$TMP/out"
+	grep -E "^udp://\[fe80::.*%$netdev\] +$netdev +up +1500 +- +- +-\$" "$TMP/out"
+}
+
+test_shows_a_port_that_is_down_and_has_no_address()
+{
+	trap 'rdma link delete spare; ip link delete spare0' EXIT
+	ip link add spare0 mtu 9000 type dummy
+	rdma link add spare type rxe netdev spare0
+	expect_match "$(row device spare)" '^rdma null null down 4096 spare 1 '
+
+	ip address add 203.0.113.1/24 dev spare0
+	wait_for 10 has_rows address rdma://203.0.113.1
+	expect_eq "$(row address udp://203.0.113.1)" \
+		"udp udp://203.0.113.1 spare0 down 9000 null null null"
+}
+
+test_an_odd_interface_name_stays_text()
+{
+	local name=$'a"\e[1m'
+
+	# shellcheck disable=SC2064
+	trap "ip link delete '$name'" EXIT
+	ip link add "$name" type dummy
+	ip address add 203.0.113.2/24 dev "$name"
+	has_rows interface "$name"
+	rdgram devices | grep -F 'a"\x1b[1m'
+}
+
+test_works_with_no_rdma_device()
+{
+	trap 'labrdma up' EXIT
+	labrdma down
+	expect_eq "$(row link rdma)" ""
+	has_rows address "udp://$addr4"
+	expect_eq "$(rdgram devices 2>&1 >/dev/null)" ""
+}
+
+run_tests "$@"
