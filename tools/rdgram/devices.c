@@ -12,10 +12,6 @@
 /* An IPoIB interface's hardware address ends with its port's GID. */
 #define IPOIB_ADDR_LEN	20
 
-#define for_each_address(addr, cache)						\
-	for (addr = (struct rtnl_addr *)nl_cache_get_first(cache); addr;	\
-	     addr = (struct rtnl_addr *)nl_cache_get_next(OBJ_CAST(addr)))
-
 struct port {
 	const char *device;
 	uint32_t number;
@@ -44,6 +40,13 @@ static void load_addresses(void)
 	if (err)
 		die("cannot list the network interfaces: %s", nl_geterror(err));
 	nl_socket_free(sock);
+}
+
+/* After NULL comes the first. */
+static struct rtnl_addr *next_address(struct rtnl_addr *addr)
+{
+	return (struct rtnl_addr *)(addr ? nl_cache_get_next(OBJ_CAST(addr)) :
+					   nl_cache_get_first(addresses));
 }
 
 /* Its interface, to be put, or NULL if the address cannot be bound. */
@@ -100,10 +103,10 @@ static void list_udp(json_t *rows)
 {
 	struct rtnl_link *interface;
 	struct rdgram_addr local;
-	struct rtnl_addr *addr;
+	struct rtnl_addr *addr = NULL;
 	const char *state;
 
-	for_each_address(addr, addresses) {
+	while ((addr = next_address(addr))) {
 		interface = interface_of(addr);
 		if (!interface)
 			continue;
@@ -171,10 +174,10 @@ static void list_port(json_t *rows, const struct port *port)
 	size_t before = json_array_size(rows);
 	struct rtnl_link *interface;
 	struct rdgram_addr local;
-	struct rtnl_addr *addr;
+	struct rtnl_addr *addr = NULL;
 	int i;
 
-	for_each_address(addr, addresses) {
+	while ((addr = next_address(addr))) {
 		interface = interface_of(addr);
 		if (!interface)
 			continue;
