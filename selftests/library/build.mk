@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+
+# Linked statically, so that the archive is tested too.
+$(call program,build/selftests/parsing,selftests/library/parsing.c,$(LIBRDGRAM_A))
+
+TESTS += build/selftests/parsing:host selftests/library/symbols.sh:host
+PACKAGES += binutils
