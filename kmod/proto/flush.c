@@ -14,6 +14,7 @@ static void rdgram_failure_add(struct rdgram_failure *failure, u64 order, int st
 	if (!failure->status || order < failure->order) {
 		failure->order = order;
 		failure->status = status;
+		failure->partly_reported = false;
 	}
 }
 
@@ -22,9 +23,13 @@ static int rdgram_failure_take(struct rdgram_failure *failure, u64 mark)
 {
 	int status = failure->status;
 
-	failure->order = mark + 1;
-	failure->status = failure->last_order > mark ? failure->last_status : 0;
-	return status;
+	if (failure->last_order > mark) {
+		failure->order = mark + 1;
+		failure->partly_reported = true;
+		return status;
+	}
+	failure->status = 0;
+	return failure->partly_reported ? failure->last_status : status;
 }
 
 static bool rdgram_flush_covers(const struct rdgram_op *flush, const struct rdgram_op *send)

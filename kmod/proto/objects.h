@@ -36,6 +36,7 @@ struct rdgram_room {
 struct rdgram_failure {
 	u64 order, last_order;
 	int status, last_status;
+	bool partly_reported;		/* the first is only known not to precede @order */
 };
 
 /* The protocol's side of a queue. */
