@@ -16,6 +16,7 @@
 #define RDGRAM_EP_ENVELOPES	262144U		/* past these, peers have only their reserve */
 #define RDGRAM_CREDIT_STEP	2048U		/* how far ahead credit is given */
 #define RDGRAM_STARVED_SCAN	64
+#define RDGRAM_MIN_PEERS	16
 
 static u64 rdgram_left(u64 limit, u64 used)
 {
@@ -25,6 +26,13 @@ static u64 rdgram_left(u64 limit, u64 used)
 u64 rdgram_credit_budget(struct rdgram_ep *ep)
 {
 	return min(ep->config.budget, rdgram_host_budget(ep->core));
+}
+
+/* Whether one more peer may be made past the owner's memory limit. */
+bool rdgram_credit_covers_newcomer(struct rdgram_ep *ep)
+{
+	return ep->nr_peers + ep->nr_handshakes <
+	       max_t(u64, rdgram_host_budget(ep->core) / RDGRAM_RESERVE, RDGRAM_MIN_PEERS);
 }
 
 /* The credit to announce. It is never taken back. */

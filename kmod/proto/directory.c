@@ -156,7 +156,7 @@ int rdgram_peer_lookup(struct rdgram_ep *ep, const struct rdgram_addr *addr, u64
 	if ((!peer || rdgram_peer_provisional(peer)) && ep->nr_peers >= ep->config.max_peers)
 		return -EUSERS;
 	if (!peer)
-		peer = rdgram_peer_create(ep, addr);
+		peer = rdgram_peer_create(ep, addr, false);
 	if (!peer)
 		return -ENOMEM;
 	if (addr->id && !peer->pinned && !rdgram_peer_ended(peer)) {

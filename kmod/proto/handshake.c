@@ -130,7 +130,10 @@ static struct rdgram_peer *rdgram_hello_admit(struct rdgram_ep *ep, const struct
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_HANDSHAKES, 1);
 		return NULL;
 	}
-	peer = rdgram_peer_create(ep, &in->from);
+	peer = rdgram_peer_create(ep, &in->from, false);
+	/* To the dialler, silence would look like a host that is down. */
+	if (!peer && rdgram_credit_covers_newcomer(ep))
+		peer = rdgram_peer_create(ep, &in->from, true);
 	if (!peer)
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_NO_MEMORY, 1);
 	return peer;

@@ -75,7 +75,8 @@ void rdgram_peer_unlist(struct rdgram_peer *peer);
 	for ((peer) = NULL; ((peer) = rdgram_peer_by_addr(ep, addr, peer));)
 
 /* peer.c */
-struct rdgram_peer *rdgram_peer_create(struct rdgram_ep *ep, const struct rdgram_addr *addr);
+struct rdgram_peer *rdgram_peer_create(struct rdgram_ep *ep, const struct rdgram_addr *addr,
+				       bool urgent);
 void rdgram_peer_set_state(struct rdgram_peer *peer, u8 state);
 void rdgram_peer_reveal(struct rdgram_peer *peer);
 void rdgram_peer_end(struct rdgram_peer *peer, int status);
@@ -172,6 +173,7 @@ void rdgram_credit_update(struct rdgram_msg *msg);
 void rdgram_credit_release(struct rdgram_msg *msg);
 u64 rdgram_credit_envelopes(struct rdgram_peer *peer);
 u64 rdgram_credit_budget(struct rdgram_ep *ep);
+bool rdgram_credit_covers_newcomer(struct rdgram_ep *ep);
 
 /* match.c */
 struct rdgram_op *rdgram_match_find_op(struct rdgram_peer *peer, u16 flags, u64 tag);

@@ -22,10 +22,11 @@ static void rdgram_peer_init_lists(struct rdgram_peer *peer)
 }
 
 /* The new peer is provisional, and has no id and no path. */
-struct rdgram_peer *rdgram_peer_create(struct rdgram_ep *ep, const struct rdgram_addr *addr)
+struct rdgram_peer *rdgram_peer_create(struct rdgram_ep *ep, const struct rdgram_addr *addr,
+				       bool urgent)
 {
 	struct rdgram_core *core = ep->core;
-	struct rdgram_peer *peer = rdgram_host_alloc(core, RDGRAM_OBJ_PEER, false);
+	struct rdgram_peer *peer = rdgram_host_alloc(core, RDGRAM_OBJ_PEER, urgent);
 
 	if (!peer)
 		return NULL;
