@@ -12,9 +12,9 @@
 #define RDGRAM_PMTU_RETRY_NS	(60ULL * NSEC_PER_SEC)
 
 /* The size to fall back to: what any IPv6 path carries, and then any IPv4 path. */
-static u32 rdgram_pmtu_fallback(const struct rdgram_pmtu *pmtu)
+static u32 rdgram_pmtu_fallback(u32 lost_size)
 {
-	return pmtu->mtu > 1200 ? 1200 : 512;
+	return lost_size > 1200 ? 1200 : 512;
 }
 
 void rdgram_pmtu_refresh(struct rdgram_peer *peer)
@@ -49,13 +49,13 @@ void rdgram_pmtu_lost(struct rdgram_peer *peer, u32 size)
 {
 	struct rdgram_pmtu *pmtu = &peer->pmtu;
 
-	if (size <= rdgram_pmtu_fallback(pmtu) || size > pmtu->mtu)
+	if (size <= rdgram_pmtu_fallback(size) || size > pmtu->mtu)
 		return;
 	if (!pmtu->strikes++ || size < pmtu->strike_size)
 		pmtu->strike_size = size;
 	if (pmtu->strikes < RDGRAM_PMTU_STRIKES)
 		return;
-	pmtu->mtu = rdgram_pmtu_fallback(pmtu);
+	pmtu->mtu = rdgram_pmtu_fallback(pmtu->strike_size);
 	pmtu->ceiling = pmtu->limit;
 	pmtu->strikes = 0;
 	pmtu->tries = 0;
