@@ -144,13 +144,13 @@ static void rdgram_hello_welcome(struct rdgram_peer *peer, const struct rdgram_i
 	struct rdgram_wire_handshake reply;
 	struct rdgram_path *path;
 
-	if (peer->state != RDGRAM_PEER_IDLE) {
+	if (peer->state != RDGRAM_PEER_IDLE && peer->path) {
 		rdgram_handshake_build(peer->ep, &reply, RDGRAM_PKT_WELCOME, cid, peer->cid, 0);
 		rdgram_reply(peer->ep, in, &reply, sizeof(reply));
 		return;
 	}
 
-	/* We have not dialled, so the conversation takes the way that the HELLO proved. */
+	/* No HELLO of ours has left, so the conversation takes the way that this one proved. */
 	peer->heard = rdgram_now(peer);
 	rdgram_peer_poke(peer);
 	path = rdgram_host_path_create(peer->ep, &in->from, in->buf);
