@@ -29,9 +29,9 @@ static struct rdgram_op *rdgram_fill_pick(struct rdgram_peer *peer)
 	room = rdgram_fill_has_room(peer);
 	if (unasked && unasked->tx.seq.key >= peer->tx_credit)
 		unasked = NULL;
-	/* Later messages wait behind this envelope, so it does not wait for room. */
-	if (unasked && unasked == peer->unannounced && !unasked->copied &&
-	    (!room || !granted))
+	/* Later messages wait behind this envelope, so it has some room of its own. */
+	if (unasked && unasked == peer->unannounced && !unasked->copied && (!room || !granted) &&
+	    peer->tx_chunk_bytes < peer->ep->config.window + RDGRAM_RUN_BYTES)
 		return unasked;
 	if (!room)
 		return NULL;
