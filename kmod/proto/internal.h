@@ -30,8 +30,9 @@ static inline void rdgram_count(struct rdgram_peer *peer, enum rdgram_counter co
 /* Have the next rdgram_core_run() look at what @peer has to send, and at its timer. */
 static inline void rdgram_peer_poke(struct rdgram_peer *peer)
 {
-	if (list_empty(&peer->active) && peer->state != RDGRAM_PEER_ENDED)
-		list_add_tail(&peer->active, &rdgram_core_of(peer)->active);
+	/* One that waits for a paused link can have a new deadline all the same. */
+	if ((list_empty(&peer->active) || peer->ep->paused) && peer->state != RDGRAM_PEER_ENDED)
+		list_move_tail(&peer->active, &rdgram_core_of(peer)->active);
 }
 
 static inline void rdgram_peer_progress(struct rdgram_peer *peer)
