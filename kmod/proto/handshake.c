@@ -192,14 +192,6 @@ static void rdgram_hello_input(struct rdgram_ep *ep, const struct rdgram_input *
 	rdgram_hello_welcome(peer, in, cid);
 }
 
-/* Why @loser ends, when @winner is the peer for the endpoint that it would reach. */
-static int rdgram_handshake_clash(const struct rdgram_peer *loser, const struct rdgram_peer *winner)
-{
-	/* At one address there are two only because the endpoint there has changed. */
-	return rdgram_peer_live(loser) || rdgram_addr_same_place(&loser->addr, &winner->addr) ?
-	       -ECONNRESET : -ENOTUNIQ;
-}
-
 /* The address that @peer dialled has turned out to be endpoint @id. */
 static int rdgram_challenge_identify(struct rdgram_peer *peer, u64 id)
 {
@@ -211,7 +203,7 @@ static int rdgram_challenge_identify(struct rdgram_peer *peer, u64 id)
 		if (rdgram_peer_provisional(other))
 			twin = other;
 		else if (other != peer)
-			return rdgram_handshake_clash(peer, other);
+			return peer->addr.id && peer->addr.id != id ? -ECONNRESET : -ENOTUNIQ;
 	}
 	if (twin) {
 		/* It dialled us from another of its addresses, and may be using the answer. */
@@ -286,7 +278,7 @@ static void rdgram_handshake_establish(struct rdgram_peer *peer,
 	rdgram_count(peer, RDGRAM_C_PEERS_ESTABLISHED, 1);
 
 	while ((other = rdgram_handshake_rival(peer)))
-		rdgram_peer_end(other, rdgram_handshake_clash(other, peer));
+		rdgram_peer_end(other, rdgram_peer_live(other) ? -ECONNRESET : -ENOTUNIQ);
 	rdgram_job_poke(peer);
 }
 
