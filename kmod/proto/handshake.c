@@ -312,9 +312,13 @@ static void rdgram_welcome_input(struct rdgram_ep *ep, const struct rdgram_input
 	}
 
 	if (!peer) {
+		/* At the limit, this is likeliest the repeat of one whose refusal was lost. */
+		bool busy = ep->nr_peers >= ep->config.max_peers;
+
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
 		if (confirm)
-			rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_UNKNOWN,
+			rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE,
+					    busy ? RDGRAM_REFUSE_BUSY : RDGRAM_REFUSE_UNKNOWN,
 					    rdgram_conv(theirs, ours));
 	} else if (confirm) {
 		peer->confirmed = true;
