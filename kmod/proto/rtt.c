@@ -4,6 +4,7 @@
 
 #define RDGRAM_INITIAL_RTT_NS	(2 * NSEC_PER_MSEC)
 #define RDGRAM_GRANULARITY_NS	(100 * NSEC_PER_USEC)
+#define RDGRAM_STALE_ACK_NS	(10 * NSEC_PER_MSEC)
 
 void rdgram_rtt_init(struct rdgram_recovery *rec)
 {
@@ -14,8 +15,12 @@ void rdgram_rtt_init(struct rdgram_recovery *rec)
 /* RFC 9002, 5.2 and 5.3 */
 void rdgram_rtt_sample(struct rdgram_recovery *rec, u64 rtt, u64 ack_delay)
 {
-	bool first = !rec->latest_rtt;
+	/* A first sample that spanned an outage is forgotten, not averaged away. */
+	bool first = !rec->latest_rtt || rtt < rec->min_rtt / 16;
 
+	/* So late an ACK repeats one that was lost, and says nothing of the path. */
+	if (ack_delay > RDGRAM_STALE_ACK_NS)
+		return;
 	rec->latest_rtt = max_t(u64, rtt, 1);
 	if (first) {
 		rec->min_rtt = rtt;

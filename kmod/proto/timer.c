@@ -8,6 +8,7 @@
 
 #define RDGRAM_HELLO_RETRY_NS	(20 * NSEC_PER_MSEC)
 #define RDGRAM_BACKOFF_MAX_NS	(500 * NSEC_PER_MSEC)
+#define RDGRAM_PTO_MAX_NS	NSEC_PER_SEC
 #define RDGRAM_BACKOFF_SHIFT	16
 /* If this host stood still, the peer must get a fair chance to answer afterwards. */
 #define RDGRAM_MIN_PINGS	4
@@ -24,7 +25,7 @@ static u64 rdgram_retry_time(const struct rdgram_peer *peer)
 		base = RDGRAM_HELLO_RETRY_NS;
 	} else if (!list_empty(&rec->sent) || !peer->confirmed) {
 		base = rdgram_rtt_pto(rec);
-		most = max(most, base);
+		most = max(most, min_t(u64, base, RDGRAM_PTO_MAX_NS));
 	} else if (peer->nr_sends) {
 		/* Nothing is in flight, but news of credit may have been lost. */
 		base = 4 * rdgram_rtt_pto(rec);
