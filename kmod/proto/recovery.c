@@ -329,7 +329,8 @@ static void rdgram_recovery_probe(struct rdgram_peer *peer)
 		rec->pto_count += rec->pto_count < U8_MAX;
 		rec->probe = true;
 		rdgram_count(peer, RDGRAM_C_PROBE_TIMEOUTS, 1);
-		rdgram_pmtu_lost(peer, record->packet_size);
+		/* If the MTU has fallen since, the probes that went unanswered had its size. */
+		rdgram_pmtu_lost(peer, min(record->packet_size, peer->pmtu.mtu));
 	}
 	if (record->weight && !rec->probed_pn)
 		rec->probed_pn = pn;
