@@ -36,10 +36,11 @@ void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct
 	}
 }
 
+/* The window bounds these. Refusing one would hold up matched data behind its repeats. */
 static struct rdgram_piece *rdgram_piece_copy(struct rdgram_core *core,
-					      const struct rdgram_span *span, u32 len, bool urgent)
+					      const struct rdgram_span *span, u32 len)
 {
-	struct rdgram_piece *piece = rdgram_host_alloc_bytes(core, sizeof(*piece) + len, urgent);
+	struct rdgram_piece *piece = rdgram_host_alloc_bytes(core, sizeof(*piece) + len, true);
 	u32 done, start = span->start;
 
 	if (!piece)
@@ -124,7 +125,7 @@ int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 	if ((end - max(offset, msg->received)) * RDGRAM_FOOTPRINT_RATIO >= span->in->footprint)
 		piece = rdgram_piece_refer(core, span);
 	else
-		piece = rdgram_piece_copy(core, span, end - offset, msg->op);
+		piece = rdgram_piece_copy(core, span, end - offset);
 	if (!piece)
 		return -ENOMEM;
 	piece->offset = offset;
