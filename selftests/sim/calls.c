@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* What a process can ask of a queue, and what each answer must be. */
+#include <stdlib.h>
+
+#include "sim.h"
+
+static struct request *request_create(struct host *host, struct endpoint *endpoint,
+				      struct contact *contact, u8 opcode, const struct call *call)
+{
+	struct request *request = zalloc(sizeof(*request));
+
+	request->serial = ++sim.serial;
+	request->endpoint = endpoint;
+	request->contact = contact;
+	request->result = call->result;
+	request->absent = call->absent - 1;
+	request->bad = call->bad - 1;
+	request->sqe = (struct rdgram_sqe){
+		.opcode = opcode,
+		.flags = call->flags,
+		.endpoint = endpoint ? endpoint->ep->number : 0,
+		.cookie = request->serial,
+		.peer = contact ? contact->handle : 0,
+		.len = call->len,
+		.tag = call->tag,
+		.ignore = call->ignore,
+	};
+	if (call->result)
+		*call->result = (struct rdgram_cqe){};
+	list_add_tail(&request->node, &host->requests);
+	return request;
+}
+
+/* The protocol may rely on nothing in an operation that it has not set. */
+static struct rdgram_op *request_prepare(struct request *request)
+{
+	memset(&request->op, 0xa5, sizeof(request->op));
+	rdgram_op_init(&request->op, &request->sqe);
+	return &request->op;
+}
+
+static void request_free(struct request *request)
+{
+	list_del(&request->node);
+	free(request->copy);
+	free(request);
+}
+
+void rdgram_host_complete(struct rdgram_core *core, struct rdgram_op *op)
+{
+	struct request *request = request_of(op);
+	const struct rdgram_cqe *cqe = &op->cqe;
+	struct host *host = host_of(core);
+
+	trace(host, "completes %llu: status %d outcome %u len %llu", request->serial, cqe->status,
+	      cqe->outcome, cqe->len);
+	expect(!request->completed, "operation %llu completes twice", request->serial);
+	expect(!host->job_open || host->job.type == RDGRAM_JOB_STASH || host->job.op != op,
+	       "operation %llu completes while its buffer is in use", request->serial);
+	expect(cqe->cookie == request->serial && cqe->opcode == request->sqe.opcode &&
+	       (!request->contact || cqe->peer == request->contact->handle) &&
+	       (!request->endpoint || cqe->endpoint == request->sqe.endpoint),
+	       "the completion of %llu names something else", request->serial);
+	request->completed = true;
+	sim.progress = sim.now;
+	if (request->result)
+		*request->result = *cqe;
+	if (cqe->peer)
+		contact_shown(host, cqe->peer, cqe->context);
+
+	if (cqe->opcode == RDGRAM_OP_SEND)
+		ledger_send_complete(request);
+	else if (cqe->opcode == RDGRAM_OP_FLUSH)
+		ledger_flush_over(host, request);
+	else
+		ledger_receive_over(request);
+}
+
+void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
+{
+	struct request *request = request_of(op);
+
+	expect(request->completed, "operation %llu ends with no completion", request->serial);
+	if (request->sqe.opcode == RDGRAM_OP_SEND)
+		ledger_send_over(request);
+	request_free(request);
+}
+
+/* Returns NULL if the look-up is refused. */
+struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr *addr)
+{
+	struct host *host = endpoint->host;
+	struct rdgram_ep *ep = endpoint->ep;
+	struct contact *contact;
+	u64 handle, sent = ep->counters[RDGRAM_C_TX_PACKETS];
+	int err;
+
+	host_lock(host);
+	err = rdgram_peer_lookup(ep, addr, &handle);
+	host_unlock(host);
+	trace(host, "looks up %u.%u:%u id %04llx: %lld", addr->ip[2], addr->ip[3], addr->port,
+	      addr->id & 0xffff, err ?: (s64)handle);
+	expect(sent == ep->counters[RDGRAM_C_TX_PACKETS], "a look-up sends nothing");
+	if (err) {
+		expect((err == -EUSERS && ep->nr_peers >= ep->config.max_peers) ||
+		       (err == -ENOMEM && (host->ailments.no_memory || host->ailments.squeezed)) ||
+		       err == ep->status, "the look-up gives %d", err);
+		return NULL;
+	}
+	contact = contact_get(host, handle);
+	expect(!contact->discarded && contact->endpoint == endpoint,
+	       "the look-up gives the old handle %llu", handle);
+	contact->known = true;
+	if (addr->id)
+		contact->wanted_id = addr->id;
+	return contact;
+}
+
+/* Like the module, copies what is small or buffered at once, and some other sends too. */
+static void copy_at_submission(struct request *request)
+{
+	u64 len = request->sqe.len;
+
+	if (len > RDGRAM_EAGER_MAX ||
+	    (len > RDGRAM_INLINE_MAX && !(request->sqe.flags & RDGRAM_F_BUFFERED) && chance(700)))
+		return;
+	if (request->bad < len) {
+		request->op.cqe.status = -EFAULT;
+		return;
+	}
+	request->copy = zalloc(len ?: 1);
+	memcpy(request->copy, content(request->message, 0), len);
+	request->op.tx.data = request->copy;
+}
+
+/* Returns NULL if the send is refused. */
+struct message *call_send(struct contact *contact, const struct call *call)
+{
+	struct rdgram_peer *peer = peer_of(contact);
+	struct host *host = contact->endpoint->host;
+	struct message *message;
+	struct request *request;
+	int err;
+
+	if (!peer)
+		return NULL;
+	request = request_create(host, contact->endpoint, contact, RDGRAM_OP_SEND, call);
+	message = message_create(contact, call);
+	request->message = message;
+	request->sqe.flags |= message->flags;
+	request->sqe.data = message->imm;
+	request_prepare(request);
+	copy_at_submission(request);
+	trace(host, "sends %llu to peer %llu: flags %#x tag %#llx len %llu", request->serial,
+	      contact->handle, request->sqe.flags, message->tag, message->len);
+
+	request->queued = !request->op.cqe.status && !peer->status;
+	host_lock(host);
+	err = rdgram_send_submit(peer, &request->op);
+	if (err) {
+		expect(err == -EAGAIN && peer->nr_sends, "the send gives %d", err);
+		trace(host, "refuses it");
+		contact_set_refusing(contact, true);
+		request_free(request);
+		message_forget(message);
+		message = NULL;
+	}
+	host_unlock(host);
+	return message;
+}
+
+static int submit_receive(struct request *request, struct rdgram_peer *peer)
+{
+	struct host *host = request->endpoint->host;
+	int err;
+
+	trace(host, "posts %llu for peer %llu: opcode %u flags %#x tag %#llx/%#llx len %llu",
+	      request->serial, request->sqe.peer, request->sqe.opcode, request->sqe.flags,
+	      request->sqe.tag, request->sqe.ignore, request->sqe.len);
+	host_lock(host);
+	err = rdgram_recv_submit(request->endpoint->ep, peer, request_prepare(request));
+	if (err)
+		request_free(request);
+	host_unlock(host);
+	return err;
+}
+
+/* A receive or a peek; @contact may be NULL. */
+void call_recv(struct endpoint *endpoint, struct contact *contact, u8 opcode,
+	       const struct call *call)
+{
+	struct rdgram_peer *peer = contact ? peer_of(contact) : NULL;
+	int err;
+
+	if (contact && !peer)
+		return;
+	err = submit_receive(request_create(endpoint->host, endpoint, contact, opcode, call), peer);
+	expect(!err, "the receive gives %d", err);
+}
+
+void call_recv_claimed(struct endpoint *endpoint, struct message *message, const struct call *call)
+{
+	struct request *request;
+	int err;
+
+	request = request_create(endpoint->host, endpoint, NULL, RDGRAM_OP_RECV, call);
+	request->sqe.flags |= RDGRAM_F_CLAIM;
+	request->sqe.data = message->token;
+	request->message = message;
+	list_del_init(&message->claim_node);
+	err = submit_receive(request, NULL);
+	expect(!err || (err == -ENOENT && (sim.forged || message->from->partner->discarded)),
+	       "the claimed message %llu gives %d", message->serial, err);
+}
+
+void call_cancel(struct request *request)
+{
+	/* One that is to fail with its peer only waits for that peer's messages. */
+	bool unmatched = !request->op.rx.msg && !request->op.over &&
+			 !(request->contact && request->contact->status);
+	struct endpoint *endpoint = request->endpoint;
+	u64 cookie = request->serial;
+	int err;
+
+	trace(endpoint->host, "cancels %llu", cookie);
+	request->cancelled = unmatched;
+	host_lock(endpoint->host);
+	err = rdgram_recv_cancel(endpoint->ep, cookie);
+	host_unlock(endpoint->host);
+	expect(err == (unmatched ? 0 : -ENOENT), "the cancel of %llu gives %d", cookie, err);
+}
+
+/* Of a peer, an endpoint or, with neither, the queue. */
+void call_flush(struct host *host, struct endpoint *endpoint, struct contact *contact,
+		struct rdgram_cqe *result)
+{
+	struct rdgram_peer *peer = contact ? peer_of(contact) : NULL;
+	struct call call = { .result = result };
+	struct request *request;
+
+	if (contact && !peer)
+		return;
+	request = request_create(host, endpoint, contact, RDGRAM_OP_FLUSH, &call);
+	trace(host, "flushes as %llu: endpoint %u peer %llu", request->serial,
+	      request->sqe.endpoint, request->sqe.peer);
+	request->mark = host->core.order;
+	host_lock(host);
+	rdgram_flush_submit(&host->core, endpoint ? endpoint->ep : NULL, peer,
+			    request_prepare(request), request->mark);
+	host_unlock(host);
+}
+
+/* A signal interrupts a flush, which the process may then repeat. */
+void call_interrupt(struct host *host, struct request *request, bool repeat)
+{
+	struct rdgram_peer *peer = request->contact ? peer_of(request->contact) : NULL;
+
+	trace(host, "interrupts flush %llu", request->serial);
+	host_lock(host);
+	rdgram_flush_withdraw(&request->op);
+	if (repeat)
+		rdgram_flush_submit(&host->core, request->endpoint ? request->endpoint->ep : NULL,
+				    peer, request_prepare(request), request->mark);
+	else
+		request_free(request);
+	host_unlock(host);
+}
+
+/* Of one peer, or of all if @contact is NULL. */
+void call_discard(struct endpoint *endpoint, struct contact *contact)
+{
+	struct rdgram_peer *peer = contact ? peer_of(contact) : NULL;
+	struct host *host = endpoint->host;
+	struct request *request;
+
+	if (contact && !peer)
+		return;
+	trace(host, "discards peer %llu of port %u", contact ? contact->handle : 0,
+	      endpoint->name.port);
+	excuse(host, contact ? host_at(&contact->addr) : NULL, CLOSED, sim.now);
+	contacts_abandon(endpoint, contact);
+	host_lock(host);
+	if (peer)
+		rdgram_peer_discard(peer);
+	else
+		rdgram_ep_discard(endpoint->ep);
+	host_unlock(host);
+
+	expect(contact ? !peer_of(contact) : list_empty(&endpoint->ep->peers),
+	       "a peer survives its discard");
+	/* The module waits for the one copy that can be under way. */
+	list_for_each_entry(request, &host->requests, node)
+		expect(!request->contact || !request->contact->discarded ||
+		       (host->job_open && host->job.op == &request->op),
+		       "operation %llu survives a discard", request->serial);
+}
+
+bool call_event(struct host *host, struct rdgram_event *event)
+{
+	bool pending = rdgram_event_pending(&host->core);
+	int err;
+
+	*event = (struct rdgram_event){};
+	host_lock(host);
+	err = rdgram_event_take(&host->core, event);
+	expect(err == (pending ? 0 : -EAGAIN), "reading an event gives %d", err);
+	if (!err)
+		endings_check_event(host, event);
+	host_unlock(host);
+	return !err;
+}
+
+/* Also gives the peer a new context. */
+void call_query(struct endpoint *endpoint, struct contact *contact)
+{
+	struct rdgram_peer *peer = contact ? peer_of(contact) : NULL;
+	struct rdgram_endpoint_info ep_info = {};
+	struct rdgram_peer_info info = {};
+
+	host_lock(endpoint->host);
+	rdgram_ep_query(endpoint->ep, &ep_info);
+	expect(ep_info.addr.id == endpoint->name.id && ep_info.budget <= endpoint->config.budget,
+	       "a wrong endpoint");
+	if (peer) {
+		rdgram_peer_query(peer, &info);
+		expect(info.status == contact->status && info.context == contact->context &&
+		       info.endpoint == endpoint->ep->number, "a wrong peer");
+		contact->context = random64();
+		peer->context = contact->context;
+	}
+	host_unlock(endpoint->host);
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* What must hold of a host's state after every step, whatever its peers do. */
+#include "sim.h"
+
+/* Each peer may have this much of the budget, and of each window, beyond the limit. */
+#define RESERVE		65536ULL
+/* Walking long lists after every step would make a run quadratic. */
+#define WALK_ALWAYS	24
+
+struct sums {
+	u64 buffered, envelopes, pieces, reserves;
+	u64 transit[RDGRAM_NR_CLASSES];
+	u32 peers, handshakes;
+};
+
+static void check_records(struct rdgram_peer *peer)
+{
+	const struct rdgram_recovery *rec = &peer->recovery;
+	struct rdgram_record *record;
+	u64 weight = 0, pn = 0;
+
+	list_for_each_entry(record, &rec->sent, sent_node) {
+		expect(record->flying && record->pn >= pn && record->pn < rec->next_pn,
+		       "a record is out of place");
+		pn = record->pn;
+		weight += hweight64(record->flying) * record->weight;
+	}
+	expect(weight == rec->in_flight, "%llu bytes fly, not %u", weight, rec->in_flight);
+}
+
+static void check_messages(struct rdgram_peer *peer)
+{
+	u64 buffered = 0, count = 0, transit[RDGRAM_NR_CLASSES] = {};
+	struct rdgram_msg *msg;
+
+	list_for_each_entry(msg, &peer->msgs, node) {
+		count++;
+		buffered += msg->reserved ? msg->len : 0;
+		transit[msg->class] += msg->transit;
+		if (msg->len <= RDGRAM_INLINE_MAX)
+			continue;
+		expect(msg->received <= msg->granted && msg->granted <= msg->len,
+		       "%llu bytes arrive of %llu granted", msg->received, msg->granted);
+		expect(msg->op || msg->reserved || !msg->granted,
+		       "data is kept outside the budget");
+		expect(msg->consumed + msg->transit >= min(msg->granted, msg->need),
+		       "data is granted outside the window");
+	}
+	expect(count == peer->nr_msgs && buffered == peer->buffered &&
+	       !memcmp(transit, peer->transit, sizeof(transit)), "a peer's accounts are wrong");
+}
+
+/* P3 and P4: what one peer can make us hold. */
+static void check_peer_bounds(const struct rdgram_peer *peer)
+{
+	const struct rdgram_config *config = &peer->ep->config;
+
+	expect(peer->nr_sends <= peer->ep->core->peer_send_limit, "%u sends", peer->nr_sends);
+	expect(peer->nr_msgs <= config->max_envelopes, "%u messages", peer->nr_msgs);
+	expect(peer->tx_copied_bytes <= config->window, "%llu bytes of buffered sends",
+	       peer->tx_copied_bytes);
+	expect(peer->tx_chunk_bytes <= config->window + 2ULL * RDGRAM_RUN_BYTES,
+	       "%llu bytes are copied for a window of %u", peer->tx_chunk_bytes, config->window);
+}
+
+/* A cut leaves more in flight than the window, but no more is added then, save for a probe. */
+static void check_congestion(const struct rdgram_peer *peer, struct contact *contact)
+{
+	u32 allowed = max3(contact->in_flight, contact->window, peer->congestion.cwnd);
+
+	expect(peer->recovery.in_flight <= allowed + 2 * peer->pmtu.limit,
+	       "%u bytes in flight for a window of %u", peer->recovery.in_flight,
+	       peer->congestion.cwnd);
+	contact->in_flight = peer->recovery.in_flight;
+	contact->window = peer->congestion.cwnd;
+}
+
+/* P8 and P10: nothing waits without a timer, and nothing waits long without an event. */
+static void check_peer_deadlines(const struct rdgram_peer *peer)
+{
+	const struct rdgram_config *config = &peer->ep->config;
+
+	if (peer->state == RDGRAM_PEER_ENDED) {
+		expect(!peer->nr_sends && !peer->recovery.nr_records && !peer->tx_chunk_bytes,
+		       "an ended peer holds sends");
+		return;
+	}
+	if (peer->state == RDGRAM_PEER_IDLE && peer->visible)
+		return;
+	expect(rdgram_ordered_linked(&peer->timer) && peer->timer.key >= peer->ep->core->deadline,
+	       "peer %llu has no timer", peer->handle);
+	expect(sim.now <= peer->heard + config->peer_timeout, "peer %llu outlives its timeout",
+	       peer->handle);
+	expect(!peer->nr_sends || peer->stall || sim.now <= peer->progress + config->stall_time,
+	       "peer %llu stalls in silence", peer->handle);
+}
+
+static void check_peer(struct rdgram_peer *peer, struct sums *sums)
+{
+	bool provisional = peer->state == RDGRAM_PEER_IDLE && !peer->visible;
+
+	contact_observe(peer);
+	check_peer_bounds(peer);
+	check_congestion(peer, contact_of(peer));
+	check_peer_deadlines(peer);
+	if (sim.steps % (1 + peer->recovery.nr_records / WALK_ALWAYS) == 0)
+		check_records(peer);
+	if (sim.steps % (1 + peer->nr_msgs / WALK_ALWAYS) == 0)
+		check_messages(peer);
+
+	sums->handshakes += provisional;
+	sums->peers += !provisional;
+	sums->envelopes += peer->nr_msgs;
+	sums->buffered += peer->buffered;
+	sums->reserves += min(peer->buffered, RESERVE);
+	for (int class = 0; class < RDGRAM_NR_CLASSES; class++)
+		sums->transit[class] += peer->transit[class];
+}
+
+static void check_endpoint(struct rdgram_ep *ep)
+{
+	const struct rdgram_config *config = &ep->config;
+	u64 windows = 2ULL * config->window + (2 * ep->nr_peers + 1) * RESERVE;
+	struct rdgram_peer *peer;
+	struct sums sums = {};
+
+	list_for_each_entry(peer, &ep->peers, node)
+		check_peer(peer, &sums);
+
+	expect(sums.peers == ep->nr_peers && sums.handshakes == ep->nr_handshakes &&
+	       sums.envelopes == ep->envelopes && sums.buffered == ep->buffered &&
+	       !memcmp(sums.transit, ep->transit, sizeof(sums.transit)) &&
+	       (ep->envelopes || !ep->pieces), "an endpoint's accounts are wrong");
+	expect(ep->nr_peers <= config->max_peers && ep->nr_handshakes <= config->max_handshakes,
+	       "%u peers and %u handshakes", ep->nr_peers, ep->nr_handshakes);
+	expect(ep->buffered <= config->budget + sums.reserves, "%llu bytes in a budget of %llu",
+	       ep->buffered, config->budget);
+	/* A match moves data that has its share of the budget into the other class. */
+	expect(ep->transit[RDGRAM_BUFFERED] <= windows &&
+	       ep->transit[RDGRAM_MATCHED] <= windows + ep->buffered,
+	       "%llu and %llu bytes in transit for a window of %u", ep->transit[RDGRAM_BUFFERED],
+	       ep->transit[RDGRAM_MATCHED], config->window);
+}
+
+/* P6: a flush does not wait for later sends. */
+static void check_flush(struct host *host, const struct request *flush)
+{
+	struct request *request;
+
+	list_for_each_entry(request, &host->requests, node)
+		if (request->sqe.opcode == RDGRAM_OP_SEND && ledger_covers(flush, request->message))
+			return;
+	expect(false, "flush %llu waits for nothing", flush->serial);
+}
+
+void check_host(struct host *host)
+{
+	struct rdgram_ep *ep;
+	struct rdgram_op *op;
+
+	list_for_each_entry(ep, &host->core.endpoints, node)
+		check_endpoint(ep);
+	list_for_each_entry(op, &host->core.flushes, node)
+		check_flush(host, request_of(op));
+	expect(!host->core.full || host->nr_refusing, "the queue hides that it has room");
+}

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The host's memory. Each object is an allocation of its exact size, for ASan
+ * to guard, and is counted, so that a leak is pinned on the run that made it.
+ */
+#include <stdlib.h>
+
+#include "sim.h"
+
+struct chunk {
+	struct rdgram_chunk chunk;
+	struct page *page;
+};
+
+static const size_t object_size[RDGRAM_NR_OBJECTS] = {
+	[RDGRAM_OBJ_PEER] = sizeof(struct tracked_peer),
+	[RDGRAM_OBJ_MSG] = sizeof(struct rdgram_msg),
+	[RDGRAM_OBJ_RECORD] = sizeof(struct rdgram_record),
+	[RDGRAM_OBJ_PIECE] = sizeof(struct rdgram_piece),
+};
+
+/* ASan fills it with a pattern, which shows up a field that is never set. */
+static void *take(size_t size)
+{
+	void *memory = malloc(size);
+
+	expect(memory, "no memory for %zu bytes", size);
+	sim.live++;
+	return memory;
+}
+
+static void give_back(void *memory)
+{
+	sim.live -= !!memory;
+	free(memory);
+}
+
+bool memory_refused(struct host *host, bool urgent)
+{
+	if (!(host->ailments.squeezed && !urgent) && !chance(host->ailments.no_memory))
+		return false;
+	trace(host, "allocation fails");
+	return true;
+}
+
+void *rdgram_host_alloc_bytes(struct rdgram_core *core, size_t size, bool urgent)
+{
+	return memory_refused(host_of(core), urgent) ? NULL : take(size);
+}
+
+void rdgram_host_free_bytes(struct rdgram_core *core, void *bytes)
+{
+	give_back(bytes);
+}
+
+void *rdgram_host_alloc(struct rdgram_core *core, enum rdgram_object kind, bool urgent)
+{
+	void *object = rdgram_host_alloc_bytes(core, object_size[kind], urgent);
+
+	if (object && kind == RDGRAM_OBJ_PEER)
+		((struct tracked_peer *)object)->contact = contact_create(host_of(core));
+	return object;
+}
+
+void rdgram_host_free(struct rdgram_core *core, enum rdgram_object kind, void *object)
+{
+	if (kind == RDGRAM_OBJ_PEER)
+		contact_observe(object);
+	give_back(object);
+}
+
+u64 rdgram_host_budget(struct rdgram_core *core)
+{
+	return host_of(core)->ailments.budget;
+}
+
+u64 rdgram_host_random(struct rdgram_core *core)
+{
+	return random64();
+}
+
+struct page *page_create(u32 size)
+{
+	struct page *page = take(sizeof(*page) + size);
+
+	page->refs = 1;
+	return page;
+}
+
+void page_put(struct page *page)
+{
+	if (!--page->refs)
+		give_back(page);
+}
+
+struct rdgram_chunk *chunk_create(u32 size)
+{
+	struct chunk *chunk = take(sizeof(*chunk));
+
+	chunk->page = page_create(size);
+	chunk->chunk.data = chunk->page->data;
+	return &chunk->chunk;
+}
+
+void rdgram_host_chunk_free(struct rdgram_core *core, struct rdgram_chunk *chunk)
+{
+	page_put(container_of(chunk, struct chunk, chunk)->page);
+	give_back(chunk);
+}
+
+/* Without @page, the buffer gets one of its own. */
+struct rdgram_buf *buf_create(struct page *page, u8 *data, u32 size)
+{
+	struct rdgram_buf *buf = take(sizeof(*buf));
+
+	if (page) {
+		page->refs++;
+	} else {
+		page = page_create(size);
+		data = page->data;
+	}
+	*buf = (struct rdgram_buf){ .page = page, .data = data, .size = size, .refs = 1 };
+	return buf;
+}
+
+struct rdgram_buf *rdgram_host_buf_alloc(struct rdgram_core *core, u32 size, u8 **data)
+{
+	struct rdgram_buf *buf;
+
+	if (memory_refused(host_of(core), true))
+		return NULL;
+	buf = buf_create(NULL, NULL, size);
+	*data = buf->data;
+	return buf;
+}
+
+struct rdgram_buf *rdgram_host_buf_share(struct rdgram_core *core, struct rdgram_chunk *chunk,
+					 u32 start, u32 size)
+{
+	if (memory_refused(host_of(core), true))
+		return NULL;
+	return buf_create(container_of(chunk, struct chunk, chunk)->page, chunk->data + start,
+			  size);
+}
+
+void rdgram_host_buf_get(struct rdgram_buf *buf)
+{
+	buf->refs++;
+}
+
+void rdgram_host_buf_put(struct rdgram_buf *buf)
+{
+	if (--buf->refs)
+		return;
+	page_put(buf->page);
+	give_back(buf);
+}
+
+const void *rdgram_host_buf_peek(const struct rdgram_buf *buf, u32 start, u32 size, void *scratch)
+{
+	expect((u64)start + size <= buf->size, "%u bytes at %u of %u", size, start, buf->size);
+	if (random64() & 1)
+		return buf->data + start;
+	return memcpy(scratch, buf->data + start, size);
+}
+
+struct rdgram_path *rdgram_host_path_create(struct rdgram_ep *ep, const struct rdgram_addr *to,
+					    const struct rdgram_buf *cause)
+{
+	struct host *host = host_of(ep->core);
+	struct rdgram_path *path;
+
+	if (memory_refused(host, true))
+		return NULL;
+	path = take(sizeof(*path));
+	*path = (struct rdgram_path){ host, cause ? cause->to : ep->addr, *to };
+	path->from.id = 0;
+	path->to.id = 0;
+	return path;
+}
+
+void rdgram_host_path_put(struct rdgram_path *path)
+{
+	give_back(path);
+}
+
+u32 rdgram_host_path_mtu(const struct rdgram_path *path)
+{
+	return path->host->cable.mtu;
+}

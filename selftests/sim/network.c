@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The way from one host to another, and what befalls a packet on it. */
+#include <sys/socket.h>
+
+#include "sim.h"
+
+/* Each host has a second address, which it answers from but never sends from first. */
+struct rdgram_addr address_of(u32 host, u32 port, bool alias)
+{
+	return (struct rdgram_addr){
+		.link = RDGRAM_LINK_UDP,
+		.family = AF_INET,
+		.port = FIRST_PORT + port,
+		.ip = { 10, 0, alias, host },
+	};
+}
+
+struct host *host_at(const struct rdgram_addr *addr)
+{
+	return &sim.hosts[addr->ip[3]];
+}
+
+struct endpoint *endpoint_at(const struct rdgram_addr *addr)
+{
+	return host_at(addr)->port[addr->port - FIRST_PORT];
+}
+
+/* Returns false if the queue in front of @cable has no room for @size bytes. */
+static bool enqueue(struct cable *cable, u32 size, u64 *delay, bool *congested)
+{
+	u64 wait = max(cable->busy_until, sim.now) - sim.now;
+	u64 backlog;
+
+	if (!cable->ns_per_kb)
+		return true;
+	backlog = wait * 1000 / cable->ns_per_kb;
+	if (backlog + size > cable->queue)
+		return false;
+	*congested |= cable->mark_above && backlog > cable->mark_above;
+	wait += (u64)size * cable->ns_per_kb / 1000;
+	cable->busy_until = sim.now + wait;
+	*delay += wait;
+	return true;
+}
+
+static bool weather_loses(struct cable *cable)
+{
+	if (chance(sim.weather.burst))
+		cable->burst = spread(2, 40);
+	if (!cable->burst)
+		return chance(sim.weather.loss);
+	cable->burst--;
+	return true;
+}
+
+static u64 weather_delay(void)
+{
+	const struct weather *weather = &sim.weather;
+
+	if (chance(weather->straggle))
+		return spread(weather->delay, weather->delay + weather->straggle_time);
+	return weather->delay + (chance(weather->reorder) ? below(4 * weather->delay) : 0);
+}
+
+/* Why the packet will not arrive, or NULL. */
+static const char *obstacle(const struct rdgram_path *path, const u8 *data, u32 size, u32 stride)
+{
+	struct cable *near = &path->host->cable, *far = &host_at(&path->to)->cable;
+
+	if (near->mute || far->deaf) {
+		if (chance(sim.weather.icmp))
+			arrival_post_error(path, -EHOSTUNREACH, data, weather_delay());
+		return "partition";
+	}
+	if ((near->hole && stride > near->hole) || (far->hole && stride > far->hole))
+		return "black hole";
+	if (sim.filter && !sim.filter(path, data, size))
+		return "filter";
+	return weather_loses(far) ? "lost" : NULL;
+}
+
+/* Carries @size bytes at @data of @page, which are one packet or a whole run. */
+static void carry(const struct rdgram_path *path, struct page *page, u8 *data, u32 size, u32 stride,
+		  bool ecn)
+{
+	const char *fate = obstacle(path, data, size, stride);
+	bool congested = chance(sim.weather.mark);
+	u64 delay = 0;
+
+	if (!fate && !enqueue(&host_at(&path->to)->cable, size, &delay, &congested))
+		fate = "queue full";
+	for (u32 at = 0; tracing && at < size; at += stride)
+		trace_packet(path, data + at, min(stride, size - at), fate);
+	if (fate)
+		return;
+
+	do {
+		u64 total = delay + weather_delay();
+
+		sim.lifetime = max(sim.lifetime, total);
+		arrival_post(path, buf_create(page, data, size), stride, ecn && congested, total);
+	} while (chance(sim.weather.duplicate));
+
+	/* A replay is no excuse for anything, so it does not count as a packet's life. */
+	if (chance(sim.weather.replay))
+		arrival_post(path, buf_create(page, data, size), stride, false,
+			     spread(MSEC, 30 * SEC));
+}
+
+static void check_run(const struct rdgram_buf *buf, u32 size, u32 stride)
+{
+	expect(size && size <= buf->size && size <= RDGRAM_RUN_BYTES, "%u bytes", size);
+	expect(stride <= RDGRAM_MTU_MAX && DIV_ROUND_UP(size, stride) <= RDGRAM_RUN_PACKETS,
+	       "%u bytes in packets of %u", size, stride);
+	for (u32 at = 0; at < size; at += stride) {
+		const struct rdgram_wire_header *header = (const void *)(buf->data + at);
+
+		expect(be16_to_cpu(header->len) == min(stride, size - at),
+		       "the packet at %u of %u says %u", at, size, be16_to_cpu(header->len));
+	}
+}
+
+void rdgram_host_transmit(struct rdgram_ep *ep, struct rdgram_path *path, struct rdgram_buf *buf,
+			  u32 size, u32 stride, bool ecn)
+{
+	struct host *host = path->host;
+	u32 step = size;
+
+	check_run(buf, size, stride);
+	stride = min(stride, size);
+	if (sim.filter || host_at(&path->to)->cable.ns_per_kb || chance(sim.weather.cut))
+		step = stride;
+
+	if (host->cable.no_route) {
+		trace(host, "no route");
+		arrival_post_error(path, -EHOSTUNREACH, NULL, 0);
+	} else if (stride > host->cable.mtu) {
+		trace(host, "%u bytes are too big for the route", stride);
+	} else if (!host->off) {
+		for (u32 at = 0; at < size; at += step)
+			carry(path, buf->page, buf->data + at, min(step, size - at),
+			      min(stride, size - at), ecn);
+	}
+	rdgram_host_buf_put(buf);
+
+	if (chance(sim.weather.pause)) {
+		trace(host, "link pauses");
+		ep->paused = true;
+		timer_start(&endpoint_of(ep)->resume, spread(USEC, 5 * MSEC));
+	}
+}
+
+/* Delivers bytes that no host sent, as packets of @stride. */
+void network_inject(const struct rdgram_addr *from, const struct rdgram_addr *to, const void *data,
+		    u32 size, u32 stride)
+{
+	struct rdgram_path path = { host_at(from), *from, *to };
+	struct rdgram_buf *buf = buf_create(NULL, NULL, size);
+
+	path.from.id = 0;
+	path.to.id = 0;
+	memcpy(buf->data, data, size);
+	if (tracing)
+		trace_packet(&path, data, min(size, stride), "injected");
+	arrival_post(&path, buf, stride, false, 0);
+}

@@ -1,0 +1,390 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Hosts that run kmod/proto, on a simulated network with a virtual clock.
+ * Documentation/simulator.md explains the parts and what they check.
+ */
+#ifndef SIM_H
+#define SIM_H
+
+#include "proto.h"
+
+#define USEC		1000ULL
+#define MSEC		1000000ULL
+#define SEC		1000000000ULL
+
+#define MAX_HOSTS	64
+#define PORTS		2
+#define FIRST_PORT	7400
+#define NOWHERE		U64_MAX		/* an offset that no buffer reaches */
+
+struct timer {
+	struct rdgram_ordered node;
+	void (*fire)(struct timer *timer);
+};
+
+/* Bytes that several buffers can share, like the pages of a socket buffer. */
+struct page {
+	u32 refs;
+	u8 data[];
+};
+
+struct rdgram_buf {
+	struct page *page;
+	u8 *data;
+	u32 size;
+	u32 refs;
+	struct rdgram_addr to;		/* the address that it arrived at */
+};
+
+struct rdgram_path {
+	struct host *host;
+	struct rdgram_addr from, to;
+};
+
+/* What the network does to any packet. Chances are in thousandths. */
+struct weather {
+	u64 delay;
+	u64 straggle_time;		/* the longest that a straggler is held */
+	u32 loss, burst, duplicate, reorder, straggle, replay, mark;
+	u32 cut;			/* a run is cut into packets on the way */
+	u32 merge;			/* packets that arrive together are joined */
+	u32 icmp;			/* an undeliverable packet is reported */
+	u32 pause;			/* the sender's link fills up */
+};
+
+/* The cable of one host. */
+struct cable {
+	u32 mtu;			/* of the routes from it */
+	u32 hole;			/* larger packets vanish, unless this is 0 */
+	u32 burst;			/* packets still to lose in a row */
+	bool deaf, mute, no_route;
+	u32 ns_per_kb;			/* of the queue in front of it, or 0 */
+	u32 queue, mark_above;		/* bytes */
+	u64 busy_until;
+};
+
+/* What goes wrong inside one host. Chances are in thousandths. */
+struct ailments {
+	u32 no_memory;
+	u32 short_copy;
+	u32 slow_copy;			/* a job stays open across other events */
+	bool squeezed;			/* only urgent allocations succeed */
+	bool stuck;			/* page faults do not return */
+	u64 lag;			/* before the worker starts to copy */
+	u64 budget;
+};
+
+/* Things that one host did or suffered, for which another's peer may end. */
+enum cause { CLOSED, DIED, FORGOT, SILENT, UNREACHABLE, NR_CAUSES };
+
+struct host {
+	struct rdgram_core core;
+	u32 index;
+	u32 last_number;
+	u32 receive_mtu;		/* of its endpoints, or 0 for the largest */
+	struct endpoint *port[PORTS];
+	struct cable cable;
+	struct ailments ailments;
+	u32 locked;
+	u32 nr_refusing;
+	bool off;			/* nothing that it sends leaves */
+
+	struct timer alarm, worker, retry, pager;
+	struct rdgram_job job;
+	struct rdgram_fault fault;
+	bool job_open, fault_open;
+	int fault_status;
+
+	struct contact **contacts;	/* by handle */
+	u64 nr_contacts;
+	struct list_head all_contacts;
+	struct list_head requests;	/* not yet released, oldest first */
+	struct list_head sent;		/* messages, oldest first */
+	u64 until[MAX_HOSTS][NR_CAUSES];	/* when each cause last held, for each host */
+};
+
+/* The records below last as long as the run, unlike what they stand for. */
+struct endpoint {
+	struct list_head node;
+	struct host *host;
+	struct rdgram_ep *ep;		/* NULL once closed */
+	struct rdgram_addr name;
+	struct rdgram_config config;
+	struct list_head inbox;
+	struct timer poll, resume;
+	struct list_head claims;
+	u64 opened, closed;
+	bool end_read;
+};
+
+/* A peer. */
+struct contact {
+	struct list_head node;
+	struct endpoint *endpoint;
+	struct endpoint *remote;	/* once it has been live */
+	struct contact *partner;	/* the other end, once a message has crossed */
+	struct list_head sent;
+	struct rdgram_addr addr;
+	u64 handle;
+	u64 born;
+	u64 ended;			/* the last serial number before that */
+	u64 context;
+	u64 wanted_id;			/* that a look-up named */
+	int status;
+	u32 in_flight, window;		/* after the last step */
+	bool known;			/* the process has seen the handle */
+	bool real;			/* it is more than an unanswered HELLO */
+	bool refusing;			/* no send has ended since one got EAGAIN */
+	bool discarded;
+	bool end_read;
+};
+
+/* What the host allocates for a peer. */
+struct tracked_peer {
+	struct rdgram_peer peer;
+	struct contact *contact;
+};
+
+/* No two in a run have the same envelope, so a completion says which it is. */
+struct message {
+	struct list_head host_node, contact_node, claim_node;
+	struct message *same_hash;
+	struct contact *from;
+	u64 tag, imm, len;
+	u16 flags;
+	u64 serial;
+	u64 time;
+	u64 taken_by;			/* serial of the receive or claim */
+	u64 taken_before;		/* what that must precede, or 0 */
+	u64 token;
+	int status;
+	u8 outcome;
+	bool over;
+	bool bad;			/* its buffer has a bad page */
+	bool reported;			/* a flush has covered its failure */
+	bool received;
+};
+
+/* An operation, until it is released. */
+struct request {
+	struct rdgram_op op;
+	struct list_head node;
+	struct rdgram_sqe sqe;
+	struct endpoint *endpoint;
+	struct contact *contact;
+	struct message *message;
+	struct rdgram_cqe *result;	/* where a scenario wants the completion */
+	u8 *copy;
+	u64 serial;
+	u64 absent, bad;		/* offsets at which the buffer faults */
+	u64 written;
+	u64 mark;
+	bool queued;			/* a send that took up room */
+	bool completed;
+	bool cancelled;
+	bool interrupted;		/* a flush whose sends were discarded */
+};
+
+/* What a process asks for. Where the buffer faults, 0 stands for nowhere. */
+struct call {
+	u16 flags;
+	u64 len, tag, ignore;
+	u64 absent, bad;		/* one more than the offset */
+	struct rdgram_cqe *result;
+};
+
+struct totals {
+	u64 runs, steps, messages, bytes;
+	u64 counters[RDGRAM_NR_COUNTERS];
+};
+
+struct sim {
+	u64 seed;
+	u64 now;
+	u64 serial;
+	u64 steps;
+	u64 progress;			/* when a copy or an operation last ended */
+	u64 live;			/* allocations */
+	u64 lifetime;			/* the longest that any packet was under way */
+	u64 last_arrival;		/* of any packet so far, replays included */
+	u32 nr_hosts;
+	struct host *hosts;
+	struct list_head endpoints;
+	struct weather weather;
+	/* Return false to lose the packet. */
+	bool (*filter)(const struct rdgram_path *path, const u8 *packet, u32 size);
+	bool aliases;			/* second addresses are looked up */
+	bool forged;			/* a peer lies, so only local promises hold */
+};
+
+extern struct sim sim;
+extern struct totals totals;
+extern bool tracing;
+
+#define for_each_host(host) \
+	for ((host) = sim.hosts; (host) < sim.hosts + sim.nr_hosts; (host)++)
+
+#define expect(condition, ...) \
+	(likely(condition) ? (void)0 : sim_fail(__FILE__, __LINE__, #condition, __VA_ARGS__))
+
+#define trace(host, ...) (unlikely(tracing) ? trace_line(host, __VA_ARGS__) : (void)0)
+
+/* run.c */
+void sim_begin(u64 seed, u32 nr_hosts);
+bool sim_step(u64 deadline);
+void sim_run(u64 duration);
+void sim_heal(void);
+void sim_settle(void);
+void sim_idle(void);
+void sim_end(void);
+void timer_init(struct timer *timer, void (*fire)(struct timer *timer));
+void timer_set(struct timer *timer, u64 time);
+void timer_cancel(struct timer *timer);
+void *zalloc(size_t size);
+
+static inline void timer_start(struct timer *timer, u64 delay)
+{
+	if (!rdgram_ordered_linked(&timer->node))
+		timer_set(timer, sim.now + delay);
+}
+
+#define sim_wait(condition, limit) do {						\
+	u64 deadline = sim.now + (limit);					\
+	while (!(condition) && sim_step(deadline))				\
+		;								\
+	expect(condition, "still not so after %llu ms", (u64)(limit) / MSEC);	\
+} while (0)
+
+/* random.c */
+void random_seed(u64 seed);
+void random_script(const u8 *data, size_t size);
+size_t random_script_left(void);
+void random_follow_script(bool follow);
+u64 random64(void);
+u64 below(u64 limit);
+u64 spread(u64 low, u64 high);
+bool chance(u32 thousandths);
+const u8 *content(const struct message *message, u64 offset);
+
+/* memory.c */
+bool memory_refused(struct host *host, bool urgent);
+struct page *page_create(u32 size);
+void page_put(struct page *page);
+struct rdgram_buf *buf_create(struct page *page, u8 *data, u32 size);
+struct rdgram_chunk *chunk_create(u32 size);
+
+/* network.c and arrival.c */
+struct rdgram_addr address_of(u32 host, u32 port, bool alias);
+struct host *host_at(const struct rdgram_addr *addr);
+struct endpoint *endpoint_at(const struct rdgram_addr *addr);
+void network_inject(const struct rdgram_addr *from, const struct rdgram_addr *to, const void *data,
+		    u32 size, u32 stride);
+void arrival_post(const struct rdgram_path *path, struct rdgram_buf *buf, u32 stride, bool ce,
+		  u64 delay);
+void arrival_post_error(const struct rdgram_path *path, int status, const void *quote, u64 delay);
+void arrival_poll(struct timer *timer);
+void arrival_flush(struct endpoint *endpoint);
+
+/* host.c */
+void host_init(struct host *host, u32 index);
+void host_lock(struct host *host);
+void host_unlock(struct host *host);
+void host_crash(struct host *host);
+struct rdgram_config default_config(void);
+struct endpoint *endpoint_open(struct host *host, u32 port, const struct rdgram_config *config);
+void endpoint_close(struct endpoint *endpoint, bool died);
+void endpoint_fail(struct endpoint *endpoint);
+
+static inline struct host *host_of(struct rdgram_core *core)
+{
+	return container_of(core, struct host, core);
+}
+
+static inline struct endpoint *endpoint_of(struct rdgram_ep *ep)
+{
+	return host_of(ep->core)->port[ep->addr.port - FIRST_PORT];
+}
+
+static inline struct request *request_of(struct rdgram_op *op)
+{
+	return container_of(op, struct request, op);
+}
+
+static inline struct contact *contact_of(struct rdgram_peer *peer)
+{
+	return container_of(peer, struct tracked_peer, peer)->contact;
+}
+
+static inline void contact_set_refusing(struct contact *contact, bool refusing)
+{
+	contact->endpoint->host->nr_refusing += refusing - contact->refusing;
+	contact->refusing = refusing;
+}
+
+static inline struct rdgram_peer *peer_of(const struct contact *contact)
+{
+	return rdgram_peer_find(&contact->endpoint->host->core, contact->handle);
+}
+
+/* worker.c */
+void worker_init(struct host *host);
+void worker_wake(struct host *host);
+void worker_finish(struct host *host);
+
+/* calls.c */
+struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr *addr);
+struct message *call_send(struct contact *contact, const struct call *call);
+void call_recv(struct endpoint *endpoint, struct contact *contact, u8 opcode,
+	       const struct call *call);
+void call_recv_claimed(struct endpoint *endpoint, struct message *message, const struct call *call);
+void call_cancel(struct request *request);
+void call_flush(struct host *host, struct endpoint *endpoint, struct contact *contact,
+		struct rdgram_cqe *result);
+void call_interrupt(struct host *host, struct request *request, bool repeat);
+void call_discard(struct endpoint *endpoint, struct contact *contact);
+bool call_event(struct host *host, struct rdgram_event *event);
+void call_query(struct endpoint *endpoint, struct contact *contact);
+
+/* ledger.c */
+struct message *message_create(struct contact *from, const struct call *call);
+struct message *message_find(u16 flags, u64 tag, u64 imm, u64 len);
+void message_forget(struct message *message);
+void ledger_send_complete(struct request *request);
+void ledger_send_over(struct request *request);
+void ledger_receive_over(struct request *request);
+void ledger_flush_over(struct host *host, struct request *flush);
+bool ledger_covers(const struct request *flush, const struct message *message);
+void ledger_audit(void);
+
+/* endings.c */
+struct contact *contact_create(struct host *host);
+struct contact *contact_get(struct host *host, u64 handle);
+void contact_observe(struct rdgram_peer *peer);
+void contact_shown(struct host *host, u64 handle, u64 context);
+void contacts_abandon(struct endpoint *endpoint, struct contact *contact);
+void excuse(struct host *culprit, struct host *victim, enum cause cause, u64 until);
+void excuses_expire(enum cause cause);
+bool message_may_be_dropped(const struct message *message);
+void endings_check_event(struct host *host, const struct rdgram_event *event);
+bool has_other_end(const struct rdgram_peer *peer);
+void endings_audit(void);
+
+/* invariants.c */
+void check_host(struct host *host);
+
+/* workload.c and actions.c */
+void workload_run(u64 seed, u32 nr_hosts);
+void workload_open(struct host *host, u32 port);
+void actions_choose(bool all);
+void action_take(struct host *host);
+
+/* trace.c */
+void trace_line(const struct host *host, const char *format, ...) __printf(2, 3);
+void trace_packet(const struct rdgram_path *path, const u8 *packet, u32 size, const char *fate);
+void trace_state(void);
+void report_failures(const char *format, ...) __printf(1, 2);
+void report_totals(void);
+void __noreturn sim_fail(const char *file, int line, const char *condition, const char *format, ...)
+	__printf(4, 5);
+
+#endif

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Sample packets of wire version 1. The test plays one end of a conversation
+ * from these bytes alone. If it fails, old and new hosts no longer understand
+ * each other: mend the code, not the samples.
+ */
+#include "internal.h"
+#include "scenario.h"
+
+#define OUR_HALF	0xa1a2a3a4a5a6a7a8
+#define OUR_ID		0x1112131415161718
+
+/* The conversation id in each direction, and the first two sequence numbers. */
+#define OUT		" e163e266e765e46c "
+#define IN		" f97bfa7eff7dfc74 "
+#define SEQ0		" 00000000ffffff9c "
+#define SEQ1		" 00000000ffffff9d "
+
+#define HANDSHAKE(type, conv_cid_id, cookie, mac) \
+	"01" type "0038 00000000" conv_cid_id cookie "00000000 00002328" mac
+
+static const char hello[] =
+	HANDSHAKE("02", "a1a2a3a4a5a6a7a8 a1a2a3a4a5a6a7a8 1112131415161718",
+		  "0000000000000000", "0000000000000000");
+static const char challenge[] =
+	HANDSHAKE("03", "a1a2a3a4a5a6a7a8 0000000000000000 2122232425262728",
+		  "c1c2c3c4c5c6c7c8", "0000000000000000");
+static const char signed_hello[] =
+	HANDSHAKE("02", "a1a2a3a4a5a6a7a8 a1a2a3a4a5a6a7a8 1112131415161718",
+		  "c1c2c3c4c5c6c7c8", "dfb3d4264edb1820");
+static const char welcome[] =
+	HANDSHAKE("04", "a1a2a3a4a5a6a7a8 b1b2b3b4b5b6b7b8 2122232425262728",
+		  "0000000000000000", "e15727cf39038750");
+static const char confirm[] =
+	HANDSHAKE("05", "b1b2b3b4b5b6b7b8 a1a2a3a4a5a6a7a8 1112131415161718",
+		  "0000000000000000", "5d5a5d50b7e86cf3");
+
+static u8 sent[1 << 17];
+static size_t sent_size;
+static struct endpoint *endpoint;
+static struct contact *contact;
+
+static bool capture(const struct rdgram_path *path, const u8 *packet, u32 size)
+{
+	expect(sent_size + size <= sizeof(sent), "too much is sent");
+	memcpy(sent + sent_size, packet, size);
+	sent_size += size;
+	return false;
+}
+
+static u32 decode(u8 *to, const char *hex)
+{
+	u32 size = 0;
+	int used;
+
+	while (sscanf(hex, " %2hhx%n", &to[size], &used) == 1) {
+		hex += used;
+		size++;
+	}
+	return size;
+}
+
+/* Zeros follow @hex, up to the length in its header. */
+static void feed(const char *hex)
+{
+	struct rdgram_addr from = address_of(1, 0, false);
+	u8 packet[256] = {};
+
+	decode(packet, hex);
+	sent_size = 0;
+	network_inject(&from, &endpoint->name, packet, packet[3], packet[3]);
+	sim_run(RDGRAM_ACK_DELAY_NS + USEC);
+}
+
+/* Since the last feed(). */
+static void expect_sent(const char *hex)
+{
+	u8 bytes[256];
+	u32 size = decode(bytes, hex);
+
+	expect(memmem(sent, sent_size, bytes, size), "nothing sent has %s", hex);
+}
+
+static void prepare(void)
+{
+	struct rdgram_config config = default_config();
+
+	sim.forged = true;
+	sim.filter = capture;
+	config.key = (siphash_key_t){ { 0x0706050403020100, 0x0f0e0d0c0b0a0908 } };
+	config.max_envelopes = 32;
+	endpoint = open_at(0, &config);
+	endpoint->ep->addr.id = OUR_ID;
+	contact = dial(endpoint, 1);
+	peer_of(contact)->cid = OUR_HALF;
+	rdgram_peer_set_conv(peer_of(contact), OUR_HALF, false);
+	call_recv(endpoint, contact, RDGRAM_OP_PEEK, &(struct call){ .flags = RDGRAM_F_WAIT });
+	expect_sent(hello);
+}
+
+static void shake_hands(void)
+{
+	prepare();
+	feed(challenge);
+	expect_sent(signed_hello);
+	feed(welcome);
+	expect_sent(confirm);
+	feed("01 01 0010 00000000" IN);
+}
+
+SCENARIO(the_handshake_is_as_released, 1, 2)
+{
+	shake_hands();
+	expect(peer_of(contact)->confirmed && peer_of(contact)->addr.id == 0x2122232425262728,
+	       "the peer is not established");
+}
+
+SCENARIO(a_whole_message_and_its_acknowledgement_go_out_and_come_in, 1, 2)
+{
+	struct call call = { .flags = RDGRAM_F_TAGGED, .tag = 0x3132333435363738, .len = 3 };
+	struct message *message;
+	struct rdgram_cqe cqe;
+
+	shake_hands();
+	message = call_send(contact, &call);
+	expect_sent("01 11 0027 ffffff9c" OUT "02 05 0003" SEQ0 "3132333435363738");
+	expect(!memcmp(sent + sent_size - 3, content(message, 0), 3), "a wrong payload");
+	feed("01 01 0034 00000000" IN "01 01 00 00 00000000 ffffff9c" SEQ1
+	     "00000000ffffffbd ffffff9c 00000001");
+	expect(message->over && !message->status, "the send is not accepted");
+
+	call.result = &cqe;
+	call_recv(endpoint, NULL, RDGRAM_OP_RECV, &call);
+	feed("01 31 002f ffffff9c" IN "02 0d 0003" SEQ0 "3132333435363738 4142434445464748 616263");
+	expect(cqe.cookie && cqe.len == 3 && cqe.data == 0x4142434445464748, "a wrong completion");
+	expect_sent("01 01 0034 00000000" OUT "01 01 00 00 00000000 ffffff9c" SEQ1
+		    "00000000ffffffbc ffffff9c 00000001");
+}
+
+SCENARIO(parts_go_out_when_they_are_granted, 1, 2)
+{
+	shake_hands();
+	peer_of(contact)->congestion.cwnd = MIB;
+	send_to(contact, 0x10000);
+	sim_run(USEC);
+	expect_sent("01 11 05c0 ffffff9c" OUT "02 03 0594" SEQ0
+		    "0000000000000000 0000000000010000");
+	feed("01 11 002c ffffff9c" IN "03 00 0000" SEQ0 SEQ1 "0000000000010000");
+	expect_sent("02 02 059c" SEQ0 "000000000000f000");
+}
+
+SCENARIO(a_part_is_answered_with_a_grant_and_can_be_withdrawn, 1, 2)
+{
+	struct rdgram_cqe cqe;
+
+	shake_hands();
+	call_recv(endpoint, NULL, RDGRAM_OP_RECV, &(struct call){ .len = MIB, .result = &cqe });
+	feed("01 11 0030 ffffff9c" IN "02 03 0004" SEQ0 "0000000000000000 0000000000010000");
+	expect_sent("03 00 0000" SEQ0 SEQ1 "0000000000010000");
+	feed("01 11 001c ffffff9d" IN "04 00 0000" SEQ0);
+	expect(cqe.status == -ECONNABORTED && cqe.len == 0x10000, "status %d", cqe.status);
+}
+
+SCENARIO(a_send_is_withdrawn_and_a_conversation_closed, 1, 2)
+{
+	shake_hands();
+	call_send(contact, &(struct call){ .len = MIB, .bad = 1 });
+	sim_wait(sent_size, 10 * MSEC);
+	expect_sent("01 11 001c ffffff9c" OUT "04 00 0000" SEQ0);
+	endpoint_close(endpoint, true);
+	expect_sent("05 01 0000" SEQ0);
+}
+
+SCENARIO(a_close_notice_comes_in, 1, 2)
+{
+	shake_hands();
+	feed("01 01 001c 00000000" IN "05 00 0000" SEQ0);
+	expect(contact->status == -EPIPE, "status %d", contact->status);
+	feed("01 01 0010 00000000" IN);
+	expect_sent("01 07 0010 00000000" IN);
+}
+
+SCENARIO(a_reset_comes_in, 1, 2)
+{
+	shake_hands();
+	feed("01 07 0010 00000000" OUT);
+	sim_wait(contact->status == -ECONNRESET, SEC);
+}
+
+SCENARIO(refusals_come_in_and_go_out, 4, 2)
+{
+	static const int statuses[] = { EPROTONOSUPPORT, EKEYREJECTED, EBUSY, ECONNREFUSED };
+	char refusal[64];
+
+	sent_size = 0;
+	prepare();
+	snprintf(refusal, sizeof(refusal), "01 06 0010 %08llx %llx", sim.seed + 1, (u64)OUR_HALF);
+	feed(refusal);
+	expect(contact->status == -statuses[sim.seed], "status %d", contact->status);
+	feed("02 02 0038 00000000 b1b2b3b4b5b6b7b8");
+	expect_sent("01 06 0010 00000001 b1b2b3b4b5b6b7b8");
+}
+
+TEST_HARNESS_MAIN

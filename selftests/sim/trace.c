@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Everything that the simulator prints. Lines start with '#', as TAP asks. */
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "sim.h"
+
+#define CPU_SECONDS	120	/* for one run */
+
+bool tracing;
+
+/* Sequence and packet numbers are shown from the start of the conversation. */
+static u32 relative(u64 number)
+{
+	return number - RDGRAM_FIRST_NUMBER;
+}
+
+static void start_line(const struct host *host)
+{
+	printf("# %llu.%09llu ", sim.now / SEC, sim.now % SEC);
+	if (host)
+		printf("host %u ", host->index);
+}
+
+void trace_line(const struct host *host, const char *format, ...)
+{
+	va_list args;
+
+	start_line(host);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	putchar('\n');
+}
+
+static u32 print_ack(const struct rdgram_wire_ack *ack, u32 room)
+{
+	const struct rdgram_wire_range *range = (const void *)(ack + 1);
+
+	if (room < sizeof(*ack) || room < sizeof(*ack) + ack->ranges * sizeof(*range))
+		return room;
+	printf(" ACK(accepted %u credit %u stall %u", relative(be64_to_cpu(ack->accepted)),
+	       relative(be64_to_cpu(ack->credit)), ack->stall);
+	for (u32 i = 0; i < ack->ranges; i++) {
+		u32 last = relative(be32_to_cpu(range[i].last));
+
+		printf(" %u-%u", last + 1 - be32_to_cpu(range[i].count), last);
+	}
+	putchar(')');
+	return sizeof(*ack) + ack->ranges * sizeof(*range);
+}
+
+/* Returns the frame's size, or @room to stop. */
+static u32 print_frame(const u8 *frame, u32 room)
+{
+	const struct rdgram_wire_status *status = (const void *)frame;
+	const struct rdgram_wire_notice *notice = (const void *)frame;
+	struct rdgram_data data;
+	int size;
+
+	switch (*frame) {
+	case RDGRAM_FRAME_ACK:
+		return print_ack((const void *)frame, room);
+	case RDGRAM_FRAME_DATA:
+		size = rdgram_wire_get_data(&data, frame, room);
+		if (size < 0)
+			break;
+		printf(" DATA(%u %llu+%u of %llu)", relative(data.seq), data.offset, data.len,
+		       data.total);
+		return size + data.len;
+	case RDGRAM_FRAME_STATUS:
+		if (room < sizeof(*status))
+			break;
+		printf(" STATUS(%u next %u grant %llu flags %u)",
+		       relative(be64_to_cpu(status->seq)), relative(be64_to_cpu(status->next)),
+		       be64_to_cpu(status->grant), status->flags);
+		return sizeof(*status);
+	case RDGRAM_FRAME_ABORT:
+	case RDGRAM_FRAME_CLOSE:
+		if (room < sizeof(*notice))
+			break;
+		printf(" %s(%u)", *frame == RDGRAM_FRAME_ABORT ? "ABORT" : "CLOSE",
+		       relative(be64_to_cpu(notice->seq)));
+		return sizeof(*notice);
+	}
+	printf(" %s", *frame == RDGRAM_FRAME_PAD ? "PAD" : "?");
+	return room;
+}
+
+void trace_packet(const struct rdgram_path *path, const u8 *packet, u32 size, const char *fate)
+{
+	static const char *const names[RDGRAM_PKT_TYPE_MASK + 1] = {
+		"?", "", " HELLO", " CHALLENGE", " WELCOME", " CONFIRM", " REFUSE", " RESET",
+	};
+	const struct rdgram_wire_header *header = (const void *)packet;
+
+	start_line(path->host);
+	printf("%u > %u.%u:%u %uB", path->from.port, path->to.ip[2], path->to.ip[3], path->to.port,
+	       size);
+	if (size >= sizeof(*header)) {
+		u8 type = header->type & RDGRAM_PKT_TYPE_MASK;
+
+		printf(" conv %04llx%s", be64_to_cpu(header->conv) & 0xffff, names[type] ?: "?");
+		if (header->type & RDGRAM_PKT_NUMBERED)
+			printf(" #%u", relative(be32_to_cpu(header->number)));
+		for (u32 at = sizeof(*header); type == RDGRAM_PKT_FRAMES && at < size;)
+			at += print_frame(packet + at, size - at);
+	}
+	printf("%s%s\n", fate ? ": " : "", fate ?: "");
+}
+
+static void trace_peer(struct host *host, struct rdgram_peer *peer)
+{
+	struct rdgram_msg *msg;
+	struct rdgram_op *op;
+
+	trace_line(host, "peer %llu at %u:%u: state %u status %d flight %u/%u mtu %u rtt %llu",
+		   peer->handle, peer->addr.ip[3], peer->addr.port, peer->state, peer->status,
+		   peer->recovery.in_flight, peer->congestion.cwnd, peer->pmtu.mtu,
+		   peer->recovery.srtt);
+	list_for_each_entry(op, &peer->sends, peer_node)
+		trace_line(host, "  send %u: %llu bytes, limit %llu copied %llu announced %d",
+			   relative(op->tx.seq.key), op->len, op->tx.limit, op->copied,
+			   op->tx.announced);
+	list_for_each_entry(msg, &peer->msgs, node)
+		trace_line(host, "  message %u: %llu bytes, granted %llu received %llu used %llu%s",
+			   relative(msg->seq.key), msg->len, msg->granted, msg->received,
+			   msg->consumed, msg->op ? ", matched" : "");
+}
+
+void trace_state(void)
+{
+	struct endpoint *endpoint;
+	struct rdgram_peer *peer;
+
+	list_for_each_entry(endpoint, &sim.endpoints, node)
+		if (endpoint->ep)
+			list_for_each_entry(peer, &endpoint->ep->peers, node)
+				trace_peer(endpoint->host, peer);
+}
+
+void sim_fail(const char *file, int line, const char *condition, const char *format, ...)
+{
+	va_list args;
+
+	if (tracing)
+		trace_state();
+	start_line(NULL);
+	printf("%s:%d: expected %s: ", file, line, condition);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	putchar('\n');
+	fflush(stdout);
+	abort();
+}
+
+static char epitaph[160];
+
+static void name_the_run(int signal_number)
+{
+	_exit(write(STDOUT_FILENO, epitaph, strlen(epitaph)) > 0 ? 1 : 2);
+}
+
+/* This line is printed whatever stops the run from now on: a check, a sanitizer or a loop. */
+void report_failures(const char *format, ...)
+{
+	struct itimerval limit = { .it_value.tv_sec = CPU_SECONDS };
+	struct sigaction action = { .sa_handler = name_the_run };
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(epitaph, sizeof(epitaph), format, args);
+	va_end(args);
+	setlinebuf(stdout);
+	sigaction(SIGABRT, &action, NULL);
+	sigaction(SIGVTALRM, &action, NULL);
+	setitimer(ITIMER_VIRTUAL, &limit, NULL);
+}
+
+/* A small quarantine and no stack for each allocation save time. */
+const char *__asan_default_options(void)
+{
+	return "abort_on_error=1:quarantine_size_mb=8:malloc_context_size=0";
+}
+
+const char *__ubsan_default_options(void)
+{
+	return "abort_on_error=1:print_stacktrace=1";
+}
+
+void report_totals(void)
+{
+	printf("# %llu runs, %llu steps, %llu messages delivered (%llu MB), %llu retransmits\n",
+	       totals.runs, totals.steps, totals.messages, totals.bytes / 1000000,
+	       totals.counters[RDGRAM_C_RETRANSMITS]);
+	fflush(stdout);
+}

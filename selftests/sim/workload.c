@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* One random run: a network, hosts on it, and what they do. */
+#include "sim.h"
+
+/* A network that loses no more than this, at the default timeout, must end no peer. */
+#define USABLE_LOSS	50
+
+static bool tight, hasty, keyed;
+
+static u32 sometimes(u32 in_runs, u32 low, u32 high)
+{
+	return chance(in_runs) ? spread(low, high) : 0;
+}
+
+static void choose_weather(void)
+{
+	struct weather *weather = &sim.weather;
+
+	weather->delay = chance(50) ? spread(MSEC, 40 * MSEC) : spread(2 * USEC, MSEC);
+	weather->loss = sometimes(600, 4, 300);
+	weather->burst = sometimes(150, 1, 15);
+	weather->duplicate = sometimes(400, 4, 250);
+	weather->reorder = sometimes(500, 8, 500);
+	weather->straggle = sometimes(250, 2, 30);
+	weather->straggle_time = spread(MSEC, 3 * SEC);
+	weather->replay = sometimes(250, 8, 300);
+	weather->mark = sometimes(200, 4, 300);
+	weather->cut = chance(300) ? 1000 : sometimes(600, 100, 900);
+	weather->merge = sometimes(600, 250, 1000);
+	weather->icmp = sometimes(600, 250, 1000);
+	weather->pause = sometimes(150, 8, 200);
+	trace(NULL, "delay %llu ns; in 1000: loss %u burst %u duplicate %u reorder %u straggle %u",
+	      weather->delay, weather->loss, weather->burst, weather->duplicate, weather->reorder,
+	      weather->straggle);
+}
+
+static void choose_host(struct host *host)
+{
+	struct ailments *ailments = &host->ailments;
+	struct cable *cable = &host->cable;
+
+	if (chance(150))
+		host->core.peer_send_limit = spread(1, 32);
+	if (chance(200))
+		cable->mtu = chance(500) ? 8972 : 1024;
+	if (chance(50))
+		host->receive_mtu = 1024;
+	if (chance(150)) {
+		cable->ns_per_kb = spread(100, 80000);
+		cable->queue = spread(20000, 200000);
+		cable->mark_above = chance(300) ? cable->queue / 3 : 0;
+	}
+	ailments->no_memory = sometimes(120, 4, 200);
+	ailments->short_copy = sometimes(300, 30, 500);
+	ailments->slow_copy = sometimes(500, 30, 1000);
+	ailments->lag = sometimes(600, USEC, 4 * MSEC);
+}
+
+/* Opens an endpoint with settings that suit the run. */
+void workload_open(struct host *host, u32 port)
+{
+	struct rdgram_config config = default_config();
+
+	if (tight && chance(700))
+		config.budget = spread(4096, 1 << 20);
+	if (tight && chance(700))
+		config.window = spread(65536, 262144);
+	if (tight && chance(500))
+		config.max_envelopes = spread(RDGRAM_FIRST_CREDIT, 64);
+	if (tight && chance(100))
+		config.max_peers = spread(1, 4);
+	if (hasty) {
+		config.peer_timeout = spread(100 * MSEC, 10 * SEC);
+		config.max_handshakes = chance(200) ? 1 : config.max_handshakes;
+		config.reply_rate = chance(200) ? spread(1, 100) : config.reply_rate;
+	}
+	if (chance(400))
+		config.stall_time = spread(10 * MSEC, SEC);
+	if (chance(300))
+		config.ignore_hint = BIT_ULL(63);
+	if (keyed)
+		config.key.key[0] = 1 + chance(150);
+	endpoint_open(host, port, &config);
+}
+
+static bool usable(const struct host *host)
+{
+	const struct weather *weather = &sim.weather;
+
+	return !hasty && !weather->burst &&
+	       weather->loss + weather->straggle + 2 * host->ailments.no_memory <= USABLE_LOSS;
+}
+
+/* Most calls come close enough together to race; a few leave time for timeouts. */
+static u64 some_gap(u64 pace)
+{
+	if (chance(8))
+		return spread(10 * MSEC, 15 * SEC);
+	return chance(300) ? 0 : spread(100, pace);
+}
+
+/* With @nr_hosts 0, a small run of one to four. */
+void workload_run(u64 seed, u32 nr_hosts)
+{
+	struct host *host;
+	u64 pace, count;
+
+	report_failures("# failed; replay it with: build/sim/soak -v -H %u -s %llu\n", nr_hosts,
+			seed);
+	random_seed(~seed);
+	sim_begin(seed, nr_hosts ?: chance(600) ? 2 : 1 + below(4));
+	tight = chance(500);
+	hasty = chance(200);
+	keyed = chance(150);
+	sim.aliases = chance(150);
+	choose_weather();
+	actions_choose(false);
+	for_each_host(host) {
+		choose_host(host);
+		workload_open(host, 0);
+		if (chance(200))
+			workload_open(host, 1);
+		if (!usable(host))
+			excuse(host, NULL, SILENT, RDGRAM_NEVER);
+	}
+
+	pace = spread(sim.weather.delay, 100 * sim.weather.delay) / sim.nr_hosts + 100;
+	for (count = spread(8, 63) * sim.nr_hosts; count; count--) {
+		action_take(&sim.hosts[below(sim.nr_hosts)]);
+		sim_run(below(sim.nr_hosts) < 4 ? some_gap(pace) : below(pace));
+	}
+
+	sim_heal();
+	if (hasty)
+		for_each_host(host)
+			excuse(host, NULL, SILENT, RDGRAM_NEVER);
+	sim_settle();
+	if (chance(300)) {
+		sim_idle();
+		sim_settle();
+	}
+	sim_end();
+}
