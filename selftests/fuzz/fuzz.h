@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * What the protocol's fuzzers share. Host 0 is under test. Host 1 runs the
+ * protocol honestly, and the fuzzer adds packets in its name.
+ */
+#ifndef FUZZ_H
+#define FUZZ_H
+
+#include "sim/sim.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Starts a run with a conversation between the two, and returns host 0's end of it. */
+static inline struct contact *fuzz_begin(const struct rdgram_config *config)
+{
+	struct rdgram_addr other = address_of(1, 0, false);
+	struct contact *contact;
+
+	sim_begin(0, 2);
+	sim.forged = true;
+	endpoint_open(&sim.hosts[1], 0, config);
+	contact = call_lookup(endpoint_open(&sim.hosts[0], 0, config), &other);
+	call_send(contact, &(struct call){ .len = 1 });
+	sim_run(MSEC);
+	return contact;
+}
+
+static inline void fuzz_inject(const void *data, u32 size, u32 stride)
+{
+	struct rdgram_addr from = address_of(1, 0, false), to = address_of(0, 0, false);
+
+	network_inject(&from, &to, data, size, stride);
+}
+
+/* A lie can stall a conversation for good, so nothing is awaited; all must still be freed. */
+static inline void fuzz_end(void)
+{
+	sim_heal();
+	sim_run(5 * MSEC);
+	sim_end();
+}
+
+#endif

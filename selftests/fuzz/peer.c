@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * A live peer that breaks the rules. The input is a script that mixes the
+ * simulator's actions with well-formed packets whose numbers are mostly near
+ * the true ones, so that they get past the parser and into the state machine.
+ */
+#include "fuzz.h"
+#include "internal.h"
+
+#define MAX_MOVES	150
+#define MAX_PACKETS	8
+#define MAX_PAYLOAD	1400
+
+static u8 buffer[MAX_PACKETS * RDGRAM_MTU_MAX];
+
+static u64 near(u64 value)
+{
+	u64 pick = below(256);
+
+	if (pick < 224)
+		return value + pick % 16 - (pick & 16 ? 16 : 0);
+	return pick < 248 ? value + (s64)(int16_t)below(65536) : below(0);
+}
+
+static u64 some_size(void)
+{
+	return chance(100) ? near(chance(500) ? RDGRAM_EAGER_MAX : 0) : spread(1, 1 << 20) - 1;
+}
+
+static u32 forge_ack(u8 *to, const struct rdgram_peer *peer)
+{
+	struct rdgram_wire_ack *ack = (void *)to;
+	struct rdgram_wire_range *range = (void *)(ack + 1);
+
+	*ack = (struct rdgram_wire_ack){ .type = RDGRAM_FRAME_ACK };
+	ack->ranges = chance(900) ? below(3) : below(RDGRAM_ACK_RANGES + 1);
+	ack->stall = below(6);
+	ack->delay_us = cpu_to_be32(some_size());
+	ack->ce_count = cpu_to_be32(near(peer->recovery.ce_count));
+	ack->accepted = cpu_to_be64(near(peer->tx_seq - peer->nr_sends));
+	ack->credit = cpu_to_be64(near(peer->tx_credit));
+	for (int i = 0; i < ack->ranges; i++) {
+		range[i].last = cpu_to_be32(near(peer->recovery.next_pn - 1));
+		range[i].count = cpu_to_be32(near(1));
+	}
+	return sizeof(*ack) + ack->ranges * sizeof(*range);
+}
+
+static u32 forge_status(u8 *to, const struct rdgram_peer *peer)
+{
+	struct rdgram_wire_status *status = (void *)to;
+	u64 seq = near(peer->tx_seq - peer->nr_sends);
+
+	*status = (struct rdgram_wire_status){ .type = RDGRAM_FRAME_STATUS };
+	status->flags = below(4);
+	status->seq = cpu_to_be64(seq);
+	status->next = cpu_to_be64(near(seq + 1));
+	status->grant = cpu_to_be64(some_size());
+	return sizeof(*status);
+}
+
+static u32 forge_notice(u8 *to, u8 type, u64 seq)
+{
+	rdgram_wire_put_notice(to, type, below(2), near(seq));
+	return sizeof(struct rdgram_wire_notice);
+}
+
+/* A new message, or more of one that has begun. */
+static struct rdgram_data some_data(const struct rdgram_peer *peer)
+{
+	struct rdgram_data data = { .seq = peer->rx_seq };
+	struct rdgram_msg *msg;
+
+	data.flags = below(RDGRAM_DATA_FLAGS + 1) ^ RDGRAM_DATA_ENVELOPE;
+	data.len = spread(1, MAX_PAYLOAD + 1) - 1;
+	data.tag = below(3);
+	list_for_each_entry(msg, &peer->msgs, node) {
+		if (msg->accepted || chance(300))
+			continue;
+		data.seq = msg->seq.key;
+		data.total = msg->len;
+		data.offset = chance(200) ? min(msg->granted, msg->need) : msg->received;
+		break;
+	}
+	if (!data.total || chance(100))
+		data.total = some_size();
+	if (chance(300))
+		data.offset += chance(500) ? near(0) : some_size();
+	if (chance(300))
+		data.seq = near(data.seq);
+	return data;
+}
+
+static u32 forge_data(u8 *to, const struct rdgram_data *data)
+{
+	return rdgram_wire_put_data(to, data) + data->len;
+}
+
+static u32 forge_frame(u8 *to, const struct rdgram_peer *peer)
+{
+	struct rdgram_data data;
+	u64 pick = below(32);
+
+	if (pick < 16) {
+		data = some_data(peer);
+		return forge_data(to, &data);
+	}
+	if (pick < 23)
+		return forge_ack(to, peer);
+	if (pick < 28)
+		return forge_status(to, peer);
+	if (pick < 31)
+		return forge_notice(to, RDGRAM_FRAME_ABORT, peer->rx_seq);
+	return forge_notice(to, RDGRAM_FRAME_CLOSE, peer->tx_seq);
+}
+
+static u32 some_number(const struct rdgram_peer *peer)
+{
+	return near(peer->acks.nr ? peer->acks.range[0].last + 1 : RDGRAM_FIRST_NUMBER);
+}
+
+static void forge_frames(const struct rdgram_peer *peer)
+{
+	u8 type = RDGRAM_PKT_FRAMES | (below(8) << 4 ^ RDGRAM_PKT_NUMBERED);
+	u32 size = RDGRAM_HEADER_SIZE;
+
+	for (u64 count = 1 + below(4); count; count--)
+		size += forge_frame(buffer + size, peer);
+	rdgram_wire_put_header(buffer, type, size, some_number(peer), peer->by_conv.k1);
+	fuzz_inject(buffer, size, size);
+}
+
+static void forge_run(const struct rdgram_peer *peer)
+{
+	struct rdgram_data data = some_data(peer);
+	u32 number = some_number(peer), stride, size = 0;
+
+	data.flags |= RDGRAM_DATA_PART;
+	stride = RDGRAM_HEADER_SIZE + rdgram_wire_data_size(data.flags) + data.len;
+	for (u64 count = 1 + below(MAX_PACKETS); count; count--, size += stride) {
+		rdgram_wire_put_header(buffer + size, RDGRAM_PKT_FRAMES | RDGRAM_PKT_NUMBERED,
+				       stride, number++, peer->by_conv.k1);
+		forge_data(buffer + size + RDGRAM_HEADER_SIZE, &data);
+		data.offset += data.len;
+	}
+	fuzz_inject(buffer, size, stride);
+}
+
+/* Signed and with a true cookie, as from somebody who has the address and the key. */
+static void forge_handshake(const struct rdgram_peer *peer)
+{
+	const u64 halves[] = { peer->remote_cid, peer->cid, peer->out_conv, peer->by_conv.k1, 1 };
+	struct rdgram_addr from = address_of(1, 0, false);
+	u8 type = RDGRAM_PKT_HELLO + below(RDGRAM_PKT_RESET - RDGRAM_PKT_HELLO + 1);
+	u64 id = chance(500) ? peer->addr.id : below(3);
+	struct rdgram_wire_handshake packet = {};
+
+	rdgram_wire_put_header(&packet, type, sizeof(packet), below(6),
+			       halves[below(ARRAY_SIZE(halves))]);
+	packet.cid = cpu_to_be64(halves[below(ARRAY_SIZE(halves))]);
+	packet.id = cpu_to_be64(id);
+	packet.cookie = cpu_to_be64(rdgram_cookie_make(peer->ep, &from, id));
+	packet.mtu = cpu_to_be32(some_size());
+	memcpy(buffer, &packet, sizeof(packet));
+	packet.mac = cpu_to_be64(siphash(buffer, offsetof(struct rdgram_wire_handshake, mac),
+					 &peer->ep->config.key));
+	fuzz_inject(&packet, sizeof(packet), sizeof(packet));
+}
+
+static void forge(void)
+{
+	struct endpoint *endpoint = sim.hosts[0].port[0];
+	struct rdgram_peer *peer, *chosen = NULL;
+	u64 pick = below(8);
+
+	if (!endpoint)
+		return;
+	list_for_each_entry(peer, &endpoint->ep->peers, node)
+		if (!chosen || chosen->status || chance(200))
+			chosen = peer;
+	if (!chosen)
+		return;
+	if (pick < 5)
+		forge_frames(chosen);
+	else if (pick < 7)
+		forge_run(chosen);
+	else
+		forge_handshake(chosen);
+}
+
+static void move(void)
+{
+	u64 pick = below(16);
+
+	if (pick < 7)
+		forge();
+	else if (pick < 12)
+		action_take(&sim.hosts[0]);
+	else if (pick < 14)
+		action_take(&sim.hosts[1]);
+	else if (pick < 15)
+		sim.hosts[1].cable.deaf = !sim.hosts[1].cable.deaf;
+	pick = pick < 15 ? below(2) * 30 * USEC : spread(USEC, 200 * MSEC);
+
+	random_follow_script(false);
+	sim_run(pick);
+	random_follow_script(true);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct rdgram_config config = default_config();
+
+	if (!size)
+		return 0;
+	config.peer_timeout = 100 * MSEC;
+	config.stall_time = 20 * MSEC;
+	if (data[0] & 1) {
+		config.budget = 100000;
+		config.window = 65536;
+		config.max_envelopes = 20;
+		config.max_peers = 3;
+		config.max_handshakes = 2;
+	}
+	fuzz_begin(&config);
+	sim.hosts[0].ailments.slow_copy = data[0] & 2 ? 500 : 0;
+	sim.hosts[0].ailments.short_copy = data[0] & 4 ? 300 : 0;
+	sim.hosts[0].ailments.no_memory = data[0] & 8 ? 100 : 0;
+	sim.weather.merge = data[0] & 16 ? 1000 : 0;
+	actions_choose(true);
+
+	random_script(data + 1, size - 1);
+	random_follow_script(true);
+	for (int moves = 0; moves < MAX_MOVES && random_script_left(); moves++)
+		move();
+	random_follow_script(false);
+	fuzz_end();
+	return 0;
+}
