@@ -124,6 +124,9 @@ void rdgram_link_wake(struct rdgram_link *link);
 void rdgram_link_fail(struct rdgram_link *link);
 
 /* Conversions. An IPv4-mapped address becomes IPv4. */
+void rdgram_addr_set_v4(struct rdgram_addr *addr, u8 kind, __be32 ip, __be16 port);
+void rdgram_addr_set_v6(struct rdgram_addr *addr, u8 kind, const struct in6_addr *ip, __be16 port,
+			u32 ifindex);
 int rdgram_addr_to_sockaddr(const struct rdgram_addr *addr, struct sockaddr_storage *ss);
 void rdgram_addr_from_sockaddr(struct rdgram_addr *addr, u8 kind, const struct sockaddr *sa);
 bool rdgram_addr_is_wildcard(const struct rdgram_addr *addr);

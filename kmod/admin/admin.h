@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What an administrator sets and sees. */
+#ifndef RDGRAM_ADMIN_H
+#define RDGRAM_ADMIN_H
+
+#include <linux/sysfs.h>
+
+#include "../proto/objects.h"
+
+struct rdgram_endpoint;
+
+/* Flushes that report through a completion, pending or unreaped, on one queue. */
+#define RDGRAM_FLUSH_LIMIT	1024
+
+/* params.c. The values can change at any time. */
+struct rdgram_params {
+	u64 budget;
+	u64 window;
+	u64 max_peers;
+	u64 max_envelopes;
+	u64 peer_timeout_ms;
+	u64 stall_ms;
+	u64 max_handshakes;
+	u64 reply_rate;
+	u64 user_queues;
+	u64 user_endpoints;
+};
+
+extern struct rdgram_params rdgram_params;
+
+int rdgram_params_setup(struct rdgram_setup *setup);
+int rdgram_params_endpoint(struct rdgram_config *config, const struct rdgram_endpoint_opts *opts);
+
+/* registry.c. These sleep. */
+void rdgram_registry_add(struct rdgram_endpoint *endpoint);
+void rdgram_registry_remove(struct rdgram_endpoint *endpoint);
+u64 rdgram_registry_total(enum rdgram_counter counter);
+
+/* sysfs.c */
+const struct attribute_group **rdgram_sysfs_groups(void);
+
+#endif

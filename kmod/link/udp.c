@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The udp link's socket, and what arrives on it. It is an ordinary socket that
+ * we empty as soon as it has data: a tunnel socket would have every GRO buffer
+ * cut into packets before we saw it.
+ */
+#include <linux/errqueue.h>
+#include <linux/module.h>
+#include <net/inet_ecn.h>
+#include <net/ip.h>
+#include <net/ipv6.h>
+#include <net/udp.h>
+
+#include "udp.h"
+
+/* Only ever holds what other CPUs are delivering at the same moment. */
+#define RDGRAM_UDP_RCVBUF	SZ_8M
+
+static bool rdgram_udp_readable(struct sock *sk)
+{
+	return !skb_queue_empty_lockless(&sk->sk_receive_queue) ||
+	       !skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
+}
+
+static void rdgram_udp_receive(struct rdgram_link *link, struct sk_buff *skb)
+{
+	struct rdgram_addr from;
+	u8 dsfield;
+
+	if (udp_lib_checksum_complete(skb)) {
+		rdgram_link_drop(link, RDGRAM_C_DROP_CHECKSUM, rdgram_skb_packets(skb));
+		kfree_skb_reason(skb, SKB_DROP_REASON_UDP_CSUM);
+		return;
+	}
+	/* The socket kept its scratch data there. */
+	skb->dev = NULL;
+	if (skb->protocol == htons(ETH_P_IP)) {
+		rdgram_addr_set_v4(&from, RDGRAM_LINK_UDP, ip_hdr(skb)->saddr, udp_hdr(skb)->source);
+		dsfield = ipv4_get_dsfield(ip_hdr(skb));
+	} else {
+		rdgram_addr_set_v6(&from, RDGRAM_LINK_UDP, &ipv6_hdr(skb)->saddr,
+				   udp_hdr(skb)->source, IP6CB(skb)->iif);
+		dsfield = ipv6_get_dsfield(ipv6_hdr(skb));
+	}
+	rdgram_link_receive_begin(link);
+	rdgram_link_receive(link, skb, &from, INET_ECN_is_ce(dsfield));
+	rdgram_link_receive_end(link);
+}
+
+static void rdgram_udp_data_ready(struct sock *sk)
+{
+	struct rdgram_link *link;
+	struct sk_buff *skb;
+	int err;
+
+	rcu_read_lock();
+	link = rcu_dereference_sk_user_data(sk);
+	while (link && rdgram_udp_readable(sk)) {
+		/* An ICMP error is returned before any data, and we have it already. */
+		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
+		if (skb)
+			rdgram_udp_receive(link, skb);
+		else if (err == -EAGAIN)
+			break;
+	}
+	rcu_read_unlock();
+}
+
+/* @skb has what the ICMP message quoted of our payload. */
+static void rdgram_udp_error(struct rdgram_link *link, struct sk_buff *skb)
+{
+	const struct sock_exterr_skb *serr = SKB_EXT_ERR(skb);
+	const void *ip = skb_network_header(skb) + serr->addr_offset;
+	struct rdgram_wire_header quote;
+	struct rdgram_addr to;
+
+	/* A smaller MTU is already in the route, where the next packet finds it. */
+	if (serr->ee.ee_errno == EMSGSIZE || skb_copy_bits(skb, 0, &quote, sizeof(quote)))
+		return;
+	if (serr->ee.ee_origin == SO_EE_ORIGIN_ICMP)
+		rdgram_addr_set_v4(&to, RDGRAM_LINK_UDP, *(const __be32 *)ip, serr->port);
+	else if (serr->ee.ee_origin == SO_EE_ORIGIN_ICMP6)
+		rdgram_addr_set_v6(&to, RDGRAM_LINK_UDP, ip, serr->port, IP6CB(skb)->iif);
+	else
+		return;
+	rdgram_link_unreachable(link, &to, serr->ee.ee_errno == ECONNREFUSED ? -ECONNREFUSED :
+									       -EHOSTUNREACH, &quote);
+}
+
+static void rdgram_udp_error_report(struct sock *sk)
+{
+	struct rdgram_link *link;
+	struct sk_buff *skb;
+
+	rcu_read_lock();
+	link = rcu_dereference_sk_user_data(sk);
+	while (link && (skb = sock_dequeue_err_skb(sk))) {
+		rdgram_udp_error(link, skb);
+		consume_skb(skb);
+	}
+	rcu_read_unlock();
+}
+
+static int rdgram_udp_set(struct socket *sock, int level, int name, int value)
+{
+	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
+}
+
+static int rdgram_udp_configure(struct rdgram_link *link, struct socket *sock)
+{
+	struct sock *sk = sock->sk;
+	int err = rdgram_udp_set(sock, SOL_UDP, UDP_GRO, 1);
+
+	if (!err && link->addr.family == AF_INET6)
+		err = rdgram_udp_set(sock, SOL_IPV6, IPV6_V6ONLY, 0) ?:
+		      rdgram_udp_set(sock, SOL_IPV6, IPV6_RECVERR, 1);
+	if (err)
+		return err;
+	ip_sock_set_recverr(sk);
+	sock_set_rcvbuf(sk, RDGRAM_UDP_RCVBUF);
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	/* We read from within the receive path, which must not poll the device again. */
+	sk->sk_ll_usec = 0;
+#endif
+	rcu_assign_sk_user_data(sk, link);
+	sk->sk_data_ready = rdgram_udp_data_ready;
+	sk->sk_error_report = rdgram_udp_error_report;
+	return 0;
+}
+
+static void rdgram_udp_close(struct rdgram_link *link)
+{
+	/* Once the socket is unhashed, only RCU readers that had found it call us. */
+	rcu_assign_sk_user_data(rdgram_udp_sk(link), NULL);
+	sock_release(link->priv);
+}
+
+static int rdgram_udp_open(struct rdgram_link *link)
+{
+	struct sockaddr_storage ss;
+	struct socket *sock;
+	int err;
+
+	/* The process's own socket: its security rules apply, and it holds its namespace. */
+	err = __sock_create(link->net, link->addr.family, SOCK_DGRAM, IPPROTO_UDP, &sock, 0);
+	if (err)
+		return err;
+	link->priv = sock;
+	link->mtu = RDGRAM_MTU_MAX;
+	err = rdgram_udp_configure(link, sock) ?:
+	      kernel_bind(sock, (struct sockaddr *)&ss, rdgram_addr_to_sockaddr(&link->addr, &ss));
+	if (err) {
+		rdgram_udp_close(link);
+		return err;
+	}
+	link->addr.port = inet_sk(sock->sk)->inet_num;
+	return 0;
+}
+
+static bool rdgram_udp_reaches(const struct rdgram_link *link, const struct rdgram_addr *to)
+{
+	return to->family == link->addr.family ||
+	       (link->addr.family == AF_INET6 && rdgram_addr_is_wildcard(&link->addr));
+}
+
+const struct rdgram_link_ops rdgram_udp_ops = {
+	.kind		= RDGRAM_LINK_UDP,
+	.open		= rdgram_udp_open,
+	.close		= rdgram_udp_close,
+	.reaches	= rdgram_udp_reaches,
+	.path_create	= rdgram_udp_path_create,
+	.path_destroy	= rdgram_udp_path_destroy,
+	.xmit		= rdgram_udp_xmit,
+};

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef RDGRAM_UDP_H
+#define RDGRAM_UDP_H
+
+#include <net/sock.h>
+
+#include "link.h"
+
+static inline struct sock *rdgram_udp_sk(const struct rdgram_link *link)
+{
+	return ((struct socket *)link->priv)->sk;
+}
+
+struct rdgram_path *rdgram_udp_path_create(struct rdgram_link *link, const struct rdgram_addr *to,
+					   const struct sk_buff *cause);
+void rdgram_udp_path_destroy(struct rdgram_path *path);
+int rdgram_udp_xmit(struct rdgram_path *path, struct sk_buff *skb, bool ecn, bool more);
+
+#endif

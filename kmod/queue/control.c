@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The ioctls on peers and events. None of them waits for the network or for a page. */
+#include "queue.h"
+
+/* Either may be 0, and then gives NULL, though a peer implies its endpoint. Needs the lock. */
+int rdgram_resolve(struct rdgram_queue *queue, u32 number, u64 handle, struct rdgram_ep **ep,
+		   struct rdgram_peer **peer)
+{
+	struct rdgram_endpoint *endpoint;
+
+	*ep = NULL;
+	*peer = handle ? rdgram_peer_find(&queue->core, handle) : NULL;
+	if (*peer && (!number || number == (*peer)->ep->number)) {
+		*ep = (*peer)->ep;
+		return 0;
+	}
+	if (queue->shut)
+		return -ESHUTDOWN;
+	if (number) {
+		endpoint = rdgram_endpoint_find(queue, number);
+		if (!endpoint)
+			return -EBADF;
+		*ep = &endpoint->ep;
+	}
+	return handle ? -ESTALE : 0;
+}
+
+int rdgram_control_endpoint(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_endpoint *endpoint;
+	struct rdgram_endpoint_info info;
+	int err = rdgram_arg_get(&info, sizeof(info), arg);
+
+	if (err)
+		return err;
+	rdgram_queue_lock(queue);
+	endpoint = rdgram_endpoint_find(queue, info.endpoint);
+	if (endpoint)
+		rdgram_ep_query(&endpoint->ep, &info);
+	rdgram_queue_unlock(queue);
+	return endpoint ? rdgram_arg_put(arg, &info, sizeof(info)) : -EBADF;
+}
+
+static int rdgram_lookup(struct rdgram_queue *queue, u32 number, const struct rdgram_addr *addr,
+			 u64 *handle)
+{
+	struct rdgram_endpoint *endpoint;
+	int err;
+
+	rdgram_queue_lock(queue);
+	endpoint = rdgram_endpoint_find(queue, number);
+	if (!endpoint)
+		err = -EBADF;
+	else if (endpoint->ep.status)
+		err = endpoint->ep.status;
+	else if (addr->link != endpoint->link.ops->kind ||
+		 !endpoint->link.ops->reaches(&endpoint->link, addr))
+		err = -EAFNOSUPPORT;
+	else
+		err = rdgram_peer_lookup(&endpoint->ep, addr, handle);
+	rdgram_queue_unlock(queue);
+	return err;
+}
+
+int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_peer_lookup lookup;
+	struct rdgram_addr addr;
+	int err = rdgram_arg_get(&lookup, sizeof(lookup), arg);
+
+	if (err)
+		return err;
+	addr = lookup.addr;
+	err = rdgram_addr_check(&addr);
+	if (err)
+		return err;
+	if (!addr.port || rdgram_addr_is_wildcard(&addr))
+		return -EDESTADDRREQ;
+
+	err = rdgram_lookup(queue, lookup.endpoint, &addr, &lookup.peer);
+	if (err == -ENOMEM) {
+		rdgram_memory_reclaim();
+		err = rdgram_lookup(queue, lookup.endpoint, &addr, &lookup.peer);
+	}
+	return err ?: rdgram_arg_put(arg, &lookup, sizeof(lookup));
+}
+
+int rdgram_control_context(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_peer_context context;
+	struct rdgram_peer *peer;
+	int err = rdgram_arg_get(&context, sizeof(context), arg);
+
+	if (err)
+		return err;
+	if (context.reserved)
+		return -EINVAL;
+	rdgram_queue_lock(queue);
+	peer = rdgram_peer_find(&queue->core, context.peer);
+	if (peer)
+		peer->context = context.context;
+	rdgram_queue_unlock(queue);
+	return peer ? 0 : -ESTALE;
+}
+
+int rdgram_control_peer(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_peer_info info;
+	struct rdgram_peer *peer;
+	int err = rdgram_arg_get(&info, sizeof(info), arg);
+
+	if (err)
+		return err;
+	rdgram_queue_lock(queue);
+	peer = rdgram_peer_find(&queue->core, info.peer);
+	if (peer)
+		rdgram_peer_query(peer, &info);
+	rdgram_queue_unlock(queue);
+	return peer ? rdgram_arg_put(arg, &info, sizeof(info)) : -ESTALE;
+}
+
+int rdgram_control_discard(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_discard discard;
+	struct rdgram_peer *peer;
+	struct rdgram_ep *ep;
+	int err = rdgram_arg_get(&discard, sizeof(discard), arg);
+
+	if (err)
+		return err;
+	rdgram_queue_lock(queue);
+	err = rdgram_resolve(queue, discard.endpoint, discard.peer, &ep, &peer);
+	if (!err && peer)
+		rdgram_peer_discard(peer);
+	else if (!err && ep)
+		rdgram_ep_discard(ep);
+	else if (!err)
+		err = -EBADF;
+	/* Also if another thread was first: its discard may still be waiting here. */
+	rdgram_work_quiesce(queue);
+	discard.position = queue->rings.position;
+	rdgram_queue_unlock(queue);
+	return err ?: rdgram_arg_put(arg, &discard, sizeof(discard));
+}
+
+int rdgram_control_event(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_event event;
+	int err = rdgram_arg_get(&event, sizeof(event), arg);
+
+	if (err)
+		return err;
+	/* Find out that the struct cannot be written before an event is lost to it. */
+	memset_after(&event, 0, size);
+	err = rdgram_arg_put(arg, &event, sizeof(event));
+	if (err)
+		return err;
+
+	rdgram_queue_lock(queue);
+	rdgram_work(queue);
+	err = rdgram_event_take(&queue->core, &event);
+	if (!err)
+		rdgram_work_quiesce(queue);
+	event.position = queue->rings.position;
+	rdgram_queue_unlock(queue);
+	return err ?: rdgram_arg_put(arg, &event, sizeof(event));
+}

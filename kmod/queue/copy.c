@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Carrying out the protocol's copies. Page faults are off throughout, so that
+ * whoever waits for a copy never waits for a page: see fault.c for those.
+ */
+#include <linux/uaccess.h>
+
+#include "queue.h"
+
+/* The address of byte @at of the buffer, and how many of @len bytes follow it there. */
+size_t rdgram_user_span(const struct rdgram_request *req, u64 at, size_t len, void __user **addr)
+{
+	const struct iovec *iov = req->iov;
+
+	if (!iov) {
+		*addr = req->buf + at;
+		return len;
+	}
+	for (; at >= iov->iov_len; iov++)
+		at -= iov->iov_len;
+	*addr = iov->iov_base + at;
+	return min_t(u64, len, iov->iov_len - at);
+}
+
+static __always_inline size_t rdgram_user_copy(struct rdgram_request *req, u64 at, void *data,
+					       size_t len, bool write)
+{
+	size_t done = 0;
+
+	while (done < len) {
+		void __user *addr;
+		size_t n = rdgram_user_span(req, at + done, len - done, &addr);
+		size_t left = write ? copy_to_user(addr, data + done, n) :
+				      copy_from_user(data + done, addr, n);
+
+		done += n - left;
+		if (unlikely(left)) {
+			req->fault_at = at + done;
+			break;
+		}
+	}
+	return done;
+}
+
+/* Returns how many bytes were copied. */
+size_t rdgram_user_read(struct rdgram_request *req, u64 at, void *to, size_t len)
+{
+	return rdgram_user_copy(req, at, to, len, false);
+}
+
+/* Append to what a drain has done. */
+static int rdgram_drain_bytes(struct rdgram_job *job, const void *from, u32 len)
+{
+	struct rdgram_request *req = rdgram_request_of(job->op);
+	u32 done = rdgram_user_copy(req, job->offset + job->done, (void *)from, len, true);
+
+	job->done += done;
+	if (done)
+		req->faults = 0;
+	return done == len ? 0 : -EFAULT;
+}
+
+/* Drain straight from the skb, walking it once. */
+static int rdgram_drain_skb(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end)
+{
+	struct sk_buff *skb = (struct sk_buff *)piece->buf;
+	u32 start, len, block = 0, block_len = 0;
+	struct skb_seq_state state;
+	const u8 *data = NULL;
+	int err = 0;
+
+	skb_prepare_seq_read(skb, 0, skb->len, &state);
+	while (!err && job->offset + job->done < end) {
+		u64 at = job->offset + job->done;
+
+		len = rdgram_piece_span(piece, at, &start);
+		if (start >= block + block_len) {
+			block = start;
+			block_len = skb_seq_read(start, &data, &state);
+			if (!block_len) {
+				rdgram_request_of(job->op)->fault_at = at;
+				return -EFAULT;
+			}
+		}
+		len = min3(len, block + block_len - start, (u32)(end - at));
+		err = rdgram_drain_bytes(job, data + (start - block), len);
+	}
+	skb_abort_seq_read(&state);
+	return err;
+}
+
+static int rdgram_drain_piece(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end)
+{
+	u64 at = job->offset + job->done;
+
+	if (piece->buf)
+		return rdgram_drain_skb(job, piece, end);
+	return rdgram_drain_bytes(job, piece->data + (at - piece->offset), end - at);
+}
+
+/* Append to what a stash has done, in pieces of at most a page. */
+static int rdgram_stash_piece(struct rdgram_job *job, const struct rdgram_piece *from, u64 end)
+{
+	const u32 most = PAGE_SIZE - sizeof(struct rdgram_piece);
+
+	while (job->offset + job->done < end) {
+		u32 start, len, within = job->done % most;
+		u64 at = job->offset + job->done;
+		struct rdgram_piece *to;
+
+		if (!within) {
+			to = kmalloc(struct_size(to, data, min(most, job->len - job->done)),
+				     GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+			if (!to)
+				return -ENOMEM;
+			to->offset = at;
+			list_add_tail(&to->node, &job->stashed);
+		}
+		to = list_last_entry(&job->stashed, struct rdgram_piece, node);
+		len = rdgram_piece_span(from, at, &start);
+		len = min3(len, most - within, (u32)(end - at));
+		if (from->buf)
+			skb_copy_bits((struct sk_buff *)from->buf, start, to->data + within, len);
+		else
+			memcpy(to->data + within, from->data + start, len);
+		to->len = within + len;
+		job->done += len;
+	}
+	return 0;
+}
+
+static int rdgram_copy_pieces(struct rdgram_job *job)
+{
+	struct rdgram_piece *piece;
+	int err = 0;
+
+	list_for_each_entry(piece, &job->pieces, node) {
+		u64 end = min(job->offset + job->len, piece->offset + piece->len);
+
+		if (job->offset + job->done < end)
+			err = job->type == RDGRAM_JOB_DRAIN ? rdgram_drain_piece(job, piece, end) :
+							      rdgram_stash_piece(job, piece, end);
+		if (err || job->done == job->len)
+			break;
+	}
+	return err;
+}
+
+/* The bytes that a chunk needs for @job. */
+u32 rdgram_fill_size(const struct rdgram_job *job)
+{
+	return job->len + DIV_ROUND_UP(job->len, job->stride - job->gap) * job->gap;
+}
+
+/* Short of memory, a smaller chunk takes fewer packets, or smaller ones. */
+static int rdgram_fill_alloc(struct rdgram_job *job)
+{
+	u32 size = rdgram_fill_size(job);
+
+	job->chunk = rdgram_chunk_alloc(&size);
+	if (!job->chunk)
+		return -ENOMEM;
+	if (size < rdgram_fill_size(job)) {
+		job->stride = min_t(u32, job->stride, size);
+		job->len = min(job->len, size / job->stride * (job->stride - job->gap));
+	}
+	return 0;
+}
+
+static int rdgram_fill(struct rdgram_job *job)
+{
+	struct rdgram_request *req = rdgram_request_of(job->op);
+	u32 done, n, payload = job->stride - job->gap;
+	u8 *to = job->chunk->data + job->gap;
+
+	job->chunk->stride = job->stride;
+	job->chunk->gap = job->gap;
+	for (done = 0; done < job->len; done += n, to += job->stride) {
+		n = min(payload, job->len - done);
+		if (rdgram_user_read(req, job->offset + done, to, n) != n)
+			return -EFAULT;
+	}
+	job->done = done;
+	req->faults = 0;
+	return 0;
+}
+
+/* A drain of job->data, or of nothing. It is short enough to run under the lock. */
+void rdgram_copy_inline(struct rdgram_job *job)
+{
+	pagefault_disable();
+	job->status = rdgram_drain_bytes(job, job->data, job->len);
+	pagefault_enable();
+}
+
+/* Any other job. It runs in the owner's address space and cgroup, and may sleep for memory. */
+void rdgram_copy(struct rdgram_job *job)
+{
+	if (job->type == RDGRAM_JOB_STASH) {
+		job->status = rdgram_copy_pieces(job);
+		return;
+	}
+	if (job->type == RDGRAM_JOB_FILL && !job->chunk) {
+		job->status = rdgram_fill_alloc(job);
+		if (job->status)
+			return;
+	}
+	pagefault_disable();
+	job->status = job->type == RDGRAM_JOB_FILL ? rdgram_fill(job) : rdgram_copy_pieces(job);
+	pagefault_enable();
+}

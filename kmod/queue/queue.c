@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The life of a queue, and what happens whenever its lock is dropped. */
+#include <linux/memcontrol.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+
+#include "../admin/admin.h"
+#include "queue.h"
+
+#define RDGRAM_CHUNK_IDLE_NS	NSEC_PER_SEC
+
+/*
+ * Carry out all that the holder's calls have made due: output, completions,
+ * wake-ups, timers and work. Packets go to their links after the lock is gone.
+ */
+void rdgram_queue_unlock(struct rdgram_queue *queue)
+	__releases(&queue->lock)
+{
+	struct rdgram_core *core = &queue->core;
+
+	if (unlikely(queue->released)) {
+		spin_unlock_bh(&queue->lock);
+		return;
+	}
+	rdgram_core_run(core);
+	rdgram_rings_publish(queue);
+	if (queue->news) {
+		/* Sleepers join the list before they take the lock to look, or under it. */
+		if (waitqueue_active(&queue->wait))
+			wake_up_interruptible_poll(&queue->wait, queue->news);
+		queue->news = 0;
+	}
+	if (core->deadline < queue->timer_at) {
+		queue->timer_at = core->deadline;
+		hrtimer_start(&queue->timer, ns_to_ktime(queue->timer_at), HRTIMER_MODE_ABS_SOFT);
+	}
+	rdgram_worker_arm(queue);
+	rdgram_transmit_unlock(queue);
+}
+
+static enum hrtimer_restart rdgram_queue_timer(struct hrtimer *timer)
+{
+	struct rdgram_queue *queue = container_of(timer, struct rdgram_queue, timer);
+
+	rdgram_queue_lock(queue);
+	queue->timer_at = RDGRAM_NEVER;
+	rdgram_core_expire(&queue->core);
+	if (queue->chunk_bytes && queue->core.now - queue->chunk_time > RDGRAM_CHUNK_IDLE_NS)
+		rdgram_chunks_drain(queue);
+	rdgram_queue_unlock(queue);
+	return HRTIMER_NORESTART;
+}
+
+static void rdgram_queue_orphaned(struct work_struct *work)
+{
+	rdgram_queue_shutdown(container_of(work, struct rdgram_queue, orphaned), true);
+}
+
+struct rdgram_queue *rdgram_queue_create(void)
+{
+	struct rdgram_queue *queue = kzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT);
+	int i;
+
+	if (!queue)
+		return NULL;
+	kref_init(&queue->kref);
+	spin_lock_init(&queue->lock);
+	mutex_init(&queue->mutex);
+	mutex_init(&queue->submit_mutex);
+	init_waitqueue_head(&queue->wait);
+	init_waitqueue_head(&queue->idle);
+	INIT_LIST_HEAD(&queue->sending);
+	for (i = 0; i < RDGRAM_CHUNK_ORDERS; i++)
+		INIT_LIST_HEAD(&queue->chunks[i]);
+	hrtimer_init(&queue->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
+	queue->timer.function = rdgram_queue_timer;
+	queue->timer_at = RDGRAM_NEVER;
+	INIT_WORK(&queue->orphaned, rdgram_queue_orphaned);
+	rdgram_worker_init(queue);
+	rdgram_faulters_init(queue);
+	return queue;
+}
+
+static int rdgram_queue_start(struct rdgram_queue *queue, struct rdgram_setup *setup)
+{
+	struct rdgram_user *user = rdgram_user_get();
+	int err = -EMFILE;
+
+	if (!user)
+		return -ENOMEM;
+	if (atomic_inc_return(&user->queues) > READ_ONCE(rdgram_params.user_queues))
+		goto uncount;
+	err = rdgram_rings_create(&queue->rings, setup);
+	if (err)
+		goto uncount;
+
+	rdgram_core_init(&queue->core, setup->peer_send_limit);
+	queue->limits[RDGRAM_KIND_SEND].max = setup->send_limit;
+	queue->limits[RDGRAM_KIND_RECV].max = setup->recv_limit;
+	queue->limits[RDGRAM_KIND_FLUSH].max = RDGRAM_FLUSH_LIMIT;
+	queue->user = user;
+	queue->memcg = get_mem_cgroup_from_mm(current->mm);
+	get_task_comm(queue->comm, current->group_leader);
+	WRITE_ONCE(queue->owner, get_pid(task_tgid(current)));
+	mmgrab(current->mm);
+	/* Whoever sees the address space may use all of the above. */
+	smp_store_release(&queue->mm, current->mm);
+	return 0;
+
+uncount:
+	atomic_dec(&user->queues);
+	rdgram_user_put(user);
+	return err;
+}
+
+int rdgram_queue_setup(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_setup setup;
+	int err = rdgram_arg_get(&setup, sizeof(setup), arg) ?: rdgram_params_setup(&setup);
+
+	if (err)
+		return err;
+	setup.abi_version = RDGRAM_ABI_VERSION;
+	setup.features = 0;
+	setup.buffered_max = RDGRAM_EAGER_MAX;
+
+	mutex_lock(&queue->mutex);
+	err = queue->mm ? -EBUSY : rdgram_queue_start(queue, &setup);
+	mutex_unlock(&queue->mutex);
+	return err ?: rdgram_arg_put(arg, &setup, sizeof(setup));
+}
+
+/* On return, whoever did the work, every operation is complete and every port is free. */
+void rdgram_queue_shutdown(struct rdgram_queue *queue, bool died)
+{
+	mutex_lock(&queue->mutex);
+	if (!queue->shut)
+		rdgram_endpoints_close(queue, died);
+	mutex_unlock(&queue->mutex);
+}
+
+/* The last reference can go in a softirq. */
+static void rdgram_queue_free(struct kref *kref)
+{
+	struct rdgram_queue *queue = container_of(kref, struct rdgram_queue, kref);
+
+	if (queue->user)
+		rdgram_user_put(queue->user);
+	mem_cgroup_put(queue->memcg);
+	put_pid(queue->owner);
+	kfree(queue);
+}
+
+void rdgram_queue_put(struct rdgram_queue *queue)
+{
+	kref_put(&queue->kref, rdgram_queue_free);
+}
+
+/*
+ * The file is closed and unmapped. Calls from links and faulters that are
+ * still under way hold references, but find nothing left to act on.
+ */
+void rdgram_queue_release(struct rdgram_queue *queue)
+{
+	if (queue->mm) {
+		rdgram_queue_shutdown(queue, true);
+		spin_lock_bh(&queue->lock);
+		queue->released = true;
+		spin_unlock_bh(&queue->lock);
+
+		hrtimer_cancel(&queue->timer);
+		del_timer_sync(&queue->tick);
+		cancel_work_sync(&queue->worker);
+		cancel_work_sync(&queue->orphaned);
+
+		rdgram_rings_destroy(queue);
+		rdgram_chunks_drain(queue);
+		rdgram_pools_drain(queue);
+		atomic_dec(&queue->user->queues);
+		mmdrop(queue->mm);
+	}
+	rdgram_queue_put(queue);
+}

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The shared mapping, completions on their way into it, and the limits that
+ * keep their number bounded. Of the indices there we trust only our own copies.
+ */
+#include <linux/vmalloc.h>
+
+#include "../compat.h"
+#include "queue.h"
+
+int rdgram_rings_create(struct rdgram_rings *rings, struct rdgram_setup *setup)
+{
+	setup->sq_head_off = offsetof(struct rdgram_shared, sq_head);
+	setup->sq_tail_off = offsetof(struct rdgram_shared, sq_tail);
+	setup->cq_head_off = offsetof(struct rdgram_shared, cq_head);
+	setup->cq_tail_off = offsetof(struct rdgram_shared, cq_tail);
+	setup->flags_off = offsetof(struct rdgram_shared, flags);
+	setup->sqes_off = sizeof(struct rdgram_shared);
+	setup->cqes_off = setup->sqes_off + setup->sq_entries * sizeof(struct rdgram_sqe);
+	setup->map_size = PAGE_ALIGN(setup->cqes_off + setup->cq_entries * sizeof(*rings->cqes));
+
+	rings->kinds = kvmalloc(setup->cq_entries, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!rings->kinds)
+		return -ENOMEM;
+	rings->shared = __vmalloc(setup->map_size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
+	if (!rings->shared) {
+		kvfree(rings->kinds);
+		return -ENOMEM;
+	}
+	rings->sqes = (void *)rings->shared + setup->sqes_off;
+	rings->cqes = (void *)rings->shared + setup->cqes_off;
+	rings->size = setup->map_size;
+	rings->sq_entries = setup->sq_entries;
+	rings->cq_entries = setup->cq_entries;
+	INIT_LIST_HEAD(&rings->overflow);
+	return 0;
+}
+
+static void rdgram_request_put(struct rdgram_queue *queue, struct rdgram_request *req)
+{
+	if (!--req->refs)
+		rdgram_request_free(queue, req);
+}
+
+void rdgram_rings_destroy(struct rdgram_queue *queue)
+{
+	struct rdgram_request *req, *next;
+
+	list_for_each_entry_safe(req, next, &queue->rings.overflow, overflow)
+		rdgram_request_put(queue, req);
+	vfree(queue->rings.shared);
+	kvfree(queue->rings.kinds);
+}
+
+static void rdgram_rings_vm_open(struct vm_area_struct *vma)
+{
+	struct rdgram_queue *queue = vma->vm_private_data;
+
+	atomic_inc(&queue->mappings);
+}
+
+/* The owner has unmapped the rings, exited or called exec. We hold its mmap lock. */
+static void rdgram_rings_vm_close(struct vm_area_struct *vma)
+{
+	struct rdgram_queue *queue = vma->vm_private_data;
+
+	if (atomic_dec_and_test(&queue->mappings) && !READ_ONCE(queue->shut))
+		queue_work(rdgram_wq, &queue->orphaned);
+}
+
+static const struct vm_operations_struct rdgram_rings_vm_ops = {
+	.open	= rdgram_rings_vm_open,
+	.close	= rdgram_rings_vm_close,
+};
+
+/* The owner's mmap lock serialises this. */
+int rdgram_rings_map(struct rdgram_queue *queue, struct vm_area_struct *vma)
+{
+	struct rdgram_rings *rings = &queue->rings;
+	unsigned long at;
+
+	if (vma->vm_pgoff || vma->vm_end - vma->vm_start != rings->size ||
+	    !(vma->vm_flags & VM_SHARED))
+		return -EINVAL;
+	if (queue->mapped)
+		return -EBUSY;
+	/* VM_IO keeps madvise from undoing VM_DONTCOPY. */
+	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_IO);
+	for (at = 0; at < rings->size; at += PAGE_SIZE) {
+		int err = vm_insert_page(vma, vma->vm_start + at,
+					 vmalloc_to_page((void *)rings->shared + at));
+
+		if (err)
+			return err;
+	}
+	vma->vm_private_data = queue;
+	vma->vm_ops = &rdgram_rings_vm_ops;
+	rdgram_rings_vm_open(vma);
+	WRITE_ONCE(queue->mapped, true);
+	return 0;
+}
+
+static bool rdgram_limit_reached(const struct rdgram_limit *limit)
+{
+	return limit->active >= limit->max || limit->unreaped >= limit->max;
+}
+
+static void rdgram_limit_relieve(struct rdgram_queue *queue, struct rdgram_limit *limit)
+{
+	if (unlikely(limit->room.state) && !rdgram_limit_reached(limit))
+		rdgram_room_free(&queue->core, &limit->room);
+}
+
+int rdgram_limit_check(struct rdgram_queue *queue, enum rdgram_kind kind)
+{
+	struct rdgram_limit *limit = &queue->limits[kind];
+
+	if (rdgram_limit_reached(limit))
+		rdgram_rings_reclaim(queue);
+	if (rdgram_limit_reached(limit)) {
+		rdgram_room_refuse(&queue->core, &limit->room);
+		return -EAGAIN;
+	}
+	if (unlikely(limit->room.state))
+		rdgram_room_use(&queue->core, &limit->room);
+	return 0;
+}
+
+static bool rdgram_rings_full(const struct rdgram_rings *rings)
+{
+	return rings->cq_tail - rings->cq_head == rings->cq_entries;
+}
+
+static void rdgram_rings_post(struct rdgram_rings *rings, const struct rdgram_request *req)
+{
+	u32 slot = rings->cq_tail++ & (rings->cq_entries - 1);
+
+	rings->cqes[slot] = req->op.cqe;
+	rings->kinds[slot] = req->kind;
+}
+
+/* Take note of what the process has reaped, and fill the slots that this frees. */
+void rdgram_rings_reclaim(struct rdgram_queue *queue)
+{
+	struct rdgram_rings *rings = &queue->rings;
+	/* Pairs with the process's release, after it has read the entries. */
+	u32 head = smp_load_acquire(&rings->shared->cq_head);
+	int kind;
+
+	lockdep_assert_held(&queue->lock);
+	if (head == rings->cq_head || head - rings->cq_head > rings->cq_published - rings->cq_head)
+		return;
+	while (rings->cq_head != head)
+		queue->limits[rings->kinds[rings->cq_head++ & (rings->cq_entries - 1)]].unreaped--;
+	for (kind = 0; kind < RDGRAM_NR_KINDS; kind++)
+		rdgram_limit_relieve(queue, &queue->limits[kind]);
+
+	while (!list_empty(&rings->overflow) && !rdgram_rings_full(rings)) {
+		struct rdgram_request *req;
+
+		req = list_first_entry(&rings->overflow, struct rdgram_request, overflow);
+		list_del(&req->overflow);
+		rdgram_rings_post(rings, req);
+		rdgram_request_put(queue, req);
+	}
+}
+
+void rdgram_host_complete(struct rdgram_core *core, struct rdgram_op *op)
+{
+	struct rdgram_request *req = rdgram_request_of(op);
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+	struct rdgram_rings *rings = &queue->rings;
+
+	if (unlikely(req->blocking)) {
+		queue->news |= EPOLLMSG;
+		return;
+	}
+	if (op->flags & RDGRAM_F_QUIET && !op->cqe.status) {
+		queue->limits[req->kind].unreaped--;
+		rdgram_limit_relieve(queue, &queue->limits[req->kind]);
+		return;
+	}
+	rings->position++;
+	if (unlikely(rdgram_rings_full(rings)))
+		rdgram_rings_reclaim(queue);
+	if (likely(!rdgram_rings_full(rings))) {
+		rdgram_rings_post(rings, req);
+		return;
+	}
+	req->refs++;
+	list_add_tail(&req->overflow, &rings->overflow);
+}
+
+void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
+{
+	struct rdgram_request *req = rdgram_request_of(op);
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+
+	if (unlikely(req->blocking))
+		return;
+	queue->limits[req->kind].active--;
+	rdgram_limit_relieve(queue, &queue->limits[req->kind]);
+	rdgram_request_put(queue, req);
+}
+
+/* Whether anything here waits for the process to reap. */
+static bool rdgram_rings_await_reaping(const struct rdgram_queue *queue)
+{
+	int kind;
+
+	if (!list_empty(&queue->rings.overflow))
+		return true;
+	for (kind = 0; queue->core.full && kind < RDGRAM_NR_KINDS; kind++)
+		if (queue->limits[kind].unreaped >= queue->limits[kind].max)
+			return true;
+	return false;
+}
+
+static void rdgram_rings_store(struct rdgram_queue *queue)
+{
+	struct rdgram_rings *rings = &queue->rings;
+	u32 raised, flags = (rdgram_work_wanted(queue) ? RDGRAM_RING_NEED_ENTER : 0) |
+			    (rdgram_rings_await_reaping(queue) ? RDGRAM_RING_REAP_ENTER : 0) |
+			    (rdgram_event_pending(&queue->core) ? RDGRAM_RING_EVENT : 0);
+
+	if (rings->cq_published != rings->cq_tail) {
+		rings->cq_published = rings->cq_tail;
+		/* The entries, and the data in their buffers, come first. */
+		smp_store_release(&rings->shared->cq_tail, rings->cq_tail);
+		queue->news |= EPOLLIN | EPOLLRDNORM;
+	}
+	if (flags == rings->flags)
+		return;
+	raised = flags & ~rings->flags;
+	rings->flags = flags;
+	/* An event is seen no sooner than the completions before it. */
+	smp_store_release(&rings->shared->flags, flags);
+	if (raised & RDGRAM_RING_NEED_ENTER)
+		queue->news |= EPOLLIN | EPOLLRDNORM;
+	if (raised & RDGRAM_RING_EVENT)
+		queue->news |= EPOLLPRI;
+}
+
+/* Show the process what is new, and note in queue->news whom to wake for it. */
+void rdgram_rings_publish(struct rdgram_queue *queue)
+{
+	rdgram_rings_store(queue);
+	if (unlikely(queue->rings.flags & RDGRAM_RING_REAP_ENTER)) {
+		/*
+		 * The process stores its head and then loads the flags. Either it
+		 * sees the flag and enters, or we see its head here.
+		 */
+		smp_mb();
+		rdgram_rings_reclaim(queue);
+		rdgram_rings_store(queue);
+	}
+	if (queue->room_epoch != queue->core.room_epoch) {
+		queue->room_epoch = queue->core.room_epoch;
+		queue->news |= EPOLLOUT | EPOLLWRNORM;
+	}
+}

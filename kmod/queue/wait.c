@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The calls that can sleep for the network: enter, flush and poll. */
+#include <linux/sched/signal.h>
+#include <linux/time_namespace.h>
+#include <linux/uaccess.h>
+
+#include "queue.h"
+
+#define RDGRAM_READY_ALL \
+	(RDGRAM_READY_COMPLETION | RDGRAM_READY_EVENT | RDGRAM_READY_ROOM | RDGRAM_READY_WOKEN | \
+	 RDGRAM_READY_CLOSED)
+
+struct rdgram_waiter {
+	struct rdgram_op *flush;	/* if set, all that it waits for */
+	u32 mask;
+	u32 closures;
+	u32 ready;
+};
+
+static u32 rdgram_ready(struct rdgram_queue *queue)
+{
+	rdgram_rings_reclaim(queue);
+	return (queue->rings.cq_head != queue->rings.cq_tail ? RDGRAM_READY_COMPLETION : 0) |
+	       (rdgram_event_pending(&queue->core) ? RDGRAM_READY_EVENT : 0) |
+	       (queue->core.full ? 0 : RDGRAM_READY_ROOM);
+}
+
+/* Returns 0 to go on waiting, and otherwise 1 or an error. */
+static int rdgram_waiter_check(struct rdgram_queue *queue, struct rdgram_waiter *waiter)
+{
+	if (waiter->flush)
+		return waiter->flush->reported;
+	if (queue->shut)
+		return -ESHUTDOWN;
+	waiter->ready = (rdgram_ready(queue) & waiter->mask) |
+			(queue->woken ? RDGRAM_READY_WOKEN : 0) |
+			(queue->closures != waiter->closures ? RDGRAM_READY_CLOSED : 0);
+	queue->woken = false;
+	return !!waiter->ready;
+}
+
+/* The process's CLOCK_MONOTONIC is that of its time namespace. */
+static ktime_t rdgram_deadline_to_host(u64 deadline)
+{
+	struct timespec64 offset = {};
+	s64 host;
+
+	timens_add_monotonic(&offset);
+	if (deadline >= KTIME_MAX ||
+	    check_sub_overflow((s64)deadline, timespec64_to_ns(&offset), &host))
+		return KTIME_MAX;
+	return max_t(s64, host, 0);
+}
+
+/* The owner is here: it does the copying, and the worker can stand back. */
+static void rdgram_attend(struct rdgram_queue *queue)
+	__must_hold(&queue->lock)
+{
+	queue->entered = true;
+	queue->absent = false;
+	rdgram_rings_reclaim(queue);
+	rdgram_work(queue);
+}
+
+static int rdgram_wait(struct rdgram_queue *queue, struct rdgram_waiter *waiter, u64 deadline)
+	__must_hold(&queue->lock)
+{
+	ktime_t until = rdgram_deadline_to_host(deadline);
+	DEFINE_WAIT(wait);
+	int ret;
+
+	for (;;) {
+		rdgram_attend(queue);
+		rdgram_core_run(&queue->core);
+		ret = rdgram_waiter_check(queue, waiter);
+		if (ret)
+			return min(ret, 0);
+		if (queue->core.now >= until)
+			return -ETIMEDOUT;
+		/* The deadline is absolute, so after a stop the call can simply start over. */
+		if (signal_pending(current))
+			return -ERESTARTNOHAND;
+
+		if (rdgram_work_wanted(queue)) {
+			rdgram_queue_unlock(queue);
+			cond_resched();
+		} else {
+			prepare_to_wait(&queue->wait, &wait, TASK_INTERRUPTIBLE);
+			rdgram_queue_unlock(queue);
+			schedule_hrtimeout_range(until == KTIME_MAX ? NULL : &until,
+						 current->timer_slack_ns, HRTIMER_MODE_ABS);
+			finish_wait(&queue->wait, &wait);
+		}
+		rdgram_queue_lock(queue);
+	}
+}
+
+int rdgram_enter(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_enter __user *uenter = arg;
+	struct rdgram_waiter waiter = {};
+	struct rdgram_enter enter = {};
+	int refused = 0, err = 0;
+
+	if (arg)
+		err = rdgram_arg_get(&enter, sizeof(enter), arg);
+	if (err)
+		return err;
+	if (enter.flags & ~RDGRAM_ENTER_SUBMIT || enter.wait & ~RDGRAM_READY_ALL || enter.reserved)
+		return -EINVAL;
+
+	if (enter.flags & RDGRAM_ENTER_SUBMIT) {
+		if (mutex_lock_interruptible(&queue->submit_mutex))
+			return -ERESTARTNOHAND;
+		refused = rdgram_submit(queue);
+		mutex_unlock(&queue->submit_mutex);
+	} else {
+		rdgram_queue_lock(queue);
+	}
+	if (enter.wait && !refused) {
+		waiter.mask = enter.wait;
+		waiter.closures = queue->closures;
+		err = rdgram_wait(queue, &waiter, enter.deadline);
+	} else {
+		rdgram_attend(queue);
+	}
+	rdgram_queue_unlock(queue);
+
+	if (arg && (put_user(waiter.ready, &uenter->ready) || put_user(refused, &uenter->refused)))
+		return -EFAULT;
+	return err;
+}
+
+int rdgram_wake(struct rdgram_queue *queue)
+{
+	rdgram_queue_lock(queue);
+	queue->woken = true;
+	queue->news |= EPOLLIN | EPOLLRDNORM;
+	rdgram_queue_unlock(queue);
+	return 0;
+}
+
+__poll_t rdgram_poll_mask(struct rdgram_queue *queue)
+{
+	__poll_t mask = 0;
+	u32 ready;
+
+	rdgram_queue_lock(queue);
+	ready = rdgram_ready(queue);
+	if (ready & RDGRAM_READY_COMPLETION || queue->woken || rdgram_work_wanted(queue))
+		mask |= EPOLLIN | EPOLLRDNORM;
+	if (ready & RDGRAM_READY_EVENT)
+		mask |= EPOLLPRI;
+	if (queue->shut)
+		mask |= EPOLLHUP;
+	else if (ready & RDGRAM_READY_ROOM)
+		mask |= EPOLLOUT | EPOLLWRNORM;
+	rdgram_queue_unlock(queue);
+	return mask;
+}
+
+static int rdgram_flush_begin(struct rdgram_queue *queue, struct rdgram_flush *flush,
+			      struct rdgram_request *req)
+{
+	const struct rdgram_sqe sqe = { .opcode = RDGRAM_OP_FLUSH, .cookie = flush->cookie };
+	struct rdgram_peer *peer;
+	struct rdgram_ep *ep;
+	int err = rdgram_resolve(queue, flush->endpoint, flush->peer, &ep, &peer);
+
+	if (!err && !req->blocking)
+		err = rdgram_limit_check(queue, RDGRAM_KIND_FLUSH);
+	if (err)
+		return err;
+	if (!req->blocking)
+		rdgram_limit_add(queue, RDGRAM_KIND_FLUSH, 1);
+	rdgram_op_init(&req->op, &sqe);
+	req->kind = RDGRAM_KIND_FLUSH;
+	rdgram_flush_submit(&queue->core, ep, peer, &req->op, flush->mark);
+	return 0;
+}
+
+static int rdgram_flush_async(struct rdgram_queue *queue, struct rdgram_flush *flush)
+{
+	struct rdgram_request *req = rdgram_request_alloc(NULL);
+	int err;
+
+	if (!req)
+		return -ENOMEM;
+	rdgram_queue_lock(queue);
+	err = rdgram_flush_begin(queue, flush, req);
+	if (err)
+		rdgram_request_free(queue, req);
+	rdgram_queue_unlock(queue);
+	return err;
+}
+
+static int rdgram_flush_blocking(struct rdgram_queue *queue, struct rdgram_flush *flush)
+{
+	struct rdgram_request req = { .blocking = true };
+	struct rdgram_waiter waiter = { .flush = &req.op };
+	int err;
+
+	rdgram_queue_lock(queue);
+	err = rdgram_flush_begin(queue, flush, &req);
+	if (!err) {
+		err = rdgram_wait(queue, &waiter, flush->deadline) ?: req.op.cqe.status;
+		rdgram_flush_withdraw(&req.op);
+		/* A send that is over may still be in another thread's copy. */
+		if (req.op.reported)
+			rdgram_work_quiesce(queue);
+	}
+	rdgram_queue_unlock(queue);
+	return err;
+}
+
+int rdgram_flush(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_flush flush;
+	int err = rdgram_arg_get(&flush, sizeof(flush), arg);
+
+	if (err)
+		return err;
+	if (flush.flags & ~RDGRAM_FLUSH_ASYNC || flush.reserved)
+		return -EINVAL;
+	if (!flush.mark) {
+		spin_lock_bh(&queue->lock);
+		flush.mark = queue->core.order;
+		spin_unlock_bh(&queue->lock);
+		/* Before the wait, so that a repeat or a restart has it. */
+		err = rdgram_arg_put(arg, &flush, sizeof(flush));
+		if (err)
+			return err;
+	}
+	return flush.flags & RDGRAM_FLUSH_ASYNC ? rdgram_flush_async(queue, &flush) :
+						  rdgram_flush_blocking(queue, &flush);
+}

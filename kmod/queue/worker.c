@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Who does the copying. The owner does, whenever it is in the kernel. If work
+ * has waited for a whole tick without the owner entering, a worker borrows its
+ * address space, and from then on is started at once until the owner is back.
+ */
+#include <linux/kthread.h>
+#include <linux/sched/mm.h>
+
+#include "queue.h"
+
+/* So many small copies are done in one hold of the lock. */
+#define RDGRAM_INLINE_BATCH	64
+#define RDGRAM_WORK_ROUNDS	32
+#define RDGRAM_STARVED_TICK	(HZ / 50)
+
+struct workqueue_struct *rdgram_wq;
+
+static bool rdgram_job_inline(const struct rdgram_job *job)
+{
+	return job->type == RDGRAM_JOB_DRAIN && (job->data || !job->len);
+}
+
+static void rdgram_work_unlocked(struct rdgram_queue *queue, struct rdgram_job *job)
+	__must_hold(&queue->lock)
+{
+	if (job->type == RDGRAM_JOB_FILL)
+		job->chunk = rdgram_chunk_reuse(queue, rdgram_fill_size(job));
+	queue->copying = true;
+	rdgram_queue_unlock(queue);
+
+	rdgram_copy(job);
+
+	rdgram_queue_lock(queue);
+	queue->copying = false;
+	queue->copies++;
+	queue->starved |= job->status == -ENOMEM;
+	/* rdgram_work_quiesce() joins the list under the lock, and looks again under it. */
+	if (unlikely(waitqueue_active(&queue->idle)))
+		wake_up_all(&queue->idle);
+}
+
+/* Do a bounded amount of copying. Needs the owner's address space, and may drop the lock. */
+void rdgram_work(struct rdgram_queue *queue)
+	__must_hold(&queue->lock)
+{
+	u32 rounds = 0, inlined = 0;
+	struct rdgram_job job;
+
+	lockdep_assert_held(&queue->lock);
+	while (rounds < RDGRAM_WORK_ROUNDS && rdgram_work_wanted(queue) &&
+	       rdgram_job_begin(&queue->core, &job)) {
+		if (rdgram_job_inline(&job)) {
+			rdgram_copy_inline(&job);
+			inlined++;
+		} else {
+			rdgram_work_unlocked(queue, &job);
+			inlined = 0;
+			rounds++;
+		}
+		rdgram_job_end(&queue->core, &job);
+		if (inlined == RDGRAM_INLINE_BATCH || need_resched()) {
+			rdgram_queue_unlock(queue);
+			cond_resched();
+			rdgram_queue_lock(queue);
+			inlined = 0;
+			rounds++;
+		}
+	}
+}
+
+/*
+ * Wait for the copy that is under way, if any. After that, whatever was
+ * cancelled before the call has its completion, and nobody uses its buffer.
+ */
+void rdgram_work_quiesce(struct rdgram_queue *queue)
+	__must_hold(&queue->lock)
+{
+	u32 copies = queue->copies;
+	DEFINE_WAIT(wait);
+
+	rdgram_core_run(&queue->core);
+	while (queue->copying && queue->copies == copies) {
+		prepare_to_wait(&queue->idle, &wait, TASK_UNINTERRUPTIBLE);
+		rdgram_queue_unlock(queue);
+		schedule();
+		finish_wait(&queue->idle, &wait);
+		rdgram_queue_lock(queue);
+	}
+}
+
+static void rdgram_worker(struct work_struct *work)
+{
+	struct rdgram_queue *queue = container_of(work, struct rdgram_queue, worker);
+	struct mem_cgroup *old;
+
+	/* If the address space is gone, a shutdown is on its way. */
+	if (!mmget_not_zero(queue->mm))
+		return;
+	kthread_use_mm(queue->mm);
+	old = set_active_memcg(queue->memcg);
+
+	rdgram_queue_lock(queue);
+	if (queue->starved) {
+		queue->starved = false;
+		rdgram_queue_unlock(queue);
+		rdgram_memory_reclaim();
+		rdgram_queue_lock(queue);
+	}
+	rdgram_work(queue);
+	rdgram_queue_unlock(queue);
+
+	set_active_memcg(old);
+	kthread_unuse_mm(queue->mm);
+	mmput(queue->mm);
+}
+
+static void rdgram_tick(struct timer_list *timer)
+{
+	struct rdgram_queue *queue = container_of(timer, struct rdgram_queue, tick);
+
+	rdgram_queue_lock(queue);
+	queue->ticking = false;
+	rdgram_job_retry(&queue->core);
+	if (!queue->entered && rdgram_work_wanted(queue))
+		queue->absent = true;
+	queue->entered = false;
+	if (queue->starved && !queue->released)
+		queue_work(rdgram_wq, &queue->worker);
+	rdgram_queue_unlock(queue);
+}
+
+/* See to it that whatever waits will be done, even if the owner never comes. */
+void rdgram_worker_arm(struct rdgram_queue *queue)
+{
+	bool tick = rdgram_job_deferred(&queue->core) || queue->starved;
+
+	if (rdgram_work_wanted(queue)) {
+		if (queue->absent)
+			queue_work(rdgram_wq, &queue->worker);
+		else
+			tick = true;
+	}
+	if (unlikely(!list_empty(&queue->core.faults)) && !rdgram_faulters_start(queue))
+		tick = true;
+	if (tick && !queue->ticking && !queue->shut) {
+		queue->ticking = true;
+		mod_timer(&queue->tick, jiffies + (queue->starved ? RDGRAM_STARVED_TICK : 1));
+	}
+}
+
+void rdgram_worker_init(struct rdgram_queue *queue)
+{
+	timer_setup(&queue->tick, rdgram_tick, 0);
+	INIT_WORK(&queue->worker, rdgram_worker);
+}
