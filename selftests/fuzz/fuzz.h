@@ -6,6 +6,8 @@
 #ifndef FUZZ_H
 #define FUZZ_H
 
+#include <stdlib.h>
+
 #include "sim/sim.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -16,6 +18,7 @@ static inline struct contact *fuzz_begin(const struct rdgram_config *config)
 	struct rdgram_addr other = address_of(1, 0, false);
 	struct contact *contact;
 
+	tracing = getenv("RDGRAM_TEST_TRACE");
 	sim_begin(0, 2);
 	sim.forged = true;
 	endpoint_open(&sim.hosts[1], 0, config);

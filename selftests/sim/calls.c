@@ -325,7 +325,9 @@ void call_query(struct endpoint *endpoint, struct contact *contact)
 		rdgram_peer_query(peer, &info);
 		expect(info.status == contact->status && info.context == contact->context &&
 		       info.endpoint == endpoint->ep->number, "a wrong peer");
-		contact->context = random64();
+		/* A completion that waits for a copy has been filled in already. */
+		if (!endpoint->host->job_open)
+			contact->context = random64();
 		peer->context = contact->context;
 	}
 	host_unlock(endpoint->host);

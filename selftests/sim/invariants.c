@@ -158,6 +158,7 @@ void check_host(struct host *host)
 	struct rdgram_ep *ep;
 	struct rdgram_op *op;
 
+	ledger_catch_up(host);
 	list_for_each_entry(ep, &host->core.endpoints, node)
 		check_endpoint(ep);
 	list_for_each_entry(op, &host->core.flushes, node)

@@ -143,6 +143,13 @@ void ledger_send_over(struct request *request)
 		check_held(request);
 }
 
+/* A send can be over while its completion waits for a copy that is no longer needed. */
+void ledger_catch_up(struct host *host)
+{
+	if (host->job_open && host->job.type == RDGRAM_JOB_FILL && host->job.op->over)
+		ledger_send_over(request_of(host->job.op));
+}
+
 static bool matches(const struct request *request, const struct message *message)
 {
 	const struct rdgram_sqe *sqe = &request->sqe;
@@ -341,10 +348,7 @@ void ledger_flush_over(struct host *host, struct request *flush)
 	bool true_status = !status;
 	struct message *message;
 
-	/* A send can be over while its completion waits for a copy that is no longer needed. */
-	if (host->job_open && host->job.type == RDGRAM_JOB_FILL && host->job.op->over)
-		ledger_send_over(request_of(host->job.op));
-
+	ledger_catch_up(host);
 	list_for_each_entry(message, &host->sent, host_node) {
 		if (!ledger_covers(flush, message))
 			continue;

@@ -351,6 +351,7 @@ struct message *message_find(u16 flags, u64 tag, u64 imm, u64 len);
 void message_forget(struct message *message);
 void ledger_send_complete(struct request *request);
 void ledger_send_over(struct request *request);
+void ledger_catch_up(struct host *host);
 void ledger_receive_over(struct request *request);
 void ledger_flush_over(struct host *host, struct request *flush);
 bool ledger_covers(const struct request *flush, const struct message *message);
