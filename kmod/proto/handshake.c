@@ -88,14 +88,20 @@ void rdgram_handshake_output(struct rdgram_peer *peer)
 		rdgram_handshake_send(peer, RDGRAM_PKT_CONFIRM, peer->remote_cid, 0);
 }
 
-static bool rdgram_handshake_busy(struct rdgram_ep *ep, const struct rdgram_input *in, u64 conv)
+static void rdgram_handshake_turn_away(struct rdgram_ep *ep, const struct rdgram_input *in,
+				       u64 conv)
 {
-	if (ep->nr_peers < ep->config.max_peers)
-		return false;
 	rdgram_drop(ep, NULL, RDGRAM_C_DROP_PEER_LIMIT, 1);
 	rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_BUSY, conv);
 	ep->refused++;
 	rdgram_event_raise_ep(ep);
+}
+
+static bool rdgram_handshake_busy(struct rdgram_ep *ep, const struct rdgram_input *in, u64 conv)
+{
+	if (ep->nr_peers < ep->config.max_peers)
+		return false;
+	rdgram_handshake_turn_away(ep, in, conv);
 	return true;
 }
 
@@ -131,9 +137,15 @@ static struct rdgram_peer *rdgram_hello_admit(struct rdgram_ep *ep, const struct
 		return NULL;
 	}
 	peer = rdgram_peer_create(ep, &in->from, false);
+	if (peer)
+		return peer;
+
 	/* To the dialler, silence would look like a host that is down. */
-	if (!peer && rdgram_credit_covers_newcomer(ep))
-		peer = rdgram_peer_create(ep, &in->from, true);
+	if (!rdgram_credit_covers_newcomer(ep)) {
+		rdgram_handshake_turn_away(ep, in, cid);
+		return NULL;
+	}
+	peer = rdgram_peer_create(ep, &in->from, true);
 	if (!peer)
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_NO_MEMORY, 1);
 	return peer;

@@ -277,6 +277,7 @@ static void do_squeeze(struct endpoint *endpoint)
 	ailments->squeezed = !ailments->squeezed;
 	if (chance(300))
 		ailments->budget = chance(500) ? U64_MAX : spread(4096, 1 << 20);
+	endpoint->host->limited |= ailments->budget != U64_MAX;
 	trace(endpoint->host, "squeezed %d, budget %lld", ailments->squeezed, ailments->budget);
 }
 

@@ -136,6 +136,11 @@ static const struct endpoint *steady_remote(const struct contact *contact)
 	return remote;
 }
 
+static bool can_be_busy(const struct endpoint *endpoint)
+{
+	return endpoint->config.max_peers < default_config().max_peers || endpoint->host->limited;
+}
+
 static bool ending_is_true(const struct contact *contact, int status)
 {
 	const struct endpoint *local = contact->endpoint, *remote = steady_remote(contact);
@@ -150,7 +155,7 @@ static bool ending_is_true(const struct contact *contact, int status)
 	case -ECONNREFUSED:
 		return !remote;
 	case -EBUSY:
-		return !remote || remote->config.max_peers < default_config().max_peers;
+		return !remote || can_be_busy(remote);
 	case -EHOSTUNREACH:
 		return !contact->remote && excused(contact, UNREACHABLE);
 	case -EHOSTDOWN:
@@ -238,8 +243,7 @@ void endings_check_event(struct host *host, const struct rdgram_event *event)
 		expect(contact && event->stall && !event->status, "a stall with no cause");
 		break;
 	case RDGRAM_EVENT_PEER_LIMIT:
-		expect(endpoint && event->count &&
-		       endpoint->config.max_peers < default_config().max_peers,
+		expect(endpoint && event->count && can_be_busy(endpoint),
 		       "a limit event with no refusal");
 		break;
 	default:

@@ -87,6 +87,7 @@ struct host {
 	struct ailments ailments;
 	u32 locked;
 	u32 nr_refusing;
+	bool limited;			/* it has had a memory limit */
 	bool off;			/* nothing that it sends leaves */
 
 	struct timer alarm, worker, retry, pager;
