@@ -35,7 +35,8 @@ static void rdgram_udp_receive(struct rdgram_link *link, struct sk_buff *skb)
 	/* The socket kept its scratch data there. */
 	skb->dev = NULL;
 	if (skb->protocol == htons(ETH_P_IP)) {
-		rdgram_addr_set_v4(&from, RDGRAM_LINK_UDP, ip_hdr(skb)->saddr, udp_hdr(skb)->source);
+		rdgram_addr_set_v4(&from, RDGRAM_LINK_UDP, ip_hdr(skb)->saddr,
+				   udp_hdr(skb)->source);
 		dsfield = ipv4_get_dsfield(ip_hdr(skb));
 	} else {
 		rdgram_addr_set_v6(&from, RDGRAM_LINK_UDP, &ipv6_hdr(skb)->saddr,
@@ -73,6 +74,7 @@ static void rdgram_udp_error(struct rdgram_link *link, struct sk_buff *skb)
 	const void *ip = skb_network_header(skb) + serr->addr_offset;
 	struct rdgram_wire_header quote;
 	struct rdgram_addr to;
+	int status;
 
 	/* A smaller MTU is already in the route, where the next packet finds it. */
 	if (serr->ee.ee_errno == EMSGSIZE || skb_copy_bits(skb, 0, &quote, sizeof(quote)))
@@ -83,8 +85,8 @@ static void rdgram_udp_error(struct rdgram_link *link, struct sk_buff *skb)
 		rdgram_addr_set_v6(&to, RDGRAM_LINK_UDP, ip, serr->port, IP6CB(skb)->iif);
 	else
 		return;
-	rdgram_link_unreachable(link, &to, serr->ee.ee_errno == ECONNREFUSED ? -ECONNREFUSED :
-									       -EHOSTUNREACH, &quote);
+	status = serr->ee.ee_errno == ECONNREFUSED ? -ECONNREFUSED : -EHOSTUNREACH;
+	rdgram_link_unreachable(link, &to, status, &quote);
 }
 
 static void rdgram_udp_error_report(struct sock *sk)

@@ -39,8 +39,9 @@ static bool rdgram_udp_is_v6(const struct rdgram_udp_path *up)
 struct rdgram_path *rdgram_udp_path_create(struct rdgram_link *link, const struct rdgram_addr *to,
 					   const struct sk_buff *cause)
 {
-	struct rdgram_udp_path *up = kzalloc(sizeof(*up), GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN);
+	struct rdgram_udp_path *up;
 
+	up = kzalloc(sizeof(*up), GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN);
 	if (!up)
 		return NULL;
 	rdgram_path_init(&up->path, link, to, RDGRAM_UDP_FIRST_MTU);

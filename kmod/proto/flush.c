@@ -129,7 +129,8 @@ static bool rdgram_flush_done(struct rdgram_core *core, const struct rdgram_op *
 static void rdgram_flush_check(struct rdgram_core *core, struct rdgram_op *flush)
 {
 	if (rdgram_flush_done(core, flush))
-		rdgram_op_finish(core, flush, rdgram_flush_result(core, flush), RDGRAM_OUTCOME_NONE);
+		rdgram_op_finish(core, flush, rdgram_flush_result(core, flush),
+				 RDGRAM_OUTCOME_NONE);
 }
 
 /* A flush waits only while its peer or endpoint has sends, so it outlives neither. */

@@ -111,7 +111,8 @@ static bool rdgram_frames_abort(struct rdgram_train *train, struct rdgram_op *op
 	if (!rdgram_train_reserve(train, size) ||
 	    !rdgram_train_record(train, RDGRAM_REC_ABORT, op->tx.seq.key))
 		return false;
-	rdgram_wire_put_notice(rdgram_train_put(train, size), RDGRAM_FRAME_ABORT, 0, op->tx.seq.key);
+	rdgram_wire_put_notice(rdgram_train_put(train, size), RDGRAM_FRAME_ABORT, 0,
+			       op->tx.seq.key);
 	op->tx.abort_due = false;
 	return true;
 }

@@ -272,7 +272,8 @@ static void rdgram_handshake_establish(struct rdgram_peer *peer,
 	struct rdgram_peer *other;
 
 	/* After a crossing or a repeat it is unclear what this packet answers. */
-	if (!rec->pto_count && confirm == (peer->state == RDGRAM_PEER_IDLE))
+	if (!rec->pto_count &&
+	    peer->state == (confirm ? RDGRAM_PEER_IDLE : RDGRAM_PEER_CONNECTING))
 		rdgram_rtt_sample(rec, rdgram_now(peer) - rec->last_sent, 0);
 	rec->pto_count = 0;
 	rec->unanswered = 0;

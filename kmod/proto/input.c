@@ -7,7 +7,7 @@
 #include "internal.h"
 
 /* A number further ahead than this is not one that the peer sent. */
-#define RDGRAM_PN_HORIZON	(1 << 24)
+#define RDGRAM_PN_HORIZON	16777216
 
 struct rdgram_packet {
 	const struct rdgram_input *in;
@@ -201,14 +201,6 @@ static void rdgram_input_frames(struct rdgram_packet *pkt)
 	}
 }
 
-static void rdgram_input_copy(const struct rdgram_packet *pkt, void *to, u32 size)
-{
-	const void *from = rdgram_host_buf_peek(pkt->in->buf, pkt->start, size, to);
-
-	if (from != to)
-		memcpy(to, from, size);
-}
-
 static void rdgram_input_control(struct rdgram_ep *ep, struct rdgram_packet *pkt)
 {
 	struct rdgram_wire_handshake handshake;
@@ -218,7 +210,7 @@ static void rdgram_input_control(struct rdgram_ep *ep, struct rdgram_packet *pkt
 		rdgram_handshake_reset(ep, &pkt->in->from, be64_to_cpu(pkt->header.conv));
 	} else if (type >= RDGRAM_PKT_HELLO && type <= RDGRAM_PKT_CONFIRM &&
 		   pkt->end - pkt->start >= sizeof(handshake)) {
-		rdgram_input_copy(pkt, &handshake, sizeof(handshake));
+		rdgram_buf_read(pkt->in->buf, pkt->start, sizeof(handshake), &handshake);
 		handshake.header = pkt->header;
 		rdgram_handshake_input(ep, pkt->in, &handshake);
 	} else {
@@ -233,7 +225,7 @@ static void rdgram_input_packet(struct rdgram_ep *ep, struct rdgram_packet *pkt)
 	u64 conv;
 
 	if (size >= RDGRAM_HEADER_SIZE)
-		rdgram_input_copy(pkt, &pkt->header, sizeof(pkt->header));
+		rdgram_buf_read(pkt->in->buf, pkt->start, sizeof(pkt->header), &pkt->header);
 	if (size < RDGRAM_HEADER_SIZE || be16_to_cpu(header->len) != size) {
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_MALFORMED, 1);
 		return;

@@ -58,6 +58,14 @@ static inline bool rdgram_peer_ended(const struct rdgram_peer *peer)
 	return peer->state == RDGRAM_PEER_ENDED;
 }
 
+static inline void rdgram_buf_read(const struct rdgram_buf *buf, u32 start, u32 size, void *to)
+{
+	const void *from = rdgram_host_buf_peek(buf, start, size, to);
+
+	if (from != to)
+		memcpy(to, from, size);
+}
+
 /* directory.c */
 bool rdgram_addr_same_place(const struct rdgram_addr *a, const struct rdgram_addr *b);
 struct rdgram_peer *rdgram_peer_by_conv(struct rdgram_ep *ep, u64 conv, bool live);
@@ -166,7 +174,7 @@ static inline struct rdgram_msg *rdgram_msg_of(struct rb_node *rb)
 int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 		     const struct rdgram_span *span);
 void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct list_head *pieces,
-			u64 upto);
+			u64 end);
 
 /* credit.c */
 void rdgram_credit_admit(struct rdgram_msg *msg);

@@ -178,15 +178,15 @@ static void rdgram_fill_end(struct rdgram_core *core, struct rdgram_job *job)
 		list_move_tail(&peer->job_node, &core->hungry);
 }
 
-/* Give the job's pieces back to its message, less those that end by @upto. */
-static void rdgram_job_return_pieces(struct rdgram_core *core, struct rdgram_job *job, u64 upto)
+/* Give the job's pieces back to its message, less those that end by @end. */
+static void rdgram_job_return_pieces(struct rdgram_core *core, struct rdgram_job *job, u64 end)
 {
 	struct rdgram_msg *msg = job->msg;
 
 	msg->busy = false;
-	msg->consumed = max(msg->consumed, upto);
+	msg->consumed = max(msg->consumed, end);
 	if (!list_empty(&job->pieces)) {
-		rdgram_pieces_trim(core, msg, &job->pieces, upto);
+		rdgram_pieces_trim(core, msg, &job->pieces, end);
 		list_splice(&job->pieces, &msg->pieces);
 	}
 }
@@ -264,8 +264,9 @@ void rdgram_job_end(struct rdgram_core *core, struct rdgram_job *job)
 
 struct rdgram_op *rdgram_fault_begin(struct rdgram_core *core, struct rdgram_fault *fault)
 {
-	struct rdgram_op *op = list_first_entry_or_null(&core->faults, struct rdgram_op, fault_node);
+	struct rdgram_op *op;
 
+	op = list_first_entry_or_null(&core->faults, struct rdgram_op, fault_node);
 	if (!op)
 		return NULL;
 	list_del_init(&op->fault_node);

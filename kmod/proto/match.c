@@ -12,7 +12,7 @@
 
 static u64 rdgram_match_source(const struct rdgram_peer *peer, u16 flags)
 {
-	return (peer ? peer->handle << 1 : 0) | !!(flags & RDGRAM_F_TAGGED);
+	return (peer ? 2 * peer->handle : 0) + (flags & RDGRAM_F_TAGGED ? 1 : 0);
 }
 
 static bool rdgram_match_tag(const struct rdgram_op *op, u64 tag)

@@ -232,11 +232,7 @@ static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *
 		rdgram_credit_admit(msg);
 		err = rdgram_piece_add(msg, data, span);
 	} else if (msg->len) {
-		const void *from = rdgram_host_buf_peek(span->in->buf, span->start, data->len,
-							msg->data);
-
-		if (from != msg->data)
-			memcpy(msg->data, from, data->len);
+		rdgram_buf_read(span->in->buf, span->start, data->len, msg->data);
 		msg->received = msg->len;
 	}
 	rdgram_msg_update(msg);

@@ -186,7 +186,8 @@ void rdgram_output(struct rdgram_peer *peer)
 		return;
 
 	rdgram_pmtu_refresh(peer);
-	while (rdgram_output_pending(peer) && (rec->nr_records < RDGRAM_MAX_RECORDS || rec->probe)) {
+	while (rdgram_output_pending(peer) &&
+	       (rec->nr_records < RDGRAM_MAX_RECORDS || rec->probe)) {
 		bool sent = rdgram_output_train(peer);
 
 		if (!(rdgram_output_pending(peer) && rdgram_output_bulk(peer)) && !sent)

@@ -13,14 +13,14 @@ static u64 rdgram_piece_end(const struct rdgram_piece *piece)
 	return piece->offset + piece->len;
 }
 
-/* Free the leading pieces of a list that end at or before @upto. */
+/* Free the leading pieces of a list that end at or before @end. */
 void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct list_head *pieces,
-			u64 upto)
+			u64 end)
 {
 	struct rdgram_piece *piece, *next;
 
 	list_for_each_entry_safe(piece, next, pieces, node) {
-		if (rdgram_piece_end(piece) > upto)
+		if (rdgram_piece_end(piece) > end)
 			break;
 		list_del(&piece->node);
 		if (!piece->stashed && msg->peer) {
@@ -47,10 +47,8 @@ static struct rdgram_piece *rdgram_piece_copy(struct rdgram_core *core,
 		return NULL;
 	for (done = 0; done < len; done += span->payload, start += span->in->stride) {
 		u32 n = min(span->payload, len - done);
-		const void *from = rdgram_host_buf_peek(span->in->buf, start, n, piece->data + done);
 
-		if (from != piece->data + done)
-			memcpy(piece->data + done, from, n);
+		rdgram_buf_read(span->in->buf, start, n, piece->data + done);
 	}
 	piece->buf = NULL;
 	return piece;

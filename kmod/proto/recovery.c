@@ -293,7 +293,8 @@ int rdgram_recovery_ack(struct rdgram_peer *peer, const struct rdgram_wire_ack *
 	if (rdgram_acked_parse(rec, &acked, (const void *)(ack + 1), ranges))
 		return -EPROTO;
 	rec->unanswered = 0;
-	growth = rdgram_recovery_land(peer, &acked, (u64)be32_to_cpu(ack->delay_us) * NSEC_PER_USEC);
+	growth = rdgram_recovery_land(peer, &acked,
+				      (u64)be32_to_cpu(ack->delay_us) * NSEC_PER_USEC);
 	if (unlikely(rec->suspect_pn || rec->probed_pn))
 		rdgram_recovery_hindsight(peer, &acked);
 	rec->largest_acked = max(rec->largest_acked, acked.largest);

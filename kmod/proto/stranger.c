@@ -9,7 +9,9 @@
 static u64 rdgram_cookie(const struct rdgram_ep *ep, const struct rdgram_addr *from, u64 id,
 			 u64 period)
 {
-	u64 words[5] = { id, period, (u64)from->scope << 32 | (u32)from->family << 16 | from->port };
+	u64 words[5] = {
+		id, period, (u64)from->scope << 32 | (u32)from->family << 16 | from->port
+	};
 
 	memcpy(&words[3], from->ip, sizeof(from->ip));
 	return siphash(words, sizeof(words), &ep->cookie_secret) ?: 1;

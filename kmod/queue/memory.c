@@ -215,7 +215,7 @@ u64 rdgram_host_budget(struct rdgram_core *core)
 {
 	struct rdgram_queue *queue = rdgram_queue_of(core);
 
-	if (!queue->budget || queue->budget_time != jiffies) {
+	if (!queue->budget || time_is_before_jiffies(queue->budget_time)) {
 		queue->budget = rdgram_cgroup_limit(queue->memcg) / RDGRAM_CGROUP_SHARE;
 		queue->budget_time = jiffies;
 	}
