@@ -11,3 +11,9 @@ rdgram-y += $(addprefix kmod/queue/, chunk.o control.o copy.o device.o endpoint.
 	module.o queue.o receive.o rings.o submit.o transmit.o user.o wait.o worker.o)
 rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_path.o)
 rdgram-y += $(addprefix kmod/admin/, params.o registry.o sysfs.o)
+
+# A kernel without the RDMA connection manager gets rdgram.ko alone.
+ifdef CONFIG_INFINIBAND_ADDR_TRANS
+obj-m += rdgram_rdma.o
+rdgram_rdma-y += $(addprefix kmod/link/rdma/, main.o path.o qp.o query.o recv.o route.o send.o)
+endif

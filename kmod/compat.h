@@ -13,4 +13,10 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 }
 #endif
 
+/*
+ * Soft RoCE announced completions from a tasklet, and did not wait for it before
+ * freeing the completion queue.
+ */
+#define RDGRAM_CQ_EVENTS_LINGER	(KERNEL_VERSION(6, 4, 0) > LINUX_VERSION_CODE)
+
 #endif

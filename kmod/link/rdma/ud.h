@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The rdma link: one unreliable-datagram queue pair for each endpoint.
+ *
+ * A packet needs two things that take a while to learn. Its path knows the
+ * number of the remote queue pair, and its route, which all paths to one host
+ * share, has the address handle. A query finds either through the connection
+ * manager, and the packet is held meanwhile.
+ *
+ * Lock order: rdgram_ud.mutex, the queue's lock, rdgram_ud.lock. The last guards
+ * paths, routes, handles, queries and the send queue, and nobody who holds it
+ * calls up: news for rdgram is noted, and told by the poller. The receive queue
+ * belongs to the poller, or to whoever has stopped it.
+ *
+ * A struct rdgram_ud outlives its endpoint, to let the last packets leave, and
+ * outlives its device, until the process closes the endpoint. Each of the two
+ * holds a reference.
+ */
+#ifndef RDGRAM_UD_H
+#define RDGRAM_UD_H
+
+#include <linux/kref.h>
+#include <linux/list.h>
+#include <linux/irq_poll.h>
+#include <linux/rbtree.h>
+#include <linux/workqueue.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_cm_ib.h>
+
+#include "../link.h"
+
+#define RDGRAM_UD_VERSION	1
+
+/*
+ * Precedes each packet. A datagram names no ports, and on InfiniBand no IP
+ * address either.
+ */
+struct rdgram_ud_header {
+	u8		version;
+	u8		reserved[3];
+	__be16		source_port;
+	__be16		dest_port;
+	struct in6_addr	source;		/* IPv4 is mapped */
+};
+
+/* Work requests that are posted, and completions that are polled, in one call. */
+#define RDGRAM_UD_BATCH		32
+/* Marks the wr_id of a send; the opcode of a failed completion means nothing. */
+#define RDGRAM_UD_WR_SEND	BIT_ULL(32)
+
+/* A send may use its address handle until it completes, so each counts as a user. */
+struct rdgram_ud_handle {
+	struct ib_ah *ah;
+	u32 users;
+	u32 mtu;
+	u32 epoch;
+	unsigned long born;
+	struct list_head retired;
+};
+
+struct rdgram_ud_route {
+	struct rb_node node;
+	struct in6_addr ip;
+	u32 paths;
+	struct list_head idle;			/* while it has no paths */
+	struct rdgram_ud_handle *handle;
+	struct rdgram_ud_query *query;		/* always set while packets are held */
+	struct sk_buff_head held;
+};
+
+struct rdgram_ud_path {
+	struct rdgram_path base;
+	struct rdgram_ud *ud;
+	struct rdgram_ud_route *route;
+	struct rb_node node;
+	u32 qpn;				/* 0 until it is known */
+	bool waiting;				/* for an answer to something sent */
+	bool heard;				/* since the query began */
+	u8 tries;				/* queries since the last answer */
+	unsigned long due;			/* when waiting turns into doubt */
+	struct rdgram_ud_query *query;
+	struct sk_buff_head held;		/* while @qpn is 0 */
+};
+
+/* The cb of an outgoing skb. That of a received one holds only @qpn. */
+struct rdgram_ud_cb {
+	u32 qpn;
+	u32 packets;
+	u32 stride;
+	u32 end;				/* sq.posted after its last packet */
+	struct rdgram_ud_handle *handle;
+	u64 head_dma, frag_dma;
+	bool mapped;
+};
+
+static inline struct rdgram_ud_cb *rdgram_ud_cb(const struct sk_buff *skb)
+{
+	BUILD_BUG_ON(sizeof(struct rdgram_ud_cb) > sizeof(skb->cb));
+	return (struct rdgram_ud_cb *)skb->cb;
+}
+
+/* The counts are of work requests, one to a packet, and wrap. */
+struct rdgram_ud_sq {
+	u32 size;
+	u32 inline_max;
+	u32 posted, signalled, completed;
+	u32 backlogged;
+	bool refused;				/* rdgram waits to be woken */
+	struct sk_buff_head backlog;		/* not yet posted */
+	struct sk_buff_head sent;		/* not known to be complete */
+	u32 chained;
+	struct ib_ud_wr wrs[RDGRAM_UD_BATCH];
+	struct ib_sge sges[RDGRAM_UD_BATCH][2];
+};
+
+struct rdgram_ud_buffer {
+	struct sk_buff *skb;
+	u64 dma;
+};
+
+struct rdgram_ud_rq {
+	u32 size;
+	u32 depth;				/* buffers in use, which grows to @size */
+	u32 buffer_size;
+	struct rdgram_ud_buffer *buffers;
+	u16 *spent;				/* those of them that are not posted */
+	u32 nr_spent;
+	struct delayed_work retry;
+	struct ib_recv_wr wrs[RDGRAM_UD_BATCH];
+	struct ib_sge sges[RDGRAM_UD_BATCH];
+};
+
+struct rdgram_ud {
+	struct rdgram_link __rcu *link;		/* NULL once rdgram is to hear no more */
+	struct rdgram_addr addr;
+	struct in6_addr ip;
+	int ifindex;
+	u32 mtu;
+	struct net *net;
+	struct mem_cgroup *memcg;
+
+	struct ib_device *device;
+	u32 port;
+	u16 pkey;
+	bool roce;
+	struct ib_pd *pd;
+	struct ib_cq *cq;
+	struct ib_qp *qp;
+	struct irq_poll poller;
+	struct ib_event_handler port_events;
+	struct delayed_work reset;
+	atomic_t epoch;				/* older handles may be wrong */
+
+	spinlock_t lock;			/* see the top of this file */
+	bool broken;				/* the queue pair waits for a reset */
+	bool used;				/* it has had a path */
+	bool closing;
+	struct rb_root paths;
+	struct rb_root routes;
+	struct list_head idle_routes;		/* oldest first */
+	u32 nr_idle_routes;
+	u32 nr_held;				/* packets that routes hold */
+	struct list_head retired;		/* handles to destroy */
+	struct work_struct reaper;
+	struct list_head waiting_queries;
+	u32 nr_queries;
+	u32 nr_asking;				/* queries for paths that have begun */
+	wait_queue_head_t progress;		/* woken only while closing */
+	bool news;				/* the poller must run again */
+	u32 drops[RDGRAM_NR_COUNTERS];
+	struct rdgram_ud_sq sq;
+
+	struct rdgram_ud_rq rq;
+	struct ib_wc wcs[RDGRAM_UD_BATCH];
+
+	struct mutex mutex;			/* orders close and device removal */
+	struct rdma_cm_id *listener;		/* owns the port */
+	struct list_head on_device;
+	struct work_struct teardown;
+	struct kref refs;
+};
+
+/* For work that waits for nothing but the device. */
+extern struct workqueue_struct *rdgram_ud_wq;
+
+static inline void rdgram_ud_ip(struct in6_addr *ip, const struct rdgram_addr *addr)
+{
+	if (addr->family == AF_INET)
+		ipv6_addr_set_v4mapped(*(const __be32 *)addr->ip, ip);
+	else
+		memcpy(ip, addr->ip, sizeof(*ip));
+}
+
+/* @ip is of the endpoint's family. */
+static inline void rdgram_ud_addr(const struct rdgram_ud *ud, struct rdgram_addr *addr,
+				  const struct in6_addr *ip, u16 port)
+{
+	*addr = (struct rdgram_addr){
+		.link = RDGRAM_LINK_RDMA,
+		.family = ud->addr.family,
+		.port = port,
+	};
+	if (addr->family == AF_INET) {
+		memcpy(addr->ip, &ip->s6_addr32[3], sizeof(__be32));
+		return;
+	}
+	memcpy(addr->ip, ip, sizeof(*ip));
+	if (rdma_link_local_addr((struct in6_addr *)ip))
+		addr->scope = ud->ifindex;
+}
+
+static inline void rdgram_ud_progress(struct rdgram_ud *ud)
+{
+	lockdep_assert_held(&ud->lock);
+	if (unlikely(ud->closing))
+		wake_up(&ud->progress);
+}
+
+/* qp.c. These two sleep. */
+int rdgram_ud_qp_create(struct rdgram_ud *ud);
+void rdgram_ud_qp_destroy(struct rdgram_ud *ud);
+/* With the lock held, as is all that follows unless it says otherwise. */
+void rdgram_ud_qp_break(struct rdgram_ud *ud);
+void rdgram_ud_poll_again(struct rdgram_ud *ud);
+void rdgram_ud_count(struct rdgram_ud *ud, enum rdgram_counter reason, u32 packets);
+void rdgram_ud_drop(struct rdgram_ud *ud, struct sk_buff *skb, enum rdgram_counter reason);
+
+/* send.c */
+bool rdgram_ud_send_admit(struct rdgram_ud *ud, u32 packets, bool urgent);
+void rdgram_ud_send_queue(struct rdgram_ud *ud, struct sk_buff *skb,
+			  struct rdgram_ud_handle *handle);
+void rdgram_ud_send_post(struct rdgram_ud *ud);
+void rdgram_ud_send_complete(struct rdgram_ud *ud, u32 completed);
+bool rdgram_ud_send_should_wake(struct rdgram_ud *ud);
+bool rdgram_ud_send_drain(struct rdgram_ud *ud);
+void rdgram_ud_send_purge(struct rdgram_ud *ud);
+
+/* recv.c, for the receive queue's owner and without the lock */
+int rdgram_ud_recv_init(struct rdgram_ud *ud);
+void rdgram_ud_recv_free(struct rdgram_ud *ud);
+int rdgram_ud_recv_restart(struct rdgram_ud *ud, gfp_t gfp);
+void rdgram_ud_recv_batch(struct rdgram_ud *ud, struct rdgram_link *link, const struct ib_wc *wcs,
+			  int count);
+
+/* path.c. The link's operations take the lock themselves. */
+struct rdgram_path *rdgram_ud_path_create(struct rdgram_link *link, const struct rdgram_addr *to,
+					  const struct sk_buff *cause);
+void rdgram_ud_path_destroy(struct rdgram_path *base);
+int rdgram_ud_path_xmit(struct rdgram_path *base, struct sk_buff *skb, bool ecn, bool more);
+void rdgram_ud_path_heard(struct rdgram_ud *ud, const struct in6_addr *ip, u16 port, u32 qpn);
+unsigned long rdgram_ud_path_patience(const struct rdgram_ud_path *path);
+bool rdgram_ud_path_answered(struct rdgram_ud_path *path, int status, u32 qpn);
+
+/* route.c */
+void rdgram_ud_routes_init(struct rdgram_ud *ud);
+void rdgram_ud_routes_purge(struct rdgram_ud *ud);
+struct rdgram_ud_route *rdgram_ud_route_get(struct rdgram_ud *ud, const struct in6_addr *ip);
+void rdgram_ud_route_put(struct rdgram_ud *ud, struct rdgram_ud_route *route);
+bool rdgram_ud_route_is_fresh(struct rdgram_ud *ud, const struct rdgram_ud_route *route);
+void rdgram_ud_route_refresh(struct rdgram_ud *ud, struct rdgram_ud_route *route);
+void rdgram_ud_route_send(struct rdgram_ud *ud, struct rdgram_ud_route *route, struct sk_buff *skb);
+void rdgram_ud_route_set(struct rdgram_ud *ud, struct rdgram_ud_route *route,
+			 struct rdgram_ud_handle *handle);
+void rdgram_ud_route_answered(struct rdgram_ud *ud, struct rdgram_ud_route *route, int status);
+void rdgram_ud_handle_put(struct rdgram_ud *ud, struct rdgram_ud_handle *handle);
+/* Sleeps, without the lock. @id has its route resolved. */
+struct rdgram_ud_handle *rdgram_ud_handle_create(struct rdgram_ud *ud, struct rdma_cm_id *id);
+
+/* query.c. With @path, the query asks for its queue pair too. */
+struct rdgram_ud_query *rdgram_ud_query_start(struct rdgram_ud *ud, struct rdgram_ud_route *route,
+					      struct rdgram_ud_path *path);
+void rdgram_ud_query_cancel(struct rdgram_ud_query *query);
+/* The listener's event handler. */
+int rdgram_ud_query_answer(struct rdma_cm_id *id, struct rdma_cm_event *event);
+
+/* Zeroed memory that is charged to the endpoint's owner, in any context. */
+void *rdgram_ud_alloc(struct rdgram_ud *ud, size_t size, gfp_t gfp);
+
+#endif
