@@ -156,7 +156,7 @@ struct rdgram_recovery {
 	u64 last_sent;
 	u64 loss_time;
 	u64 suspect_pn, suspect_time;	/* declared lost; may prove reordered */
-	u64 probed_pn;			/* sent again on a timeout */
+	u64 probed_pn, probed_time;	/* sent again on a timeout */
 	u64 srtt, rttvar, min_rtt, latest_rtt;
 	u64 reorder_time;
 	u32 reorder_packets;

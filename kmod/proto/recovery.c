@@ -192,7 +192,8 @@ static bool rdgram_acked_has(const struct rdgram_acked *acked, u64 pn)
 }
 
 /* Learn from packets that were given up on, now that more is known of them. */
-static void rdgram_recovery_hindsight(struct rdgram_peer *peer, const struct rdgram_acked *acked)
+static void rdgram_recovery_hindsight(struct rdgram_peer *peer, const struct rdgram_acked *acked,
+				      u64 ack_delay)
 {
 	struct rdgram_recovery *rec = &peer->recovery;
 
@@ -215,6 +216,9 @@ static void rdgram_recovery_hindsight(struct rdgram_peer *peer, const struct rdg
 		if (!rdgram_acked_has(acked, rec->probed_pn)) {
 			rdgram_count(peer, RDGRAM_C_LOST_PACKETS, 1);
 			rdgram_recovery_blame(peer, rec->probed_pn, rec->last_sent);
+		} else if (rec->pto_count) {
+			/* Packets time out before their ACKs, so there is no other sample. */
+			rdgram_rtt_sample(rec, rdgram_now(peer) - rec->probed_time, ack_delay);
 		}
 		rec->probed_pn = 0;
 	}
@@ -287,16 +291,16 @@ int rdgram_recovery_ack(struct rdgram_peer *peer, const struct rdgram_wire_ack *
 {
 	struct rdgram_recovery *rec = &peer->recovery;
 	u32 ce_count = be32_to_cpu(ack->ce_count), was_in_flight = rec->in_flight, growth;
+	u64 ack_delay = (u64)be32_to_cpu(ack->delay_us) * NSEC_PER_USEC;
 	u64 recovery_pn = peer->congestion.recovery_pn;
 	struct rdgram_acked acked;
 
 	if (rdgram_acked_parse(rec, &acked, (const void *)(ack + 1), ranges))
 		return -EPROTO;
 	rec->unanswered = 0;
-	growth = rdgram_recovery_land(peer, &acked,
-				      (u64)be32_to_cpu(ack->delay_us) * NSEC_PER_USEC);
+	growth = rdgram_recovery_land(peer, &acked, ack_delay);
 	if (unlikely(rec->suspect_pn || rec->probed_pn))
-		rdgram_recovery_hindsight(peer, &acked);
+		rdgram_recovery_hindsight(peer, &acked, ack_delay);
 	rec->largest_acked = max(rec->largest_acked, acked.largest);
 
 	/* RFC 9002, 7.1. A mark is no mistake, so this cut is never undone. */
@@ -333,8 +337,10 @@ static void rdgram_recovery_probe(struct rdgram_peer *peer)
 		/* If the MTU has fallen since, the probes that went unanswered had its size. */
 		rdgram_pmtu_lost(peer, min(record->packet_size, peer->pmtu.mtu));
 	}
-	if (record->weight && !rec->probed_pn)
+	if (record->weight && !rec->probed_pn) {
 		rec->probed_pn = pn;
+		rec->probed_time = record->time;
+	}
 	if (record->weight && rec->pto_count >= RDGRAM_COLLAPSE_PTOS) {
 		rdgram_recovery_blame(peer, rec->probed_pn, record->time);
 		rdgram_congestion_collapse(peer);

@@ -81,6 +81,18 @@ SCENARIO(a_lost_last_packet_is_repaired_within_two_milliseconds, 20, 2)
 	sim_wait(message->received, 2 * MSEC);
 }
 
+SCENARIO(a_round_trip_that_outgrows_every_probe_timeout_is_learned, 5, 2)
+{
+	struct rdgram_config config = default_config();
+
+	config.peer_timeout = 160 * MSEC;
+	pair_up(&config);
+	sim.weather.delay = 40 * MSEC;
+	transfer(to_b, b, 100000);
+	expect(peer_of(to_b)->recovery.srtt > 40 * MSEC, "it is still taken for %llu ns",
+	       peer_of(to_b)->recovery.srtt);
+}
+
 SCENARIO(a_clean_link_needs_no_repair, 10, 2)
 {
 	sim.weather.cut = below(1000);
