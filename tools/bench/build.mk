@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# "make bench". Documentation/performance.md has the method.
+
+$(call program,build/bench/pair,$(addprefix tools/bench/,pair.c sockets.c rdgram.c fabric.c ucx.c),\
+	$(LIBRDGRAM) -lfabric -lucp -lucs)
+$(call program,build/bench/share,tools/bench/share.c,$(LIBRDGRAM))
+
+PACKAGES += libfabric-dev libucx-dev perftest openmpi-bin netpipe-openmpi
+
+.PHONY: bench
+bench: lab
+	+@$(SUBMAKE) build/bench/pair build/bench/share
+	@tools/vm/run -k $(LAB_KERNEL) --rdma -t 3600 -o build/bench \
+		bash -c 'tools/bench/rounds "$$@" >"$$RDGRAM_OUT/rounds.jsonl"' rounds $(ARGS)
+	@python3 -B tools/bench/report.py build/bench/rounds.jsonl
+	@echo "The figures are in build/bench/bench.json, and the plot in build/bench/bench.svg."
+
+HELP += 'bench: measure rdgram beside TCP and other transports (ARGS: see tools/bench/rounds)'

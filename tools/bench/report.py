@@ -1,0 +1,154 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+"""Turn the JSON lines of tools/bench/rounds into bench.json, bench.svg and tables."""
+
+import json
+import statistics
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from plot import Panel, draw
+
+MIB = 1 << 20
+NAMES = {
+    "rdgram": "rdgram",
+    "socket:tcp": "TCP",
+    "socket:rds": "RDS",
+    "ucx:tcp": "UCX tcp",
+    "fabric:tcp;ofi_rxm": "tcp;ofi_rxm",
+    "fabric:udp;ofi_rxd": "udp;ofi_rxd",
+    "socket:udp": "raw UDP",
+}
+
+# Group, transport, step, size and metric.
+Key = tuple[str, str, str, int, str]
+Results = dict[Key, list[float]]
+
+# Title, group, step, size, metric, and the target for rdgram's ratio to TCP.
+AGAINST_TCP = [
+    ("64 B round trip, median, µs", "clean", "lat", 64, "p50_us", "≤ 0.85"),
+    ("64 B stream, messages/s", "clean", "bw", 64, "msgs_per_s", "≥ 5"),
+    ("1 MiB stream, MB/s", "clean", "bw", MIB, "mb_per_s", "≥ 1"),
+    ("64 B round trip, 1% loss, p99, µs", "lossy", "lat", 64, "p99_us", "≤ 0.02"),
+    ("1 MiB stream, 1% loss, MB/s", "lossy", "bw", MIB, "mb_per_s", "≥ 1.5"),
+    ("1 MiB stream, cut into packets, MB/s", "cut", "bw", MIB, "mb_per_s", ""),
+    ("The same with 1% loss, MB/s", "cut-lossy", "bw", MIB, "mb_per_s", ""),
+    ("64 B round trip, sleeping, µs", "sleep", "lat", 64, "p50_us", ""),
+    ("1 MiB stream, sleeping, CPU ns/byte", "sleep", "bw", MIB, "cpu_ns_per_byte", ""),
+]
+
+
+def trip(group: str, transport: str = "rdgram", step: str = "lat", size: int = 64) -> Key:
+    return (group, transport, step, size, "p50_us")
+
+
+def share(flows: int, metric: str) -> Key:
+    return ("share", "rdgram", "share", flows, metric)
+
+
+# Title, figure, what it is divided by, and the target.
+OTHERS: list[tuple[str, Key, Key | None, str]] = [
+    ("NetPIPE 64 B round trip, µs, to tcp;ofi_rxm", trip("mpi"), trip("mpi", "tcp;ofi_rxm"),
+     "≤ 0.8"),
+    ("NetPIPE 1 MiB round trip, µs, to tcp;ofi_rxm", trip("mpi", size=MIB),
+     trip("mpi", "tcp;ofi_rxm", size=MIB), "≤ 1"),
+    ("64 B round trip over rdma, µs, to raw UD", trip("rdma", "rdgram:rdma"), trip("rdma", "ud"),
+     "≤ 1.3"),
+    ("Round trip with 1,000 idle peers, µs, to none", trip("idle", step="loaded"), trip("idle"),
+     "≤ 1.2"),
+    ("With 10,000 unmatched messages, µs, to none", trip("unmatched", step="loaded"),
+     trip("unmatched"), "≤ 1.2"),
+    ("The same with Open MPI's ignore mask", trip("unmatched", step="masked"), trip("unmatched"),
+     "≤ 1.2"),
+    ("Round trip beside a bulk transfer, µs", trip("bulk", step="loaded"), None, ""),
+    ("Bytes for an idle peer, of 1,000", ("idle", "rdgram", "idle", 1000, "value"), None, "≤ 2048"),
+    ("Bytes for an idle peer, of 10,000", ("idle", "rdgram", "idle", 10000, "value"), None,
+     "≤ 2048"),
+    ("32 senders, Mbit/s of payload, to the link's rate", share(32, "mbit_per_s"),
+     share(32, "link_mbit_per_s"), "≥ 0.9"),
+    ("Their fairness index", share(32, "fairness"), None, "≥ 0.9"),
+    ("rdgram beside TCP, Mbit/s, to the link's rate", share(1, "mbit_per_s"),
+     share(1, "link_mbit_per_s"), "≥ 0.25"),
+    ("TCP beside rdgram, likewise", share(1, "tcp_mbit_per_s"), share(1, "link_mbit_per_s"),
+     "≥ 0.25"),
+]
+
+
+def load(path: Path) -> Results:
+    results: Results = defaultdict(list)
+    for line in path.read_text().splitlines():
+        record = json.loads(line)
+        group, transport, step, size = (record.pop(k) for k in ("group", "transport", "step", "size"))
+        for metric, value in record.items():
+            results[group, transport, step, size, metric].append(value)
+    return dict(results)
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def spread(results: Results, key: Key) -> str:
+    values = results.get(key)
+    if not values:
+        return "no result"
+    return f"{number(statistics.median(values))} ({number(min(values))}–{number(max(values))})"
+
+
+def ratio(results: Results, key: Key, base: Key | None) -> str:
+    if base is None or key not in results or base not in results:
+        return ""
+    return number(statistics.median(results[key]) / statistics.median(results[base]))
+
+
+def table(head: list[str], rows: list[list[str]]) -> str:
+    return "\n".join("| " + " | ".join(row) + " |" for row in [head, ["---"] * len(head), *rows])
+
+
+def tables(results: Results) -> str:
+    peers = list(NAMES)[2:-1]
+    tcp, rest = [], []
+    for title, group, step, size, metric, target in AGAINST_TCP:
+        key = {name: (group, name, step, size, metric) for name in NAMES}
+        ours, theirs = key["rdgram"], key["socket:tcp"]
+        tcp.append([title, spread(results, ours), spread(results, theirs),
+                    ratio(results, ours, theirs), target])
+        if target:
+            rest.append([title, *(spread(results, key[peer]) for peer in peers)])
+    others = [[title, spread(results, figure), ratio(results, figure, base), target]
+              for title, figure, base, target in OTHERS]
+    others.append(["Raw UDP's 64 B round trip, µs", spread(results, trip("clean", "socket:udp")),
+                   "", ""])
+    return "\n\n".join([table(["", "rdgram", "TCP", "Ratio", "Target"], tcp),
+                        table(["", *(NAMES[peer] for peer in peers)], rest),
+                        table(["", "Figure", "Ratio", "Target"], others)]) + "\n"
+
+
+def panel(results: Results, title: str, step: str, metric: str) -> Panel:
+    return title, {
+        label: sorted((key[3], statistics.median(values)) for key, values in results.items()
+                      if (*key[:3], key[4]) == ("clean", name, step, metric))
+        for name, label in NAMES.items()
+    }
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit("usage: report.py ROUNDS.jsonl")
+    source = Path(sys.argv[1])
+    results = load(source)
+    if not results:
+        sys.exit(f"report.py: {source} has no measurements")
+    fields = ("group", "transport", "step", "size", "metric")
+    source.with_name("bench.json").write_text(json.dumps(
+        [{**dict(zip(fields, key)), "median": statistics.median(values), "values": values}
+         for key, values in results.items()], indent=1) + "\n")
+    source.with_name("bench.svg").write_text(draw([
+        panel(results, "Round trip, µs", "lat", "p50_us"),
+        panel(results, "Stream, MB/s", "bw", "mb_per_s")]))
+    sys.stdout.write(tables(results))
+
+
+if __name__ == "__main__":
+    main()
