@@ -200,6 +200,7 @@ void rdgram_recv_fail(struct rdgram_op *op, int status);
 
 /* job.c */
 void rdgram_job_poke(struct rdgram_peer *peer);
+void rdgram_job_unpark(struct rdgram_peer *peer, struct rdgram_op *op);
 
 /* flush.c */
 void rdgram_flush_note_failure(struct rdgram_op *send, int status);

@@ -152,6 +152,20 @@ static void rdgram_job_park(struct rdgram_op *op, enum rdgram_dir dir)
 	list_add_tail(&op->fault_node, &op->ep->core->faults);
 }
 
+/* If @op waits for a page, it stops doing so. The fault's end will find nothing. */
+void rdgram_job_unpark(struct rdgram_peer *peer, struct rdgram_op *op)
+{
+	int dir;
+
+	for (dir = 0; dir < RDGRAM_NR_DIRS; dir++) {
+		if (peer->faulting[dir] == op) {
+			peer->faulting[dir] = NULL;
+			list_del_init(&op->fault_node);
+			rdgram_job_poke(peer);
+		}
+	}
+}
+
 static void rdgram_fill_end(struct rdgram_core *core, struct rdgram_job *job)
 {
 	struct rdgram_chunk *chunk = job->chunk;

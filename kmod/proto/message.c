@@ -186,6 +186,9 @@ void rdgram_msg_fail(struct rdgram_msg *msg, int status)
 {
 	msg->status = status;
 	msg->need = 0;
+	/* Nothing is left to copy, so its receive no longer waits for a page. */
+	if (msg->op)
+		rdgram_job_unpark(msg->peer, msg->op);
 	rdgram_msg_update(msg);
 	if (msg->announced && !msg->op && !msg->token)
 		rdgram_msg_destroy(msg);

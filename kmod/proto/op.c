@@ -84,18 +84,12 @@ static void rdgram_op_retire(struct rdgram_core *core, struct rdgram_op *op)
 void rdgram_op_finish(struct rdgram_core *core, struct rdgram_op *op, int status, u8 outcome)
 {
 	struct rdgram_peer *peer = op->peer;
-	int dir;
 
 	list_del_init(&op->node);
 	list_del_init(&op->peer_node);
 	list_del_init(&op->work);
-	for (dir = 0; peer && dir < RDGRAM_NR_DIRS; dir++) {
-		if (unlikely(peer->faulting[dir] == op)) {
-			peer->faulting[dir] = NULL;
-			list_del_init(&op->fault_node);
-			rdgram_job_poke(peer);
-		}
-	}
+	if (peer && unlikely(peer->faulting[RDGRAM_TX] || peer->faulting[RDGRAM_RX]))
+		rdgram_job_unpark(peer, op);
 	if (!op->reported)
 		rdgram_op_set_result(op, status, outcome);
 	op->over = true;
