@@ -41,14 +41,15 @@ static int rdgram_release(struct inode *inode, struct file *file)
 
 /*
  * Release may come long after the owner's death, if a child has the fd. This
- * runs in the owner's last thread, and before its parent is told.
+ * runs in the owner's last thread, and before its parent is told. It also sees
+ * an exec while a worker that is stuck in a fault keeps the old mapping alive.
  */
 static int rdgram_file_flush(struct file *file, fl_owner_t id)
 {
 	struct rdgram_queue *queue = file->private_data;
+	bool dying = current->flags & PF_EXITING && !atomic_read(&current->signal->live);
 
-	if (current->flags & PF_EXITING && READ_ONCE(queue->owner) == task_tgid(current) &&
-	    !atomic_read(&current->signal->live))
+	if ((dying || current->in_execve) && READ_ONCE(queue->owner) == task_tgid(current))
 		rdgram_queue_shutdown(queue, true);
 	return 0;
 }
