@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 
+TESTS += selftests/packaging/defaults.sh:6.12
+
 .PHONY: test-packages
 test-packages: deb
 	+@$(SUBMAKE) $(STOCK_KERNELS:%=modules-%)
