@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 
-$(call selftest,selftests/delivery/messages.c)
-$(call selftest,selftests/delivery/matching.c)
-$(call selftest,selftests/delivery/peers.c)
+$(call selftest,selftests/delivery/messages.c,links)
+$(call selftest,selftests/delivery/matching.c,links)
+$(call selftest,selftests/delivery/peers.c,links)
+$(call selftest,selftests/delivery/buffering.c,links:timeout=300)
+$(call selftest,selftests/delivery/loss.c,timeout=600 pair:rdma:timeout=600)
 $(call selftest,selftests/delivery/addressing.c)
+$(call selftest,selftests/delivery/pathmtu.c,timeout=300)
 $(call selftest,selftests/delivery/rings.c)
+$(call selftest,selftests/delivery/polling.c,timeout=600)

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Memory is the owner's, and an owner at its limit is slow, not dead (P5, P12). */
+#include "support/harness.h"
+#include "support/stream.h"
+
+#define VICTIM		"rdgram-victim"
+#define LIMIT		(32 * MIB)
+#define PORT		7400
+#define MAX_ENDPOINTS	8
+
+FIXTURE(flooded) {
+	struct node senders[MAX_ENDPOINTS];
+	/* To the receiver, and back. */
+	int go[2], ready[2];
+};
+
+FIXTURE_VARIANT(flooded) {
+	int endpoints;
+	size_t len;
+	/* Messages for each endpoint. */
+	int count;
+};
+
+FIXTURE_VARIANT_ADD(flooded, one_endpoint) { 1, 128 * KIB, 512 };
+/* Each may take a quarter of the limit, so together they run into it. */
+FIXTURE_VARIANT_ADD(flooded, more_budget_than_memory) { MAX_ENDPOINTS, 128 * KIB, 64 };
+
+FIXTURE_SETUP(flooded)
+{
+	CHECK_SYS(pipe(self->go));
+	CHECK_SYS(pipe(self->ready));
+}
+
+FIXTURE_TEARDOWN(flooded)
+{
+	CHECK_EQ(cgroup_number(VICTIM, "memory.events", "oom_kill"), 0);
+}
+
+static void receive_later(int ready, int go, int endpoints, size_t len, int count)
+{
+	struct node nodes[MAX_ENDPOINTS];
+	struct rdgram_cqe cqe;
+	char *buf, byte = 0;
+
+	cgroup_enter(VICTIM, LIMIT);
+	buf = buffer_alloc(len);
+	for (int i = 0; i < endpoints; i++) {
+		node_open(&nodes[i], OPTS(.port = PORT + i));
+		CHECK_EQ(node_info(&nodes[i]).budget, LIMIT / 4);
+	}
+	CHECK_EQ(write(ready, &byte, 1), 1);
+	CHECK_EQ(read(go, &byte, 1), 1);
+
+	for (int number = 0; number < count; number++) {
+		for (int i = 0; i < endpoints; i++) {
+			memset(buf, 0, len);
+			CHECK_OK(rdgram_recv(nodes[i].queue, nodes[i].endpoint, RDGRAM_ANY_PEER,
+					     buf, len, 0, ~0ULL, &cqe, patience()));
+			CHECK_EQ(cqe.tag, number);
+			CHECK(pattern_matches(buf, len, 1));
+		}
+	}
+}
+
+static void bystander_transfers(void)
+{
+	pid_t pid = child_fork();
+	struct node tx, rx;
+
+	if (!pid) {
+		cgroup_enter("rdgram-bystander", 8 * LIMIT);
+		node_open(&tx, NULL);
+		node_open(&rx, NULL);
+		stream_between(&tx, node_lookup(&tx, &rx.name), &rx,
+			       &(struct stream){ repeats(300), 0, 256 * KIB });
+		_exit(0);
+	}
+	child_join(pid);
+}
+
+TEST_F(flooded, receiver_slows_and_loses_nothing)
+{
+	char *buf = pattern_alloc(variant->len, 1), byte = 0;
+	pid_t pid = child_fork();
+	long long charged;
+
+	if (!pid) {
+		receive_later(self->ready[1], self->go[0], variant->endpoints, variant->len,
+			      variant->count);
+		_exit(0);
+	}
+	close(self->ready[1]);
+	CHECK_EQ(read(self->ready[0], &byte, 1), 1);
+
+	for (int i = 0; i < variant->endpoints; i++) {
+		struct rdgram_addr addr = address_of(NULL, PORT + i);
+		struct node *node = &self->senders[i];
+
+		node_open(node, OPTS(.endpoint.stall_ms = 300 * slowdown()));
+		for (int number = 0; number < variant->count; number++)
+			post_send(node, node_lookup(node, &addr), buf, variant->len, number);
+	}
+	/* The last sender starts last, so it cannot have got everything through. */
+	expect_event(&self->senders[variant->endpoints - 1], RDGRAM_EVENT_PEER_STALLED, 0);
+	WAIT_UNTIL(cgroup_number(VICTIM, "memory.stat", "kernel") > (long long)LIMIT / 5);
+	bystander_transfers();
+	charged = cgroup_number(VICTIM, "memory.current", "");
+	note("the receiver is charged %lld KiB", charged / 1024);
+	CHECK_LE(charged, LIMIT + LIMIT / 4);
+
+	CHECK_EQ(write(self->go[1], &byte, 1), 1);
+	child_join(pid);
+	for (int i = 0; i < variant->endpoints; i++)
+		for (int number = 0; number < variant->count; number++)
+			CHECK_EQ(next_completion(&self->senders[i]).status, 0);
+}
+
+static long long kernel_charge(void)
+{
+	return cgroup_number(VICTIM, "memory.stat", "kernel");
+}
+
+TEST(rings_operations_and_peers_are_charged_and_given_back)
+{
+	const long long many = 10000;
+	long long start, before;
+	struct node node;
+
+	cgroup_enter(VICTIM, 0);
+	start = kernel_charge();
+	node_open(&node, OPTS(.queue.cq_entries = 65536, .queue.recv_limit = many));
+	WAIT_UNTIL(kernel_charge() - start >= 65536 * (long long)sizeof(struct rdgram_cqe));
+
+	before = kernel_charge();
+	for (int i = 0; i < many; i++)
+		post_recv(&node, RDGRAM_ANY_PEER, NULL, 0, i);
+	WAIT_UNTIL(kernel_charge() - before > many * 128);
+
+	before = kernel_charge();
+	for (int i = 0; i < many; i++) {
+		struct rdgram_addr addr = node.name;
+
+		addr.id = 0;
+		addr.port = 1 + i;
+		node_lookup(&node, &addr);
+	}
+	WAIT_UNTIL(kernel_charge() - before > many * 512);
+
+	node_close(&node);
+	WAIT_UNTIL(kernel_charge() - start < (long long)MIB * slowdown());
+}
+
+TEST_MAIN

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A plain UDP socket that speaks wire version 1. */
+#include <endian.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <string.h>
+
+#include "mock.h"
+
+enum { FRAME_DATA = 2, DATA_ENVELOPE = 1, DATA_PART = 2 };
+
+static uint64_t rol64(uint64_t word, int bits)
+{
+	return word << bits | word >> (64 - bits);
+}
+
+static void sip_rounds(uint64_t *v, int count)
+{
+	while (count--) {
+		v[0] += v[1];
+		v[2] += v[3];
+		v[1] = rol64(v[1], 13) ^ v[0];
+		v[3] = rol64(v[3], 16) ^ v[2];
+		v[0] = rol64(v[0], 32) + v[3];
+		v[2] += v[1];
+		v[1] = rol64(v[1], 17) ^ v[2];
+		v[3] = rol64(v[3], 21) ^ v[0];
+		v[2] = rol64(v[2], 32);
+	}
+}
+
+/* SipHash-2-4 of whole words, under a key of zeros. */
+static uint64_t siphash(const uint8_t *bytes, size_t len)
+{
+	uint64_t v[] = {
+		0x736f6d6570736575, 0x646f72616e646f6d, 0x6c7967656e657261, 0x7465646279746573,
+	};
+
+	for (size_t at = 0; at <= len; at += sizeof(uint64_t)) {
+		uint64_t word = htole64((uint64_t)len << 56);
+
+		if (at < len)
+			memcpy(&word, bytes + at, sizeof(word));
+		v[3] ^= le64toh(word);
+		sip_rounds(v, 2);
+		v[0] ^= le64toh(word);
+	}
+	v[2] ^= 0xff;
+	sip_rounds(v, 4);
+	return v[0] ^ v[1] ^ v[2] ^ v[3];
+}
+
+uint64_t packet_get(const struct packet *packet, size_t offset, size_t size)
+{
+	uint64_t value = 0;
+
+	CHECK_LE(offset + size, packet->len);
+	while (size--)
+		value = value << 8 | packet->bytes[offset++];
+	return value;
+}
+
+void packet_put(struct packet *packet, size_t size, uint64_t value)
+{
+	CHECK_LE(packet->len + size, sizeof(packet->bytes));
+	while (size--)
+		packet->bytes[packet->len++] = value >> 8 * size;
+	packet->bytes[2] = packet->len >> 8;
+	packet->bytes[3] = packet->len;
+}
+
+struct packet packet_header(uint8_t type, uint32_t number, uint64_t conv)
+{
+	struct packet packet = { 4, { 1, type } };
+
+	packet_put(&packet, 4, number);
+	packet_put(&packet, 8, conv);
+	return packet;
+}
+
+struct packet packet_handshake(uint8_t type, uint64_t conv, uint64_t id, uint64_t cookie)
+{
+	struct packet packet = packet_header(type, 0, conv);
+
+	packet_put(&packet, 8, id);
+	packet_put(&packet, 8, id);
+	packet_put(&packet, 8, cookie);
+	packet_put(&packet, 4, 0);
+	packet_put(&packet, 4, sizeof(packet.bytes));
+	packet.bytes[3] = HANDSHAKE_LEN;
+	packet_put(&packet, 8, siphash(packet.bytes, packet.len));
+	return packet;
+}
+
+void mock_open(struct mock *mock, const struct node *node)
+{
+	const int room = 64 * MIB;
+
+	*mock = (struct mock){
+		.fd = CHECK_SYS(socket(AF_INET, SOCK_DGRAM, 0)),
+		.port = node->name.port,
+		.id = 1,
+		.number = FIRST_NUMBER,
+	};
+	CHECK_SYS(setsockopt(mock->fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)));
+}
+
+void mock_send(const struct mock *mock, const struct packet *packet)
+{
+	struct sockaddr_in to = { AF_INET, htons(mock->port), { htonl(INADDR_LOOPBACK) }, {} };
+	struct iovec iov = { (void *)packet->bytes, packet->len };
+	struct {
+		struct cmsghdr header;
+		struct in_pktinfo info;
+	} source = {
+		{ CMSG_LEN(sizeof(source.info)), IPPROTO_IP, IP_PKTINFO },
+		{ .ipi_spec_dst = { htonl(INADDR_LOOPBACK + 0x10000 + (uint16_t)mock->id) } },
+	};
+	struct msghdr message = { &to, sizeof(to), &iov, 1, &source, sizeof(source), 0 };
+
+	CHECK_SYS(sendmsg(mock->fd, &message, 0));
+}
+
+bool mock_receive(const struct mock *mock, struct packet *packet, uint64_t deadline)
+{
+	struct pollfd fd = { mock->fd, POLLIN, 0 };
+	uint64_t start = now();
+
+	if (!CHECK_SYS(poll(&fd, 1, deadline > start ? (deadline - start) / MSEC : 0)))
+		return false;
+	packet->len = CHECK_SYS(recv(mock->fd, packet->bytes, sizeof(packet->bytes), 0));
+	return true;
+}
+
+struct packet mock_ask(const struct mock *mock, const struct packet *packet, uint8_t type)
+{
+	struct packet reply;
+
+	mock_send(mock, packet);
+	CHECK(mock_receive(mock, &reply, patience()));
+	CHECK_EQ(packet_get(&reply, FIELD_TYPE), type);
+	return reply;
+}
+
+struct packet mock_proven_hello(const struct mock *mock)
+{
+	struct packet hello = packet_handshake(HELLO, mock->id, mock->id, 0);
+	struct packet challenge = mock_ask(mock, &hello, CHALLENGE);
+
+	return packet_handshake(HELLO, mock->id, mock->id, packet_get(&challenge, FIELD_COOKIE));
+}
+
+void mock_connect(struct mock *mock)
+{
+	struct packet packet = mock_proven_hello(mock);
+	uint64_t theirs;
+
+	packet = mock_ask(mock, &packet, WELCOME);
+	theirs = packet_get(&packet, FIELD_CID);
+	mock->conv = theirs ^ rol64(mock->id, 63);
+	packet = packet_handshake(CONFIRM, theirs, mock->id, 0);
+	mock_send(mock, &packet);
+	CHECK(mock_receive(mock, &packet, patience()));
+}
+
+struct packet mock_data(struct mock *mock, uint64_t seq, uint64_t offset, uint64_t total)
+{
+	struct packet packet = packet_header(FRAMES | NUMBERED, mock->number++, mock->conv);
+
+	packet_put(&packet, 1, FRAME_DATA);
+	packet_put(&packet, 1, total > 1 ? DATA_ENVELOPE | DATA_PART : DATA_ENVELOPE);
+	packet_put(&packet, 2, 1);
+	packet_put(&packet, 8, FIRST_NUMBER + seq);
+	if (total > 1) {
+		packet_put(&packet, 8, offset);
+		packet_put(&packet, 8, total);
+	}
+	packet_put(&packet, 1, 'x');
+	return packet;
+}
