@@ -10,29 +10,33 @@ device=$RDGRAM_TEST_RDMADEV
 addr4=$RDGRAM_TEST_ADDR4
 addr6=$RDGRAM_TEST_ADDR6
 
-# row KEY VALUE: the values of the rows that have it.
-row()
+# The JSON, as a line of values for each object.
+list_rows()
 {
-	rdgram devices --json |
-		jq -r --arg key "$1" --arg value "$2" '.[] | select(.[$key] == $value) |
-			[.link, .address, .interface, .state, .mtu, .device, .port, .gid] |
-			map(tostring) | join(" ")'
+	rdgram devices --json 2>"$TMP/errors" |
+		jq -r '.[] | [.link, .address, .interface, .state, .mtu, .device, .port, .gid] |
+			map(tostring) | join(" ")' | tee "$TMP/rows"
+	expect_eq "$(<"$TMP/errors")" ""
 }
 
-has_rows()
+expect_row()
 {
-	[ -n "$(row "$@")" ]
+	grep -qFx "$*" "$TMP/rows" || fail "no row is '$*'"
+}
+
+is_listed()
+{
+	rdgram devices | grep -F "$1"
 }
 
 test_lists_each_address_on_each_link()
 {
-	expect_eq "$(row address udp://127.0.0.1)" "udp udp://127.0.0.1 lo up 65536 null null null"
-	expect_eq "$(row address "udp://[$addr6]")" "udp udp://[$addr6] $netdev up 1500 null null null"
-	expect_eq "$(row address "rdma://$addr4")" \
-		"rdma rdma://$addr4 $netdev up 1024 $device 1 ::ffff:$addr4"
-	expect_eq "$(row address "rdma://[$addr6]")" \
-		"rdma rdma://[$addr6] $netdev up 1024 $device 1 $addr6"
-	expect_eq "$(row address rdma://127.0.0.1)" ""
+	list_rows
+	expect_row "udp udp://127.0.0.1 lo up 65536 null null null"
+	expect_row "udp udp://[$addr6] $netdev up 1500 null null null"
+	expect_row "rdma rdma://$addr4 $netdev up 1024 $device 1 ::ffff:$addr4"
+	expect_row "rdma rdma://[$addr6] $netdev up 1024 $device 1 $addr6"
+	expect_fail grep -F rdma://127 "$TMP/rows"
 }
 
 test_prints_a_table()
@@ -48,12 +52,12 @@ test_shows_a_port_that_is_down_and_has_no_address()
 	trap 'rdma link delete spare; ip link delete spare0' EXIT
 	ip link add spare0 mtu 9000 type dummy
 	rdma link add spare type rxe netdev spare0
-	expect_match "$(row device spare)" '^rdma null null down 4096 spare 1 '
+	list_rows
+	grep '^rdma null null down 4096 spare 1 ' "$TMP/rows"
 
 	ip address add 203.0.113.1/24 dev spare0
-	wait_for 10 has_rows address rdma://203.0.113.1
-	expect_eq "$(row address udp://203.0.113.1)" \
-		"udp udp://203.0.113.1 spare0 down 9000 null null null"
+	wait_for 10 is_listed rdma://203.0.113.1
+	expect_match "$(is_listed udp://203.0.113.1)" ' spare0 +down +9000 '
 }
 
 test_an_odd_interface_name_stays_text()
@@ -64,17 +68,18 @@ test_an_odd_interface_name_stays_text()
 	trap "ip link delete '$name'" EXIT
 	ip link add "$name" type dummy
 	ip address add 203.0.113.2/24 dev "$name"
-	has_rows interface "$name"
-	rdgram devices | grep -F 'a"\x1b[1m'
+	list_rows
+	expect_row "udp udp://203.0.113.2 $name down 1500 null null null"
+	is_listed 'a"\x1b[1m'
 }
 
 test_works_with_no_rdma_device()
 {
 	trap 'labrdma up' EXIT
 	labrdma down
-	expect_eq "$(row link rdma)" ""
-	has_rows address "udp://$addr4"
-	expect_eq "$(rdgram devices 2>&1 >/dev/null)" ""
+	list_rows
+	expect_row "udp udp://$addr4 $netdev up 1500 null null null"
+	expect_fail grep ^rdma "$TMP/rows"
 }
 
 run_tests "$@"
