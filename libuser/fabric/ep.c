@@ -169,14 +169,14 @@ static int ep_control(struct fid *fid, int command, void *arg)
 	return err;
 }
 
-/* The application has no way to wait for injected messages, so closing does. */
+/* The application has no way to wait for injected or silent sends, so closing does. */
 static void linger(struct rdfi_ep *ep)
 {
 	struct rdgram_endpoint_info info = { .size = sizeof(info) };
 	uint64_t deadline, mark = 0;
 	int err;
 
-	if (!ep->buffered || rdgram_endpoint_query(ep->queue, ep->number, &info))
+	if (!ep->lingers || rdgram_endpoint_query(ep->queue, ep->number, &info))
 		return;
 	deadline = rdgram_deadline(info.peer_timeout_ms * 1000000ULL);
 	do {

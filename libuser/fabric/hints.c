@@ -20,7 +20,7 @@ static bool tx_acceptable(const struct fi_tx_attr *tx)
 	       ONLY(tx->op_flags, RDFI_TX_OP_FLAGS) &&
 	       ONLY(tx->msg_order, FI_ORDER_SAS) &&
 	       REQUIRE(!tx->comp_order) &&
-	       REQUIRE(tx->size <= RDFI_LIMIT_MAX - RDFI_SPARE_OPS) &&
+	       REQUIRE(tx->size <= RDFI_LIMIT_MAX) &&
 	       REQUIRE(tx->iov_limit <= RDGRAM_IOV_MAX) &&
 	       REQUIRE(!tx->rma_iov_limit);
 }

@@ -138,13 +138,14 @@ static ssize_t post_send(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, ui
 		sqe.flags |= RDGRAM_F_DATA;
 		sqe.data = msg->data;
 	}
-	if (flags & FI_INJECT) {
+	if (flags & FI_INJECT)
 		sqe.flags |= RDGRAM_F_BUFFERED;
-		ep->buffered = true;
-	}
+	if ((flags & FI_INJECT) || !(flags & FI_COMPLETION))
+		ep->lingers = true;
 
 	if ((flags & (FI_INJECT | FI_COMPLETION)) == FI_INJECT) {
 		sqe.flags |= RDGRAM_F_QUIET;
+		rdfi_notice_endings(ep);
 	} else {
 		op = rdfi_op_get(&ep->tx, ep->tx.size);
 		if (!op)

@@ -167,8 +167,23 @@ static void peer_ended(struct rdfi_ep *ep, const struct rdgram_event *event)
 	peer = rdfi_peer_find(ep, event->peer, event->context);
 	if (peer)
 		peer->status = event->status;
-	if (event->count > (peer ? peer->failed : 0) && ep->buffered)
+	if (event->count > (peer ? peer->failed : 0) && ep->lingers)
 		report_loss(ep, event->status, 0);
+}
+
+/* Returns whether there were any. */
+static bool take_events(struct rdfi_ep *ep)
+{
+	struct rdgram_event event;
+
+	for (bool any = false;; any = true) {
+		event.size = sizeof(event);
+		if (rdgram_get_event(ep->queue, &event))
+			return any;
+		log_event(&event);
+		if (event.type == RDGRAM_EVENT_PEER_ENDED)
+			peer_ended(ep, &event);
+	}
 }
 
 /*
@@ -178,25 +193,23 @@ static void peer_ended(struct rdfi_ep *ep, const struct rdgram_event *event)
  */
 int rdfi_progress(struct rdfi_ep *ep, const struct rdfi_cq *reading)
 {
-	struct rdgram_event event;
 	int count;
 
 	do {
 		count = reap_batch(ep);
 	} while (count == REAP_BATCH);
-
-	for (;;) {
-		event.size = sizeof(event);
-		if (rdgram_get_event(ep->queue, &event))
-			break;
-		log_event(&event);
-		if (event.type == RDGRAM_EVENT_PEER_ENDED)
-			peer_ended(ep, &event);
-	}
+	take_events(ep);
 
 	if (ep->tx.cq && ep->tx.cq != reading)
 		rdfi_cq_ring(ep->tx.cq);
 	if (ep->rx.cq && ep->rx.cq != reading)
 		rdfi_cq_ring(ep->rx.cq);
 	return MIN(count, 0);
+}
+
+/* For a program that only injects, and so may never read a completion queue. */
+void rdfi_notice_endings(struct rdfi_ep *ep)
+{
+	if (take_events(ep))
+		rdfi_progress(ep, NULL);
 }

@@ -151,7 +151,7 @@ struct rdfi_ep {
 	uint32_t		number;
 	uint64_t		caps;
 	size_t			inject_size;
-	bool			buffered;	/* has made a buffered send */
+	bool			lingers;	/* has sent without word of delivery */
 	struct rdfi_side	tx;
 	struct rdfi_side	rx;
 
@@ -278,5 +278,6 @@ struct rdfi_op *rdfi_op_get(struct rdfi_side *side, size_t limit);
 void rdfi_op_put(struct rdfi_op *op, struct rdfi_op_list *list);
 void rdfi_op_finish(struct rdfi_op *op, int status);
 int rdfi_progress(struct rdfi_ep *ep, const struct rdfi_cq *reading);
+void rdfi_notice_endings(struct rdfi_ep *ep);
 
 #endif /* RDFI_PROVIDER_H */
