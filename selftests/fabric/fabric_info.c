@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* What fi_getinfo() offers, and on which address. */
+#include <sched.h>
+
+#include "main.h"
+
+/* The one entry that the provider offers, or NULL. */
+static struct fi_info *offer(const char *node, const char *service, uint64_t flags,
+			     const struct fi_info *hints)
+{
+	struct fi_info *info = NULL;
+	int err = fi_getinfo(API_VERSION, node, service, flags, hints ?: hints_alloc(), &info);
+
+	if (err == -FI_ENODATA)
+		return NULL;
+	CHECK_OK(err);
+	CHECK(!info->next);
+	return info;
+}
+
+#define must_offer(...)	(offer(__VA_ARGS__) ?: (FAIL("no offer"), (struct fi_info *)NULL))
+
+static void expect_address(const void *addr, const char *want)
+{
+	char text[RDGRAM_ADDR_STRLEN];
+
+	CHECK_OK(rdgram_addr_format(addr, text, sizeof(text)));
+	if (strcmp(text, want))
+		FAIL("the address is %s, not %s", text, want);
+}
+
+static void expect_source(const struct fi_info *info, const char *iface, const char *want)
+{
+	expect_address(info->src_addr, want);
+	CHECK(!strcmp(info->domain_attr->name, iface));
+}
+
+static void only_loopback(void)
+{
+	CHECK_SYS(unshare(CLONE_NEWNET));
+	shell("ip link set lo up");
+}
+
+static void three_interfaces(void)
+{
+	only_loopback();
+	shell("printf '%%s\\n' %s %s %s %s %s %s %s | ip -batch -",
+	      "'link add idle type dummy'", "'address add 198.18.0.1/24 dev idle'",
+	      "'link add first up type dummy'", "'address add 192.0.2.1/24 dev first'",
+	      "'link add second up type dummy'", "'address add 198.51.100.1/24 dev second'",
+	      "'address add 2001:db8::1/64 dev second nodad'");
+}
+
+TEST(the_offer_suits_open_mpi)
+{
+	struct fi_info *hints = hints_alloc(), *info;
+
+	hints->caps = FI_TAGGED | FI_LOCAL_COMM | FI_REMOTE_COMM | FI_DIRECTED_RECV;
+	hints->mode = FI_CONTEXT | FI_CONTEXT2;
+	hints->ep_attr->type = FI_EP_RDM;
+	hints->tx_attr->op_flags = FI_COMPLETION;
+	hints->tx_attr->msg_order = FI_ORDER_SAS;
+	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	hints->domain_attr->av_type = FI_AV_MAP;
+	info = must_offer(NULL, NULL, 0, hints);
+
+	CHECK_EQ(info->caps, hints->caps | FI_SEND | FI_RECV);
+	CHECK_EQ(info->mode, 0);
+	CHECK_EQ(info->tx_attr->op_flags, FI_COMPLETION);
+	CHECK_EQ(info->rx_attr->msg_order, FI_ORDER_SAS);
+	CHECK_EQ(info->domain_attr->threading, FI_THREAD_DOMAIN);
+	CHECK_EQ(info->domain_attr->av_type, FI_AV_MAP);
+	CHECK_EQ(info->domain_attr->data_progress, FI_PROGRESS_AUTO);
+	CHECK_EQ(info->domain_attr->resource_mgmt, FI_RM_ENABLED);
+	CHECK_EQ(info->domain_attr->mr_mode, 0);
+	CHECK_EQ(info->domain_attr->cq_data_size, 8);
+	CHECK_EQ(info->ep_attr->mem_tag_format >> 63, 1);
+	CHECK_LE(info->src_addrlen, FI_NAME_MAX);
+}
+
+TEST(capabilities_are_those_asked_for)
+{
+	struct fi_info *hints = hints_alloc(), *info;
+
+	hints->caps = FI_MSG | FI_SEND;
+	info = must_offer(NULL, NULL, 0, hints);
+	CHECK_EQ(info->caps & ~(FI_LOCAL_COMM | FI_REMOTE_COMM), FI_MSG | FI_SEND);
+	info = must_offer(NULL, NULL, 0, NULL);
+	CHECK_EQ(info->caps & ALL_CAPS, ALL_CAPS);
+}
+
+#define REFUSED(setting) do {				\
+	struct fi_info *hints = hints_alloc();		\
+							\
+	(setting);					\
+	if (offer(NULL, NULL, 0, hints))		\
+		FAIL("%s is offered", #setting);	\
+} while (0)
+
+TEST(what_is_not_implemented_is_not_offered)
+{
+	REFUSED(hints->caps = FI_RMA);
+	REFUSED(hints->caps = FI_TAGGED | FI_ATOMIC);
+	REFUSED(hints->caps = FI_MSG | FI_MULTI_RECV);
+	REFUSED(hints->caps = FI_MSG | FI_SOURCE | FI_SOURCE_ERR);
+	REFUSED(hints->caps = FI_MSG | FI_FENCE);
+	REFUSED(hints->caps = FI_MSG | FI_HMEM);
+	REFUSED(hints->addr_format = FI_SOCKADDR_IN);
+	REFUSED(hints->ep_attr->type = FI_EP_MSG);
+	REFUSED(hints->ep_attr->type = FI_EP_DGRAM);
+	REFUSED(hints->ep_attr->tx_ctx_cnt = 2);
+	REFUSED(hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT);
+	REFUSED(hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE);
+	REFUSED(hints->tx_attr->msg_order = FI_ORDER_WAW);
+	REFUSED(hints->tx_attr->comp_order = FI_ORDER_STRICT);
+	REFUSED(hints->tx_attr->inject_size = MIB);
+	REFUSED(hints->tx_attr->iov_limit = RDGRAM_IOV_MAX + 1);
+	REFUSED(hints->rx_attr->size = 2 * MIB);
+	REFUSED(hints->domain_attr->cq_data_size = 9);
+	REFUSED(hints->domain_attr->cntr_cnt = 1);
+	REFUSED(hints->domain_attr->name = strdup("no-such-interface"));
+	REFUSED(hints->fabric_attr->name = strdup("tcp"));
+}
+
+TEST(the_largest_sizes_on_offer_can_be_opened)
+{
+	struct rank rank;
+
+	rank_open(&rank, RANK_OPTS(.tx_size = MIB, .rx_size = MIB));
+	rank_send(&rank, rank_insert(&rank, &rank.name), 10, 1);
+	rank_recv(&rank, 0, 10, 1);
+	rank_close(&rank);
+}
+
+TEST(loopback_is_the_last_resort)
+{
+	only_loopback();
+	expect_source(must_offer(NULL, NULL, 0, NULL), "lo", "udp://127.0.0.1:0");
+	shell("ip link add six up type dummy && ip address add 2001:db8::1/64 dev six nodad");
+	expect_source(must_offer(NULL, NULL, 0, NULL), "six", "udp://[2001:db8::1]:0");
+}
+
+TEST(the_default_route_picks_the_interface)
+{
+	three_interfaces();
+	expect_source(must_offer(NULL, NULL, 0, NULL), "first", "udp://192.0.2.1:0");
+	shell("ip route add default via 198.51.100.254");
+	expect_source(must_offer(NULL, NULL, 0, NULL), "second", "udp://198.51.100.1:0");
+}
+
+TEST(parameters_and_hints_pick_the_interface)
+{
+	struct fi_info *hints = hints_alloc();
+
+	three_interfaces();
+	setenv("FI_RDGRAM_IFACE", "second", 1);
+	expect_source(must_offer(NULL, NULL, 0, NULL), "second", "udp://198.51.100.1:0");
+	hints->domain_attr->name = strdup("lo");
+	expect_source(must_offer(NULL, NULL, 0, hints), "lo", "udp://127.0.0.1:0");
+	setenv("FI_RDGRAM_IFACE", "idle", 1);
+	CHECK(!offer(NULL, NULL, 0, NULL));
+}
+
+TEST(node_and_service_name_either_end)
+{
+	struct fi_info *info;
+
+	three_interfaces();
+	info = must_offer("198.51.100.9", "7400", 0, NULL);
+	expect_source(info, "second", "udp://198.51.100.1:0");
+	expect_address(info->dest_addr, "udp://198.51.100.9:7400");
+	expect_source(must_offer("udp://[2001:db8::9]:7400", NULL, 0, NULL), "second",
+		      "udp://[2001:db8::1]:0");
+	expect_source(must_offer("2001:db8::1", "7400", FI_SOURCE, NULL), "second",
+		      "udp://[2001:db8::1]:7400");
+	expect_source(must_offer(NULL, "7400", FI_SOURCE, NULL), "first", "udp://192.0.2.1:7400");
+	expect_source(must_offer("localhost", NULL, FI_SOURCE, NULL), "lo", "udp://127.0.0.1:0");
+	/* An offer is good as hints. */
+	expect_address(must_offer(NULL, NULL, 0, info)->dest_addr, "udp://198.51.100.9:7400");
+
+	CHECK(!offer("localhost", NULL, FI_SOURCE | FI_NUMERICHOST, NULL));
+	CHECK(!offer("192.0.2.77", NULL, FI_SOURCE, NULL));
+	CHECK(!offer("192.0.2.9", "70000", 0, NULL));
+}
+
+TEST(bad_parameters_offer_nothing)
+{
+	static const char * const settings[][2] = {
+		{ "FI_RDGRAM_LINK", "tcp" },
+		{ "FI_RDGRAM_TIMEOUT", "10s" },
+		{ "FI_RDGRAM_TIMEOUT", "99" },
+		{ "FI_RDGRAM_IFACE", "a-name-longer-than-any-interface" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		setenv(settings[i][0], settings[i][1], 1);
+		CHECK(!offer(NULL, NULL, 0, NULL));
+		unsetenv(settings[i][0]);
+	}
+	CHECK(offer(NULL, NULL, 0, NULL));
+}
