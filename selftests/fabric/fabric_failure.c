@@ -167,20 +167,3 @@ TEST(a_forked_child_closes_without_harm)
 	CHECK_OK(fi_tinject(a.ep, NULL, 0, 0, 1));
 	expect_entry(b.rx, &b);
 }
-
-TEST(a_cut_link_is_reported_after_the_chosen_timeout)
-{
-	struct fi_cq_tagged_entry entry;
-	uint64_t start;
-
-	setenv("FI_RDGRAM_TIMEOUT", "300", 1);
-	ranks_open(&a, &b, NULL);
-	net_cut();
-	start = now();
-	CHECK_OK(fi_sendmsg(a.ep, &(struct fi_msg){ .context = &a },
-			    FI_INJECT | FI_TRANSMIT_COMPLETE));
-	CHECK_EQ(fi_cq_sread(a.tx, &entry, 1, NULL, patience_ms()), -FI_EAVAIL);
-	CHECK_LT(now() - start, parameter("peer_timeout_ms") * MSEC);
-	net_heal();
-	expect_error(a.tx, &a, FI_EHOSTDOWN);
-}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* What fi_getinfo() offers, and on which address. */
+/* What fi_getinfo() offers, on which address, and what the parameters change. */
 #include <sched.h>
 
 #include "main.h"
@@ -198,4 +198,22 @@ TEST(bad_parameters_offer_nothing)
 		unsetenv(settings[i][0]);
 	}
 	CHECK(offer(NULL, NULL, 0, NULL));
+}
+
+TEST(a_cut_link_is_reported_after_the_chosen_timeout)
+{
+	struct fi_cq_tagged_entry entry;
+	struct rank a, b;
+	uint64_t start;
+
+	setenv("FI_RDGRAM_TIMEOUT", "300", 1);
+	ranks_open(&a, &b, NULL);
+	net_cut();
+	start = now();
+	CHECK_OK(fi_sendmsg(a.ep, &(struct fi_msg){ .context = &a },
+			    FI_INJECT | FI_TRANSMIT_COMPLETE));
+	CHECK_EQ(fi_cq_sread(a.tx, &entry, 1, NULL, patience_ms()), -FI_EAVAIL);
+	CHECK_LT(now() - start, parameter("peer_timeout_ms") * MSEC);
+	net_heal();
+	expect_error(a.tx, &a, FI_EHOSTDOWN);
 }
