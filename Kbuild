@@ -10,7 +10,11 @@ rdgram-y += $(addprefix kmod/proto/, ack.o bulk.o congestion.o credit.o director
 rdgram-y += $(addprefix kmod/queue/, chunk.o control.o copy.o device.o endpoint.o fault.o memory.o \
 	module.o queue.o receive.o rings.o submit.o transmit.o user.o wait.o worker.o)
 rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_path.o)
-rdgram-y += $(addprefix kmod/admin/, params.o registry.o sysfs.o)
+rdgram-y += $(addprefix kmod/admin/, attrs.o bookmark.o debugfs.o dump.o endings.o fdinfo.o \
+	namespace.o netlink.o notify.o params.o registry.o sysfs.o trace.o)
+
+# The tracing macros include trace.h again, by its path from here.
+CFLAGS_kmod/admin/trace.o += -I$(src)
 
 # A kernel without the RDMA connection manager gets rdgram.ko alone.
 ifdef CONFIG_INFINIBAND_ADDR_TRANS

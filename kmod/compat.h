@@ -5,6 +5,7 @@
 
 #include <linux/mm.h>
 #include <linux/version.h>
+#include <net/genetlink.h>
 
 #if KERNEL_VERSION(6, 3, 0) > LINUX_VERSION_CODE
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
@@ -18,5 +19,18 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
  * freeing the completion queue.
  */
 #define RDGRAM_CQ_EVENTS_LINGER	(KERNEL_VERSION(6, 4, 0) > LINUX_VERSION_CODE)
+
+static inline struct nlattr **rdgram_genl_dump_attrs(struct netlink_callback *cb)
+{
+#if KERNEL_VERSION(6, 6, 0) > LINUX_VERSION_CODE
+	return genl_dumpit_info(cb)->attrs;
+#else
+	return genl_info_dump(cb)->attrs;
+#endif
+}
+
+#ifndef GENL_MCAST_CAP_NET_ADMIN
+#define GENL_MCAST_CAP_NET_ADMIN	GENL_UNS_ADMIN_PERM
+#endif
 
 #endif

@@ -7,7 +7,10 @@
 
 #include "../proto/objects.h"
 
+struct file;
 struct rdgram_endpoint;
+struct rdgram_queue;
+struct seq_file;
 
 /* Flushes that report through a completion, pending or unreaped, on one queue. */
 #define RDGRAM_FLUSH_LIMIT	1024
@@ -32,9 +35,19 @@ int rdgram_params_setup(struct rdgram_setup *setup);
 int rdgram_params_endpoint(struct rdgram_config *config, const struct rdgram_endpoint_opts *opts);
 
 /* registry.c. These sleep. */
+void rdgram_registry_add_queue(struct rdgram_queue *queue);
+void rdgram_registry_remove_queue(struct rdgram_queue *queue);
+int rdgram_registry_prepare(struct rdgram_endpoint *endpoint);
 void rdgram_registry_add(struct rdgram_endpoint *endpoint);
 void rdgram_registry_remove(struct rdgram_endpoint *endpoint);
 u64 rdgram_registry_total(enum rdgram_counter counter);
+
+/* netlink.c */
+int rdgram_admin_init(void);
+void rdgram_admin_exit(void);
+
+/* fdinfo.c */
+void rdgram_show_fdinfo(struct seq_file *seq, struct file *file);
 
 /* sysfs.c */
 const struct attribute_group **rdgram_sysfs_groups(void);

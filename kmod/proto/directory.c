@@ -104,6 +104,7 @@ void rdgram_peer_refile(struct rdgram_peer *peer)
 void rdgram_peer_unlist(struct rdgram_peer *peer)
 {
 	rdgram_index_del(&rdgram_core_of(peer)->handles, &peer->by_handle);
+	rdgram_ordered_del(&peer->ep->listed, &peer->listed);
 	rdgram_index_del(&peer->ep->by_id, &peer->by_id);
 	rdgram_index_del(&peer->ep->by_addr, &peer->by_addr);
 }

@@ -103,6 +103,7 @@ void rdgram_ep_fail(struct rdgram_ep *ep, int status)
 	rdgram_ep_fail_recvs(ep, status);
 	ep->end_unread = true;
 	rdgram_event_raise_ep(ep);
+	rdgram_notice(ep, NULL, RDGRAM_NOTICE_ENDPOINT_ENDED);
 }
 
 void rdgram_ep_resume(struct rdgram_ep *ep)
@@ -130,6 +131,7 @@ void rdgram_ep_query(struct rdgram_ep *ep, struct rdgram_endpoint_info *info)
 void rdgram_drop(struct rdgram_ep *ep, struct rdgram_peer *peer, enum rdgram_counter reason,
 		 u32 packets)
 {
+	trace_rdgram_drop(ep, peer, reason, packets);
 	ep->counters[reason] += packets;
 	if (peer)
 		peer->counters[reason] += packets;

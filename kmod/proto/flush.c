@@ -151,6 +151,7 @@ void rdgram_flush_submit(struct rdgram_core *core, struct rdgram_ep *ep, struct 
 	op->order = min(mark, core->order);
 	op->time = core->now;
 	op->cqe.endpoint = op->ep ? op->ep->number : 0;
+	trace_rdgram_submit(core, op);
 	list_add_tail(&op->node, &core->flushes);
 	rdgram_flush_check(core, op);
 }

@@ -93,7 +93,8 @@ static void rdgram_handshake_turn_away(struct rdgram_ep *ep, const struct rdgram
 {
 	rdgram_drop(ep, NULL, RDGRAM_C_DROP_PEER_LIMIT, 1);
 	rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_BUSY, conv);
-	ep->refused++;
+	if (!ep->refused++)
+		rdgram_notice(ep, NULL, RDGRAM_NOTICE_PEER_LIMIT);
 	rdgram_event_raise_ep(ep);
 }
 

@@ -9,6 +9,7 @@
 #include <linux/string.h>
 #include <linux/time64.h>
 
+#include "observe.h"
 #include "proto.h"
 
 static inline struct rdgram_core *rdgram_core_of(const struct rdgram_peer *peer)

@@ -57,6 +57,7 @@ void rdgram_match_add_op(struct rdgram_op *op)
 
 void rdgram_match_del_op(struct rdgram_op *op)
 {
+	rdgram_bookmarks_pass(op->ep, &op->node);
 	list_del_init(&op->node);
 	rdgram_match_unindex_op(op);
 }

@@ -116,6 +116,7 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 	if (!msg->op)
 		rdgram_match_del_msg(msg);
 	rdgram_ordered_del(msg->announced ? &peer->open : &peer->early, &msg->seq);
+	rdgram_bookmarks_pass(ep, &msg->node);
 	list_del(&msg->node);
 	list_del(&msg->work);
 	list_del(&msg->notify);

@@ -94,6 +94,8 @@ struct rdgram_ep {
 
 	struct list_head peers;
 	struct rb_root by_conv, by_id, by_addr;
+	struct rb_root listed;		/* the peers by age, where a dump can find its place */
+	u64 last_listed;
 	u32 nr_peers;
 	u32 nr_handshakes;		/* peers that a HELLO made, not yet confirmed */
 	siphash_key_t cookie_secret;
@@ -192,6 +194,7 @@ struct rdgram_peer {
 	struct rdgram_ep *ep;
 	struct list_head node;		/* in ep->peers, or core->doomed */
 	struct rdgram_index_node by_handle, by_conv, by_id, by_addr;
+	struct rdgram_ordered listed;
 	struct rdgram_addr addr;
 	struct rdgram_path *path;
 	u64 handle;

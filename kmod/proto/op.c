@@ -48,6 +48,7 @@ void rdgram_op_accept(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rdg
 	op->order = ++ep->core->order;
 	op->time = ep->core->now;
 	op->cqe.endpoint = ep->number;
+	trace_rdgram_submit(ep->core, op);
 }
 
 static void rdgram_op_set_result(struct rdgram_op *op, int status, u8 outcome)

@@ -47,6 +47,8 @@ struct rdgram_peer *rdgram_peer_create(struct rdgram_ep *ep, const struct rdgram
 	rdgram_peer_set_addr(peer, addr);
 	rdgram_peer_set_conv(peer, peer->cid, false);
 	list_add_tail(&peer->node, &ep->peers);
+	peer->listed.key = ++ep->last_listed;
+	rdgram_ordered_add(&ep->listed, &peer->listed);
 	ep->nr_handshakes++;
 	return peer;
 }
@@ -62,6 +64,12 @@ static void rdgram_peer_promote(struct rdgram_peer *peer)
 
 void rdgram_peer_set_state(struct rdgram_peer *peer, u8 state)
 {
+	trace_rdgram_peer_state(peer, state);
+	if (state == RDGRAM_PEER_LIVE)
+		rdgram_notice(peer->ep, peer, RDGRAM_NOTICE_PEER_LIVE);
+	if (state == RDGRAM_PEER_ENDED && !rdgram_peer_provisional(peer))
+		rdgram_notice(peer->ep, peer, peer->status == -ECANCELED ?
+			      RDGRAM_NOTICE_PEER_DISCARDED : RDGRAM_NOTICE_PEER_ENDED);
 	rdgram_peer_promote(peer);
 	peer->state = state;
 }

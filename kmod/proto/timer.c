@@ -114,6 +114,7 @@ static void rdgram_peer_check_stall(struct rdgram_peer *peer)
 	peer->stall_unread = peer->stall;
 	rdgram_count(peer, RDGRAM_C_STALLS, 1);
 	rdgram_event_raise(peer);
+	rdgram_notice(peer->ep, peer, RDGRAM_NOTICE_PEER_STALLED);
 }
 
 static void rdgram_peer_expire(struct rdgram_peer *peer)

@@ -88,8 +88,10 @@ static void rdgram_train_close(struct rdgram_train *train)
 		peer->recovery.probe = false;
 		train->ecn = true;
 	}
-	if (train->repeats)
+	if (train->repeats) {
 		rdgram_count(peer, RDGRAM_C_RETRANSMITS, 1);
+		trace_rdgram_retransmit(peer, size);
+	}
 	rdgram_count(peer, RDGRAM_C_TX_PACKETS, 1);
 	rdgram_wire_put_header(train->data + train->start, type, size, first ? (u32)first->pn : 0,
 			       peer->out_conv);

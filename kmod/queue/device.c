@@ -6,6 +6,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "../admin/admin.h"
 #include "queue.h"
 
 /* Fetch a struct that starts with its size. None has grown yet, so none may be shorter. */
@@ -140,6 +141,7 @@ static const struct file_operations rdgram_fops = {
 	.poll		= rdgram_poll,
 	.unlocked_ioctl	= rdgram_ioctl,
 	.compat_ioctl	= compat_ptr_ioctl,
+	.show_fdinfo	= rdgram_show_fdinfo,
 };
 
 struct miscdevice rdgram_device = {

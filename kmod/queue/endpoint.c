@@ -135,7 +135,7 @@ int rdgram_endpoint_open(struct rdgram_queue *queue, void __user *arg)
 	endpoint = rdgram_endpoint_create(queue);
 	if (IS_ERR(endpoint))
 		return PTR_ERR(endpoint);
-	err = rdgram_endpoint_configure(endpoint, &open);
+	err = rdgram_endpoint_configure(endpoint, &open) ?: rdgram_registry_prepare(endpoint);
 	if (err)
 		goto destroy;
 	endpoint->link.ops = rdgram_link_get(open.addr.link);

@@ -21,12 +21,17 @@ static int __init rdgram_init(void)
 	err = rdgram_link_register(&rdgram_udp_ops);
 	if (err)
 		goto destroy_fault_wq;
+	err = rdgram_admin_init();
+	if (err)
+		goto unregister_link;
 	rdgram_device.groups = rdgram_sysfs_groups();
 	err = misc_register(&rdgram_device);
 	if (err)
-		goto unregister_link;
+		goto exit_admin;
 	return 0;
 
+exit_admin:
+	rdgram_admin_exit();
 unregister_link:
 	rdgram_link_unregister(&rdgram_udp_ops);
 destroy_fault_wq:
@@ -41,6 +46,7 @@ exit_memory:
 static void __exit rdgram_exit(void)
 {
 	misc_deregister(&rdgram_device);
+	rdgram_admin_exit();
 	rdgram_link_unregister(&rdgram_udp_ops);
 	destroy_workqueue(rdgram_fault_wq);
 	destroy_workqueue(rdgram_wq);

@@ -102,7 +102,9 @@ static int rdgram_queue_start(struct rdgram_queue *queue, struct rdgram_setup *s
 	queue->memcg = get_mem_cgroup_from_mm(current->mm);
 	get_task_comm(queue->comm, current->group_leader);
 	WRITE_ONCE(queue->owner, get_pid(task_tgid(current)));
+	queue->uid = current_uid();
 	mmgrab(current->mm);
+	rdgram_registry_add_queue(queue);
 	/* Whoever sees the address space may use all of the above. */
 	smp_store_release(&queue->mm, current->mm);
 	return 0;
@@ -164,6 +166,7 @@ void rdgram_queue_release(struct rdgram_queue *queue)
 {
 	if (queue->mm) {
 		rdgram_queue_shutdown(queue, true);
+		rdgram_registry_remove_queue(queue);
 		spin_lock_bh(&queue->lock);
 		queue->released = true;
 		spin_unlock_bh(&queue->lock);

@@ -145,6 +145,8 @@ struct rdgram_queue {
 	struct mem_cgroup *memcg;
 	struct rdgram_user *user;
 	char comm[TASK_COMM_LEN];
+	kuid_t uid;			/* who may see it; @user can be the owner of a namespace */
+	struct rdgram_ordered id;	/* in the registry */
 };
 
 struct rdgram_endpoint {
@@ -152,7 +154,8 @@ struct rdgram_endpoint {
 	struct rdgram_link link;
 	struct rdgram_queue *queue;
 	struct rdgram_index_node by_number;
-	struct list_head registry_node;
+	struct rdgram_ordered id;	/* in the registry */
+	struct list_head bookmarks;	/* of dumps; under the queue's lock */
 	struct sk_buff_head backlog;	/* for the link; under the queue's lock */
 	struct list_head sending_node;
 	bool open;			/* the protocol knows it */

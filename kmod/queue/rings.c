@@ -5,6 +5,7 @@
  */
 #include <linux/vmalloc.h>
 
+#include "../admin/trace.h"
 #include "../compat.h"
 #include "queue.h"
 
@@ -171,6 +172,7 @@ void rdgram_host_complete(struct rdgram_core *core, struct rdgram_op *op)
 	struct rdgram_queue *queue = rdgram_queue_of(core);
 	struct rdgram_rings *rings = &queue->rings;
 
+	trace_rdgram_complete(core, op);
 	if (unlikely(req->blocking)) {
 		queue->news |= EPOLLMSG;
 		return;

@@ -6,6 +6,7 @@
  */
 #include <linux/sched/mm.h>
 
+#include "../admin/trace.h"
 #include "queue.h"
 
 /* A local device delivers only once bottom halves are on again, and has a backlog limit. */
@@ -67,6 +68,7 @@ void rdgram_host_transmit(struct rdgram_ep *ep, struct rdgram_path *path, struct
 	struct rdgram_endpoint *endpoint = rdgram_endpoint_of(ep);
 	struct sk_buff *skb = (struct sk_buff *)buf;
 
+	trace_rdgram_transmit(ep, &path->to, size, stride);
 	if (!skb_is_nonlinear(skb))
 		__skb_put(skb, size);
 	if (size > stride)

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Endpoints, peers and events as netlink attributes. */
+#include "inspect.h"
+
+static bool rdgram_put_addr(struct sk_buff *skb, int type, const struct rdgram_addr *addr)
+{
+	return !nla_put_64bit(skb, type, sizeof(*addr), addr, RDGRAM_A_PAD);
+}
+
+static bool rdgram_put_status(struct sk_buff *skb, int status)
+{
+	return !nla_put_s32(skb, RDGRAM_A_STATUS, status);
+}
+
+bool rdgram_put_counters(struct sk_buff *skb, const u64 counters[RDGRAM_NR_COUNTERS])
+{
+	struct nlattr *nest = nla_nest_start(skb, RDGRAM_A_COUNTERS);
+	int i;
+
+	if (!nest)
+		return false;
+	for (i = 0; i < RDGRAM_NR_COUNTERS; i++)
+		if (counters[i] && !rdgram_put_u64(skb, rdgram_counter_index(i), counters[i]))
+			return false;
+	nla_nest_end(skb, nest);
+	return true;
+}
+
+bool rdgram_put_owner(struct sk_buff *skb, const struct rdgram_viewer *viewer,
+		      const struct rdgram_owner *owner)
+{
+	pid_t pid = viewer->pid_ns ? pid_nr_ns(owner->pid, viewer->pid_ns) : 0;
+
+	return rdgram_put_u64(skb, RDGRAM_A_ENDPOINT, owner->endpoint) &&
+	       rdgram_put_addr(skb, RDGRAM_A_ADDRESS, &owner->addr) &&
+	       (!pid || rdgram_put_u32(skb, RDGRAM_A_PID, pid)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_UID, from_kuid_munged(viewer->user_ns, owner->uid)) &&
+	       !nla_put_string(skb, RDGRAM_A_COMM, owner->comm);
+}
+
+bool rdgram_put_peer_name(struct sk_buff *skb, u64 handle, const struct rdgram_addr *addr)
+{
+	return (!handle || rdgram_put_u64(skb, RDGRAM_A_PEER, handle)) &&
+	       rdgram_put_addr(skb, RDGRAM_A_PEER_ADDRESS, addr);
+}
+
+bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_endpoint *endpoint)
+{
+	struct rdgram_ep *ep = &endpoint->ep;
+	struct rdgram_endpoint_info info;
+
+	rdgram_ep_query(ep, &info);
+	return rdgram_put_u64(skb, RDGRAM_A_QUEUE, endpoint->queue->id.key) &&
+	       rdgram_put_u32(skb, RDGRAM_A_NUMBER, info.endpoint) &&
+	       rdgram_put_status(skb, info.status) &&
+	       rdgram_put_u64(skb, RDGRAM_A_BUDGET, info.budget) &&
+	       rdgram_put_u64(skb, RDGRAM_A_BUFFERED, info.buffered) &&
+	       rdgram_put_u32(skb, RDGRAM_A_WINDOW, info.window) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MTU, ep->mtu) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MESSAGES, info.messages) &&
+	       rdgram_put_u32(skb, RDGRAM_A_PEERS, info.peers) &&
+	       rdgram_put_u32(skb, RDGRAM_A_HANDSHAKES, ep->nr_handshakes) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MAX_PEERS, info.max_peers) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MAX_ENVELOPES, info.max_envelopes) &&
+	       rdgram_put_u32(skb, RDGRAM_A_PEER_TIMEOUT_MS, info.peer_timeout_ms) &&
+	       rdgram_put_u32(skb, RDGRAM_A_STALL_MS, info.stall_ms) &&
+	       rdgram_put_counters(skb, ep->counters);
+}
+
+/* With sends pending only theirs counts; otherwise any data from the peer does too. */
+static u64 rdgram_peer_last_progress(const struct rdgram_peer *peer)
+{
+	if (peer->nr_sends)
+		return peer->progress;
+	return max(peer->progress, peer->acks.largest_time) ?: peer->heard;
+}
+
+static bool rdgram_put_peer_times(struct sk_buff *skb, const struct rdgram_peer *peer, u64 now)
+{
+	if (peer->state == RDGRAM_PEER_IDLE)
+		return true;
+	return rdgram_put_u64(skb, RDGRAM_A_PROGRESS_NS, now - rdgram_peer_last_progress(peer)) &&
+	       (!peer->remote_cid || rdgram_put_u64(skb, RDGRAM_A_HEARD_NS, now - peer->heard));
+}
+
+bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now)
+{
+	struct rdgram_peer_info info;
+
+	rdgram_peer_query(peer, &info);
+	return rdgram_put_peer_name(skb, info.peer, &info.addr) &&
+	       rdgram_put_u32(skb, RDGRAM_A_STATE, info.state) &&
+	       rdgram_put_status(skb, info.status) &&
+	       (!info.stall || rdgram_put_u32(skb, RDGRAM_A_STALL, info.stall)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_STALL_MS,
+			      div_u64(peer->ep->config.stall_time, NSEC_PER_MSEC)) &&
+	       (!info.rtt_ns || rdgram_put_u64(skb, RDGRAM_A_RTT_NS, info.rtt_ns)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_WINDOW, info.window) &&
+	       rdgram_put_u32(skb, RDGRAM_A_IN_FLIGHT, peer->recovery.in_flight) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MTU, info.mtu) &&
+	       rdgram_put_u32(skb, RDGRAM_A_SENDS, info.sends) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MESSAGES, info.messages) &&
+	       rdgram_put_u64(skb, RDGRAM_A_BUFFERED, peer->buffered) &&
+	       rdgram_put_u32(skb, RDGRAM_A_CREDIT, peer->rx_credit - peer->rx_seq) &&
+	       rdgram_put_u32(skb, RDGRAM_A_PROBES, peer->pings) &&
+	       rdgram_put_peer_times(skb, peer, now) &&
+	       rdgram_put_counters(skb, peer->counters);
+}
+
+bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,
+		     const struct rdgram_note *note)
+{
+	return rdgram_put_owner(skb, viewer, &note->owner) &&
+	       (!note->peer_addr.link || rdgram_put_peer_name(skb, note->handle, &note->peer_addr)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_EVENT, note->type) &&
+	       rdgram_put_status(skb, note->status) &&
+	       (!note->stall || rdgram_put_u32(skb, RDGRAM_A_STALL, note->stall)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_SENDS, note->sends) &&
+	       rdgram_put_u64(skb, RDGRAM_A_AGE_NS, ktime_get_ns() - note->time);
+}

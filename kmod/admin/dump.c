@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * One endpoint's part of a dump, a few entries for each hold of its queue's lock.
+ * Whatever exists throughout a dump appears in it once. Operations and messages
+ * that are younger than the dump are left out, so that it ends under any load.
+ */
+#include "inspect.h"
+
+enum rdgram_stage {
+	RDGRAM_STAGE_SENDS,		/* these two for each peer */
+	RDGRAM_STAGE_MESSAGES,
+	RDGRAM_STAGE_POSTED,
+	RDGRAM_STAGE_FLUSHES,
+};
+
+/* An operation or a message, as it is shown. */
+struct rdgram_row {
+	const struct rdgram_peer *peer;
+	const struct rdgram_op *op;	/* NULL for an unmatched message */
+	u64 time, tag, ignore, len, done;
+	enum rdgram_item kind;
+	enum rdgram_phase phase;
+	bool tagged;
+};
+
+static bool rdgram_dump_tired(struct rdgram_dump *dump)
+{
+	return dump->steps-- <= 0;
+}
+
+/* Begin a message about the present endpoint. NULL if that does not fit. */
+static void *rdgram_dump_begin_owned(struct rdgram_dump *dump)
+{
+	void *header = rdgram_dump_begin(dump);
+
+	if (!header || rdgram_put_owner(dump->skb, &dump->viewer, &dump->owner))
+		return header;
+	genlmsg_cancel(dump->skb, header);
+	return NULL;
+}
+
+int rdgram_dump_endpoint(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint)
+{
+	void *header;
+
+	if (!endpoint->open)
+		return 0;
+	header = rdgram_dump_begin_owned(dump);
+	return rdgram_dump_end(dump, header, header && rdgram_put_endpoint(dump->skb, endpoint));
+}
+
+int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint)
+{
+	struct rdgram_peer *peer;
+	void *header;
+	int err;
+
+	while ((peer = rdgram_peer_listed_from(&endpoint->ep, dump->at.peer))) {
+		if (rdgram_dump_tired(dump))
+			return -EAGAIN;
+		/* A HELLO alone makes no peer worth showing; the endpoint counts those. */
+		if (peer->state != RDGRAM_PEER_IDLE || peer->visible) {
+			header = rdgram_dump_begin_owned(dump);
+			err = rdgram_dump_end(dump, header,
+					      header && rdgram_put_peer(dump->skb, peer, dump->now));
+			if (err)
+				return err;
+		}
+		dump->at.peer = peer->listed.key + 1;
+	}
+	return 0;
+}
+
+static bool rdgram_put_row(struct sk_buff *skb, const struct rdgram_row *row, u64 now)
+{
+	bool receives = row->kind == RDGRAM_ITEM_RECV || row->kind == RDGRAM_ITEM_PEEK;
+	bool sized = row->kind != RDGRAM_ITEM_FLUSH && row->kind != RDGRAM_ITEM_PEEK;
+
+	return (!row->peer || rdgram_put_peer_name(skb, row->peer->handle, &row->peer->addr)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_KIND, row->kind) &&
+	       rdgram_put_u32(skb, RDGRAM_A_PHASE, row->phase) &&
+	       (!row->op || rdgram_put_u64(skb, RDGRAM_A_COOKIE, row->op->cqe.cookie)) &&
+	       (!row->tagged || rdgram_put_u64(skb, RDGRAM_A_TAG, row->tag)) &&
+	       (!row->tagged || !receives || rdgram_put_u64(skb, RDGRAM_A_IGNORE, row->ignore)) &&
+	       (!sized || rdgram_put_u64(skb, RDGRAM_A_LENGTH, row->len)) &&
+	       (!sized || rdgram_put_u64(skb, RDGRAM_A_DONE, row->done)) &&
+	       rdgram_put_u64(skb, RDGRAM_A_AGE_NS, now - row->time);
+}
+
+static int rdgram_dump_row(struct rdgram_dump *dump, const struct rdgram_row *row)
+{
+	void *header;
+
+	if (rdgram_dump_tired(dump))
+		return -EAGAIN;
+	header = rdgram_dump_begin_owned(dump);
+	return rdgram_dump_end(dump, header, header && rdgram_put_row(dump->skb, row, dump->now));
+}
+
+static struct rdgram_row rdgram_op_row(const struct rdgram_op *op, enum rdgram_item kind,
+				       enum rdgram_phase phase)
+{
+	return (struct rdgram_row){
+		.peer = op->peer,
+		.op = op,
+		.time = op->time,
+		.len = op->len,
+		.kind = kind,
+		.phase = phase,
+		.tagged = op->flags & RDGRAM_F_TAGGED,
+	};
+}
+
+static int rdgram_dump_sends(struct rdgram_dump *dump, struct rdgram_peer *peer)
+{
+	struct rb_node *rb;
+
+	for (rb = rdgram_ordered_ceil(&peer->sends_by_seq, dump->at.key); rb; rb = rb_next(rb)) {
+		const struct rdgram_op *op = rb_entry(rb, struct rdgram_op, tx.seq.rb);
+		struct rdgram_row row = rdgram_op_row(op, RDGRAM_ITEM_SEND, RDGRAM_PHASE_QUEUED);
+		int err;
+
+		if (op->time > dump->started)
+			break;
+		if (op->tx.announced) {
+			row.phase = RDGRAM_PHASE_SENDING;
+			row.done = op->tx.data ? op->tx.sent : op->copied;
+		}
+		row.tag = op->cqe.tag;
+		dump->at.key = op->tx.seq.key;
+		err = rdgram_dump_row(dump, &row);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static enum rdgram_phase rdgram_msg_phase(const struct rdgram_msg *msg)
+{
+	if (msg->op)
+		return RDGRAM_PHASE_MATCHED;
+	if (msg->token)
+		return RDGRAM_PHASE_CLAIMED;
+	if (!msg->announced)
+		return RDGRAM_PHASE_EARLY;
+	return msg->len > RDGRAM_INLINE_MAX && !msg->reserved ? RDGRAM_PHASE_DEFERRED :
+								RDGRAM_PHASE_UNMATCHED;
+}
+
+/* These return 1 at the first entry that is younger than the dump. */
+static int rdgram_dump_message(struct rdgram_dump *dump, struct list_head *node)
+{
+	const struct rdgram_msg *msg = list_entry(node, struct rdgram_msg, node);
+	const struct rdgram_row row = {
+		.peer = msg->peer,
+		.op = msg->op,
+		.time = msg->op ? msg->op->time : msg->time,
+		.tag = msg->tag,
+		.len = msg->len,
+		.done = msg->received,
+		.kind = msg->op ? RDGRAM_ITEM_RECV : RDGRAM_ITEM_MESSAGE,
+		.phase = rdgram_msg_phase(msg),
+		.tagged = msg->flags & RDGRAM_F_TAGGED,
+	};
+
+	return msg->time > dump->started ? 1 : rdgram_dump_row(dump, &row);
+}
+
+static int rdgram_dump_posted(struct rdgram_dump *dump, struct list_head *node)
+{
+	const struct rdgram_op *op = list_entry(node, struct rdgram_op, node);
+	struct rdgram_row row = rdgram_op_row(op, RDGRAM_ITEM_RECV, RDGRAM_PHASE_WAITING);
+
+	if (op->cqe.opcode == RDGRAM_OP_PEEK)
+		row.kind = RDGRAM_ITEM_PEEK;
+	row.tag = op->rx.tag;
+	row.ignore = op->rx.ignore;
+	return op->time > dump->started ? 1 : rdgram_dump_row(dump, &row);
+}
+
+static int rdgram_dump_list(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint,
+			    struct list_head *head,
+			    int (*show)(struct rdgram_dump *dump, struct list_head *node))
+{
+	struct list_head *node;
+	int ret = 0;
+
+	for (node = dump->mark.at ?: head->next; node != head && !ret; node = node->next) {
+		ret = show(dump, node);
+		if (ret < 0) {
+			rdgram_bookmark_set(&dump->mark, endpoint, node);
+			return ret;
+		}
+	}
+	rdgram_bookmark_clear(&dump->mark);
+	return 0;
+}
+
+static int rdgram_dump_peer_ops(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint,
+				struct rdgram_peer *peer)
+{
+	int err;
+
+	if (dump->at.stage == RDGRAM_STAGE_SENDS) {
+		err = rdgram_dump_sends(dump, peer);
+		if (err)
+			return err;
+		dump->at.stage = RDGRAM_STAGE_MESSAGES;
+	}
+	return rdgram_dump_list(dump, endpoint, &peer->msgs, rdgram_dump_message);
+}
+
+/* The peer that the place was in may have gone, so this starts afresh. */
+static void rdgram_dump_move(struct rdgram_dump *dump, u64 peer, enum rdgram_stage stage)
+{
+	rdgram_bookmark_clear(&dump->mark);
+	dump->at.peer = peer;
+	dump->at.key = 0;
+	dump->at.stage = stage;
+}
+
+static int rdgram_dump_all_peer_ops(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint)
+{
+	struct rdgram_peer *peer;
+	int err;
+
+	while ((peer = rdgram_peer_listed_from(&endpoint->ep, dump->at.peer))) {
+		if (peer->listed.key != dump->at.peer)
+			rdgram_dump_move(dump, peer->listed.key, RDGRAM_STAGE_SENDS);
+		if (rdgram_dump_tired(dump))
+			return -EAGAIN;
+		err = rdgram_dump_peer_ops(dump, endpoint, peer);
+		if (err)
+			return err;
+		rdgram_dump_move(dump, peer->listed.key + 1, RDGRAM_STAGE_SENDS);
+	}
+	rdgram_dump_move(dump, 0, RDGRAM_STAGE_POSTED);
+	return 0;
+}
+
+/*
+ * Flushes are few, so their place is found again by time. One that waits for
+ * the whole queue shows under each endpoint that has sends.
+ */
+static int rdgram_dump_flushes(struct rdgram_dump *dump, struct rdgram_ep *ep)
+{
+	const struct rdgram_op *op;
+	u32 ties = 0;
+	int err;
+
+	if (list_empty(&ep->sends))
+		return 0;
+	list_for_each_entry(op, &ep->core->flushes, node) {
+		struct rdgram_row row = rdgram_op_row(op, RDGRAM_ITEM_FLUSH, RDGRAM_PHASE_WAITING);
+
+		if (op->time > dump->started)
+			break;
+		if ((op->ep && op->ep != ep) || op->time < dump->at.key ||
+		    (op->time == dump->at.key && ties++ < dump->at.ties))
+			continue;
+		err = rdgram_dump_row(dump, &row);
+		if (err)
+			return err;
+		dump->at.ties = op->time == dump->at.key ? dump->at.ties + 1 : 1;
+		dump->at.key = op->time;
+		ties = dump->at.ties;
+	}
+	return 0;
+}
+
+int rdgram_dump_ops(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint)
+{
+	int err;
+
+	if (dump->at.stage < RDGRAM_STAGE_POSTED) {
+		err = rdgram_dump_all_peer_ops(dump, endpoint);
+		if (err)
+			return err;
+	}
+	if (dump->at.stage == RDGRAM_STAGE_POSTED) {
+		err = rdgram_dump_list(dump, endpoint, &endpoint->ep.posted, rdgram_dump_posted);
+		if (err)
+			return err;
+		dump->at.stage = RDGRAM_STAGE_FLUSHES;
+	}
+	return rdgram_dump_flushes(dump, &endpoint->ep);
+}

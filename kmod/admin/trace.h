@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Tracepoints. Each names a queue by its id, and the rest as the process knows them. */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM rdgram
+
+#if !defined(RDGRAM_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define RDGRAM_TRACE_H
+
+#include <linux/tracepoint.h>
+
+#include "../proto/objects.h"
+
+#define RDGRAM_TRACE_ENUM(constant, name, meaning)	TRACE_DEFINE_ENUM(RDGRAM_C_##constant);
+#define RDGRAM_TRACE_NAME(constant, name, meaning)	{ RDGRAM_C_##constant, #name },
+
+RDGRAM_COUNTERS(RDGRAM_TRACE_ENUM)
+
+#define rdgram_trace_opcode(opcode)							\
+	__print_symbolic(opcode, { RDGRAM_OP_SEND, "send" }, { RDGRAM_OP_RECV, "recv" },	\
+			 { RDGRAM_OP_PEEK, "peek" }, { RDGRAM_OP_FLUSH, "flush" })
+#define rdgram_trace_state(state)							\
+	__print_symbolic(state, { RDGRAM_PEER_IDLE, "idle" },				\
+			 { RDGRAM_PEER_CONNECTING, "connecting" },			\
+			 { RDGRAM_PEER_LIVE, "live" }, { RDGRAM_PEER_ENDED, "ended" })
+
+TRACE_EVENT(rdgram_submit,
+	    TP_PROTO(struct rdgram_core *core, const struct rdgram_op *op),
+	    TP_ARGS(core, op),
+	    TP_STRUCT__entry(__field(u64, queue)
+			     __field(u64, peer)
+			     __field(u64, cookie)
+			     __field(u64, tag)
+			     __field(u64, len)
+			     __field(u32, ep)
+			     __field(u16, flags)
+			     __field(u8, opcode)),
+	    TP_fast_assign(__entry->queue = rdgram_queue_of(core)->id.key;
+			   __entry->peer = op->peer ? op->peer->handle : 0;
+			   __entry->cookie = op->cqe.cookie;
+			   __entry->tag = op->cqe.opcode == RDGRAM_OP_SEND ? op->cqe.tag : op->rx.tag;
+			   __entry->len = op->len;
+			   __entry->ep = op->cqe.endpoint;
+			   __entry->flags = op->flags;
+			   __entry->opcode = op->cqe.opcode;),
+	    TP_printk("queue=%llu ep=%u peer=%llu op=%s cookie=0x%llx tag=0x%llx len=%llu flags=0x%x",
+		      __entry->queue, __entry->ep, __entry->peer,
+		      rdgram_trace_opcode(__entry->opcode), __entry->cookie, __entry->tag,
+		      __entry->len, __entry->flags));
+
+TRACE_EVENT(rdgram_complete,
+	    TP_PROTO(struct rdgram_core *core, const struct rdgram_op *op),
+	    TP_ARGS(core, op),
+	    TP_STRUCT__entry(__field(u64, queue)
+			     __field(u64, peer)
+			     __field(u64, cookie)
+			     __field(u64, tag)
+			     __field(u64, len)
+			     __field(u64, age_ns)
+			     __field(u32, ep)
+			     __field(int, status)
+			     __field(u8, opcode)
+			     __field(u8, outcome)),
+	    TP_fast_assign(__entry->queue = rdgram_queue_of(core)->id.key;
+			   __entry->peer = op->cqe.peer;
+			   __entry->cookie = op->cqe.cookie;
+			   __entry->tag = op->cqe.tag;
+			   __entry->len = op->cqe.len;
+			   __entry->age_ns = core->now - op->time;
+			   __entry->ep = op->cqe.endpoint;
+			   __entry->status = op->cqe.status;
+			   __entry->opcode = op->cqe.opcode;
+			   __entry->outcome = op->cqe.outcome;),
+	    TP_printk("queue=%llu ep=%u peer=%llu op=%s cookie=0x%llx tag=0x%llx len=%llu status=%d outcome=%u age_ns=%llu",
+		      __entry->queue, __entry->ep, __entry->peer,
+		      rdgram_trace_opcode(__entry->opcode), __entry->cookie, __entry->tag,
+		      __entry->len, __entry->status, __entry->outcome, __entry->age_ns));
+
+TRACE_EVENT(rdgram_transmit,
+	    TP_PROTO(const struct rdgram_ep *ep, const struct rdgram_addr *to, u32 size, u32 stride),
+	    TP_ARGS(ep, to, size, stride),
+	    TP_STRUCT__entry(__field(u64, queue)
+			     __field(u32, ep)
+			     __field(u32, bytes)
+			     __field(u32, packets)
+			     __field(u16, port)
+			     __array(u8, ip, 16)),
+	    TP_fast_assign(__entry->queue = rdgram_queue_of(ep->core)->id.key;
+			   __entry->ep = ep->number;
+			   __entry->bytes = size;
+			   __entry->packets = DIV_ROUND_UP(size, stride);
+			   __entry->port = to->port;
+			   rdgram_trace_ip(__entry->ip, to);),
+	    TP_printk("queue=%llu ep=%u to=[%pI6c]:%u bytes=%u packets=%u", __entry->queue,
+		      __entry->ep, __entry->ip, __entry->port, __entry->bytes, __entry->packets));
+
+TRACE_EVENT(rdgram_drop,
+	    TP_PROTO(const struct rdgram_ep *ep, const struct rdgram_peer *peer,
+		     enum rdgram_counter reason, u32 packets),
+	    TP_ARGS(ep, peer, reason, packets),
+	    TP_STRUCT__entry(__field(u64, queue)
+			     __field(u64, peer)
+			     __field(u32, ep)
+			     __field(u32, reason)
+			     __field(u32, packets)),
+	    /* A link can drop a packet before the protocol knows the endpoint. */
+	    TP_fast_assign(__entry->queue = container_of(ep, struct rdgram_endpoint, ep)->queue->id.key;
+			   __entry->peer = peer ? peer->handle : 0;
+			   __entry->ep = ep->number;
+			   __entry->reason = reason;
+			   __entry->packets = packets;),
+	    TP_printk("queue=%llu ep=%u peer=%llu reason=%s packets=%u", __entry->queue,
+		      __entry->ep, __entry->peer,
+		      __print_symbolic(__entry->reason,
+				       RDGRAM_COUNTERS(RDGRAM_TRACE_NAME) { -1, "unknown" }),
+		      __entry->packets));
+
+TRACE_EVENT(rdgram_retransmit,
+	    TP_PROTO(const struct rdgram_peer *peer, u32 size),
+	    TP_ARGS(peer, size),
+	    TP_STRUCT__entry(__field(u64, queue)
+			     __field(u64, peer)
+			     __field(u64, srtt_ns)
+			     __field(u32, ep)
+			     __field(u32, bytes)
+			     __field(u32, cwnd)),
+	    TP_fast_assign(__entry->queue = rdgram_queue_of(peer->ep->core)->id.key;
+			   __entry->peer = peer->handle;
+			   __entry->srtt_ns = peer->recovery.srtt;
+			   __entry->ep = peer->ep->number;
+			   __entry->bytes = size;
+			   __entry->cwnd = peer->congestion.cwnd;),
+	    TP_printk("queue=%llu ep=%u peer=%llu bytes=%u cwnd=%u srtt_ns=%llu", __entry->queue,
+		      __entry->ep, __entry->peer, __entry->bytes, __entry->cwnd, __entry->srtt_ns));
+
+TRACE_EVENT(rdgram_peer_state,
+	    TP_PROTO(const struct rdgram_peer *peer, u8 state),
+	    TP_ARGS(peer, state),
+	    TP_STRUCT__entry(__field(u64, queue)
+			     __field(u64, peer)
+			     __field(u32, ep)
+			     __field(int, status)
+			     __field(u16, port)
+			     __field(u8, old)
+			     __field(u8, state)
+			     __array(u8, ip, 16)),
+	    TP_fast_assign(__entry->queue = rdgram_queue_of(peer->ep->core)->id.key;
+			   __entry->peer = peer->handle;
+			   __entry->ep = peer->ep->number;
+			   __entry->status = peer->status;
+			   __entry->port = peer->addr.port;
+			   __entry->old = peer->state;
+			   __entry->state = state;
+			   rdgram_trace_ip(__entry->ip, &peer->addr);),
+	    TP_printk("queue=%llu ep=%u peer=%llu address=[%pI6c]:%u old=%s state=%s status=%d",
+		      __entry->queue, __entry->ep, __entry->peer, __entry->ip, __entry->port,
+		      rdgram_trace_state(__entry->old), rdgram_trace_state(__entry->state),
+		      __entry->status));
+
+#endif
+
+#undef TRACE_INCLUDE_PATH
+#define TRACE_INCLUDE_PATH kmod/admin
+#undef TRACE_INCLUDE_FILE
+#define TRACE_INCLUDE_FILE trace
+#include <trace/define_trace.h>
