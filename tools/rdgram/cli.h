@@ -100,6 +100,15 @@ extern const struct command serve_command;
 extern const struct command ping_command;
 extern const struct command perf_command;
 extern const struct command devices_command;
+extern const struct command endpoints_command;
+extern const struct command peers_command;
+extern const struct command ops_command;
+extern const struct command stats_command;
+extern const struct command monitor_command;
+extern const struct command doctor_command;
+
+/* Append what 'rdgram devices --json' prints. False if a device could not be queried. */
+bool devices_list(json_t *rows);
 
 /* message.c: one line each on standard error, safe whatever the arguments hold */
 

@@ -271,9 +271,8 @@ static void print_rows(json_t *rows)
 	json_decref(rows);
 }
 
-static int run(char **args)
+bool devices_list(json_t *rows)
 {
-	json_t *rows = must(json_array());
 	bool complete;
 
 	load_addresses();
@@ -281,6 +280,13 @@ static int run(char **args)
 	complete = list_rdma(rows);
 	nl_cache_free(addresses);
 	nl_cache_free(interfaces);
+	return complete;
+}
+
+static int run(char **args)
+{
+	json_t *rows = must(json_array());
+	bool complete = devices_list(rows);
 
 	if (json)
 		json_print(rows);

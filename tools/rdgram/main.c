@@ -13,6 +13,12 @@ static const struct command *const commands[] = {
 	&ping_command,
 	&perf_command,
 	&devices_command,
+	&endpoints_command,
+	&peers_command,
+	&ops_command,
+	&stats_command,
+	&monitor_command,
+	&doctor_command,
 };
 
 static void print_help(void)

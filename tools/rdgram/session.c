@@ -58,7 +58,7 @@ void parse_address(struct rdgram_addr *addr, const char *text)
 		die("bad address '%s': it is a multicast address; give one host's", text);
 }
 
-static const char *device_problem(int err)
+const char *device_problem(int err)
 {
 	switch (err) {
 	case -ENOENT:

@@ -25,6 +25,8 @@ struct session {
 extern const struct cli_option session_options[];
 
 void parse_address(struct rdgram_addr *addr, const char *text);
+/* The cause and the cure of an error from rdgram_queue_open(). */
+const char *device_problem(int err);
 void session_open(struct session *session, const struct rdgram_addr *local);
 /* Open it, and return the address with the port that it got. */
 struct label session_listen(struct session *session, const struct rdgram_addr *local);
