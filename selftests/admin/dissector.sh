@@ -1,0 +1,62 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# The Wireshark dissector, on a capture of the real module.
+# shellcheck source=selftests/admin/common.sh
+. "$(dirname "$0")/common.sh"
+
+# tshark runs no script as root. One run does for all, since it is slow to start.
+decode()
+{
+	local field options=()
+
+	for field in frame.protocols _ws.malformed _ws.lua.error rdgram.malformed _ws.col.Info \
+		rdgram.data.tag rdgram.data.total rdgram.close.died; do
+		options+=(-e "$field")
+	done
+	cp tools/wireshark/rdgram.lua "$TMP"
+	chmod -R a+rX "$TMP"
+	HOME=$TMP "${nobody[@]}" tshark -n -r "$1" -X lua_script:"$TMP/rdgram.lua" \
+		-T fields -E separator='|' "${options[@]}"
+}
+
+# The last packet of the capture: a FRAMES header, and an ACK frame of one byte.
+send_broken_packet()
+{
+	in_ns a bash -c 'printf "\1\1\0\21\0\0\0\0brokenAA\1" >/dev/udp/192.0.2.2/7409'
+	grep -q brokenAA "$TMP/capture"
+}
+
+test_a_real_capture_decodes_with_no_malformed_frame()
+{
+	local capture receiver name
+
+	labnet up
+	ip netns exec a dumpcap -q -i eth0 -f udp -a duration:100 -w - >"$TMP/capture" &
+	capture=$!
+	wait_for 30 test -s "$TMP/capture"
+
+	within=(ip netns exec b)
+	stage receiver 192.0.2.2 7401 recv=0xabc,300000
+	receiver=$staged
+	within=(ip netns exec a)
+	stage sender 192.0.2.1 7402 peer=192.0.2.2:7401 send=1,8 send=0xabc,300000 sent
+	echo secret >"$TMP/key"
+	expect_fail in_ns a rdgram ping -k "$TMP/key" 192.0.2.2:7401
+	kill -KILL "$receiver"
+	expect_exit "$receiver" 137
+	wait_for 20 send_broken_packet
+	kill "$capture"
+	wait "$capture"
+
+	decode "$TMP/capture" >"$TMP/all"
+	note "$(wc -l <"$TMP/all") frames"
+	expect_match "$(tail -n 1 "$TMP/all")" ':rdgram\|[^|]*\|\|[^|]+\|ACK\|'
+	sed -E '/:rdgram\|[^|]*\|\|[^|]+\|ACK\|/,$d' "$TMP/all" >"$TMP/real"
+	expect_fail grep -v ':udp:rdgram[:a-z]*||||' "$TMP/real"
+	for name in HELLO CHALLENGE WELCOME CONFIRM ACK STATUS 'DATA x[0-9]+' 'REFUSE \(key\)' \
+		'0x0+abc\|300000' 'CLOSE\|\|\|(1|True)'; do
+		grep -qE "$name" "$TMP/real" || fail "no $name in: $(<"$TMP/real")"
+	done
+}
+
+run_tests "$@"

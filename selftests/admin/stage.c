@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Puts an endpoint in a given state for the tests of the commands, prints
+ * "ready", and then does nothing until it is killed.
+ *
+ * Usage: stage NAME HOST PORT [STEP]...
+ *
+ *	peer=HOST:PORT	look it up, for the steps that follow
+ *	send=TAG,BYTES	post a send; recv= posts a receive, for any peer if there is none yet
+ *	sent		wait until the sends so far have succeeded
+ *	flush		start a flush
+ *	pause		print "paused", and wait for SIGUSR1
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "support/support.h"
+
+static struct node node;
+static uint64_t peer = RDGRAM_ANY_PEER;
+static sigset_t resume;
+
+static void post(const char *step)
+{
+	char *end;
+	uint64_t tag = strtoull(strchr(step, '=') + 1, &end, 0);
+	size_t len = strtoull(end + 1, NULL, 0);
+
+	if (step[0] == 's')
+		post_send(&node, peer, buffer_alloc(len), len, tag);
+	else
+		post_recv(&node, peer, buffer_alloc(len), len, tag);
+}
+
+static void take_step(const char *step)
+{
+	struct rdgram_addr addr;
+
+	if (!strncmp(step, "peer=", 5)) {
+		CHECK_OK(rdgram_addr_parse(&addr, step + 5));
+		peer = node_lookup(&node, &addr);
+	} else if (!strncmp(step, "send=", 5) || !strncmp(step, "recv=", 5)) {
+		post(step);
+	} else if (!strcmp(step, "sent")) {
+		CHECK_OK(rdgram_flush(node.queue, 0, peer, patience(), NULL));
+	} else if (!strcmp(step, "flush")) {
+		CHECK_OK(rdgram_flush_async(node.queue, 0, peer, 0));
+	} else if (!strcmp(step, "pause")) {
+		puts("paused");
+		CHECK_SYS(TEMP_FAILURE_RETRY(sigwaitinfo(&resume, NULL)));
+	} else {
+		FAIL("unknown step %s", step);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	CHECK_GE(argc, 4);
+	setlinebuf(stdout);
+	sigaddset(&resume, SIGUSR1);
+	CHECK_SYS(sigprocmask(SIG_BLOCK, &resume, NULL));
+	CHECK_SYS(prctl(PR_SET_NAME, argv[1]));
+	node_open(&node, OPTS(.host = argv[2], .port = strtoul(argv[3], NULL, 10),
+			      .endpoint = { .budget = MIB, .stall_ms = 200,
+					    .peer_timeout_ms = 600000 }));
+	for (int i = 4; i < argc; i++)
+		take_step(argv[i]);
+	puts("ready");
+	pause();
+	return 0;
+}
