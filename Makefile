@@ -12,8 +12,8 @@ KBUILD_DIR = build/kmod/$(KRELEASE)
 all: user
 
 include tools/make/rules.mk
-include $(sort $(wildcard libuser/build.mk libuser/*/build.mk tools/*/build.mk \
-			  selftests/build.mk selftests/*/build.mk))
+include $(sort $(wildcard libuser/build.mk libuser/*/build.mk tools/*/build.mk))
+include selftests/build.mk $(sort $(wildcard selftests/*/build.mk))
 include tools/make/lab.mk tools/make/lint.mk
 
 user: $(USER)
