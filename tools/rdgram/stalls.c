@@ -100,10 +100,28 @@ static void set_stall(json_t *peer, const char *stall, json_t *details)
 	json_decref(details);
 }
 
-static json_t *receive_details(const json_t *recv)
+static json_t *waiting_text(const json_t *op)
 {
-	return json_sprintf("a receive with tag %s has waited %s", record_tag(recv).text,
-			    duration_text(age(recv)).text);
+	bool untagged = !record_has(op, "tag");
+
+	return must(json_sprintf("%s %s%s%s has waited %s", untagged ? "an untagged" : "a",
+				 record_is(op, "kind", "message") ? "message" : "receive",
+				 untagged ? "" : " with tag ", untagged ? "" : record_tag(op).text,
+				 duration_text(age(op)).text));
+}
+
+/* @recv may be NULL. */
+static json_t *pair_text(const json_t *recv, const json_t *message)
+{
+	json_t *first, *second = waiting_text(message), *text;
+
+	if (!recv)
+		return second;
+	first = waiting_text(recv);
+	text = json_sprintf("%s; %s", json_string_value(first), json_string_value(second));
+	json_decref(first);
+	json_decref(second);
+	return text;
 }
 
 static void diagnose_receiving(json_t *peer, const json_t *waiting)
@@ -113,25 +131,22 @@ static void diagnose_receiving(json_t *peer, const json_t *waiting)
 	const json_t *message = find(waiting, peer, "message");
 	const json_t *recv = !directed || (any && age(any) < age(directed)) ? any : directed;
 	bool ended = record_is(peer, "state", "ended");
-
 	/* One probe may be on its way at any time. */
-	if (overdue(peer, directed) && !ended &&
-	    (record_is(peer, "state", "connecting") || record_number(peer, "probes") > 1))
-		set_stall(peer, "no_ack", receive_details(directed));
-	else if (overdue(peer, message) && overdue(peer, recv))
-		set_stall(peer, "tag_mismatch",
-			  json_sprintf("a receive with tag %s has waited %s, and a message with tag %s for %s",
-				       record_tag(recv).text, duration_text(age(recv)).text,
-				       record_tag(message).text, duration_text(age(message)).text));
-	else if (!ended && (overdue(peer, find(waiting, peer, "deferred")) ||
-			    (overdue(peer, message) && !record_number(peer, "credit"))))
-		set_stall(peer, "budget_full",
-			  json_sprintf("a message with tag %s has waited %s",
-				       record_tag(message).text, duration_text(age(message)).text));
+	bool silent = record_is(peer, "state", "connecting") || record_number(peer, "probes") > 1;
+	bool full = !ended && (overdue(peer, find(waiting, peer, "deferred")) ||
+			       (overdue(peer, message) && !record_number(peer, "credit")));
+
+	/* A slow server keeps a receive for any peer too, so at a full budget that says little. */
+	if (overdue(peer, directed) && !ended && silent)
+		set_stall(peer, "no_ack", waiting_text(directed));
+	else if (overdue(peer, message) && overdue(peer, recv) && (directed || !full))
+		set_stall(peer, "tag_mismatch", pair_text(recv, message));
+	else if (full)
+		set_stall(peer, "budget_full", pair_text(recv, message));
 	else if (overdue(peer, directed) && !message &&
 		 record_number(peer, "progress_ns") / (int64_t)NSEC_PER_MSEC >=
 		 record_number(peer, "stall_ms"))
-		set_stall(peer, "no_message", receive_details(directed));
+		set_stall(peer, "no_message", waiting_text(directed));
 }
 
 json_t *peers_diagnose(void)
