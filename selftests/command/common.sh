@@ -47,11 +47,14 @@ expect_exit()
 	expect_eq $status "$2"
 }
 
-# expect_within MILLISECONDS SINCE: SINCE is a value of EPOCHREALTIME.
-expect_within()
+# expect_written_within MILLISECONDS SINCE FILE: SINCE is a value of EPOCHREALTIME.
+# The file's own time leaves out how long the test took to notice.
+expect_written_within()
 {
-	local elapsed=$(((${EPOCHREALTIME/./} - ${2/./}) / 1000))
+	local written elapsed
 
+	written=$(stat -c %.6Y "$3")
+	elapsed=$(((${written/./} - ${2/./}) / 1000))
 	((elapsed <= $1 * RDGRAM_TEST_SLOWDOWN)) || fail "it took $elapsed ms, not at most $1"
 }
 

@@ -60,7 +60,7 @@ test_ctrl_c_ends_ping_with_a_summary_and_ends_the_others()
 	expect_exit "$client" 0
 	grep -q '^1 messages transmitted, 1 received' "$TMP/ping.out"
 
-	start_perf --test bw
+	start_perf --test bw --size 64
 	kill -INT "$client"
 	expect_exit "$client" 130
 	kill -INT "$server"
@@ -129,6 +129,7 @@ test_the_server_survives_killed_clients_and_sleeps_again()
 		wait_for 5 is_asleep "$server"
 	done
 	rdgram ping -c 1 "$here"
+	cat "$TMP/serve.err"
 	expect_eq "$(grep -c 'peer .* ended: .*died' "$TMP/serve.err")" 3
 }
 

@@ -159,7 +159,7 @@ test_a_killed_receiver_fails_its_sender_and_frees_its_port()
 	start=$EPOCHREALTIME
 	kill -KILL "$receiver"
 	expect_exit "$sender" 1
-	expect_within 1000 "$start"
+	expect_written_within 1000 "$start" "$TMP/send.err"
 	expect_line "$(<"$TMP/send.err")" "$here did not confirm the stream: .*died"
 	exec 5>&-
 
@@ -169,7 +169,7 @@ test_a_killed_receiver_fails_its_sender_and_frees_its_port()
 	start=$EPOCHREALTIME
 	kill -KILL "$receiver"
 	expect_exit "$sender" 1
-	expect_within 1000 "$start"
+	expect_written_within 1000 "$start" "$TMP/send.err"
 	expect_line "$(<"$TMP/send.err")" died
 }
 

@@ -106,8 +106,9 @@ test_a_cut_link_is_reported_at_both_ends_within_the_timeout()
 	start=$EPOCHREALTIME
 	expect_exit "$sender" 1
 	expect_exit "$receiver" 1
-	# The timeout, and time for two processes to say so and end.
-	expect_within 1500 "$start"
+	# The timeout, and time for two processes to say so.
+	expect_written_within 1500 "$start" "$TMP/send.err"
+	expect_written_within 1500 "$start" "$TMP/recv.err"
 	expect_line "$(<"$TMP/send.err")" '192.0.2.2:7400 did not confirm the stream: .*timed out'
 	expect_line "$(<"$TMP/recv.err")" '192.0.2.1:[0-9]+ was cut short .*timed out'
 }

@@ -2,7 +2,7 @@
 
 # Linked statically, so that the archive is tested too.
 $(call program,build/selftests/parsing,selftests/library/parsing.c,$(LIBRDGRAM_A))
-$(call selftest,selftests/library/helpers.c)
+$(call selftest,selftests/library/helpers.c,links)
 
 TESTS += build/selftests/parsing:host selftests/library/symbols.sh:host
 PACKAGES += binutils

@@ -59,10 +59,19 @@ static size_t buffer_size(const struct client *client)
 	return client->size ?: 1;
 }
 
+/* A peer's sends can fail before its event is queued, and the discard then drops that. */
+static void report_ending(struct session *session, uint64_t peer)
+{
+	struct rdgram_peer_info info = { .size = sizeof(info) };
+
+	if (!rdgram_peer_query(session->queue, peer, &info) && info.status && info.status != -EPIPE)
+		complain("peer %s ended: %s", addr_text(&info.addr).text,
+			 rdgram_strerror(info.status));
+}
+
 static void client_drop(struct server *server, struct client *client)
 {
-	/* The discard would drop the event that says how it ended. */
-	take_events(&server->session);
+	report_ending(&server->session, client->peer);
 	/* From here on the buffer is ours, and late completions name no client's peer. */
 	rdgram_discard(server->session.queue, server->session.endpoint, client->peer, NULL);
 	munmap(client->buf, buffer_size(client));
