@@ -19,7 +19,7 @@ void rdgram_viewer_get(struct rdgram_viewer *viewer, const struct sk_buff *reque
 	viewer->user_ns = get_user_ns(cred->user_ns);
 	viewer->pid_ns = get_pid_ns(task_active_pid_ns(current));
 	viewer->uid = cred->uid;
-	viewer->admin = netlink_net_capable(request, CAP_NET_ADMIN);
+	viewer->admin = sk_net_capable(NETLINK_CB(request).sk, CAP_NET_ADMIN);
 }
 
 void rdgram_viewer_put(struct rdgram_viewer *viewer)

@@ -9,11 +9,18 @@ nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 # Put this before a stage, as in: within=(ip netns exec a)
 within=()
 
+# The last test's processes are killed, but not waited for.
+no_queue_is_left()
+{
+	[ -z "$(</sys/kernel/debug/rdgram/queues)" ]
+}
+
 # stage NAME HOST PORT STEP...: see stage.c. Returns at its first line, with its pid in $staged.
 stage()
 {
 	local log=$TMP/stage.$3
 
+	[ -n "${staged-}" ] || wait_for 20 no_queue_is_left
 	"${within[@]}" build/selftests/stage "$@" >"$log" &
 	staged=$!
 	wait_for 20 test -s "$log"

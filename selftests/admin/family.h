@@ -15,8 +15,8 @@ struct family {
 	struct nlattr *attrs[RDGRAM_A_MAX + 1];	/* of the last message */
 	struct nlmsghdr *next;
 	int left;
-	/* Small, so that dumps have many pages. */
-	uint32_t page[2048];
+	/* A page is as large as the largest read so far, and libnl has made one of 16 KiB. */
+	uint32_t page[4096];
 };
 
 void family_open(struct family *family);

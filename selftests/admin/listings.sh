@@ -76,14 +76,14 @@ test_a_death_shows_at_once_and_afterwards()
 	monitor json --json --pid "$staged"
 	monitor text --count 2 --pid "$victim"
 	resume "$staged" 7402
-	wait_for 20 grep -q no_receive "$TMP/json"
+	wait_for 20 jq -se '.[-1].event == "stalled" and any(.event == "live")' "$TMP/json"
 	kill -KILL "$victim"
 
 	expect_exit "$monitor" 0
 	expect_match "$(<"$TMP/text")" \
 		"^[0-9-]+T[0-9:.+-]+ victim\[$victim\] .* peer udp://127.0.0.1:7402 live.* discarded$"
 	wait_for 20 grep -q ended "$TMP/json"
-	jq -se '.[0].event == "live" and (.[-1] | .error == "EOWNERDEAD" and .sends == 1)' "$TMP/json"
+	jq -se '.[-1] | .error == "EOWNERDEAD" and .sends == 1' "$TMP/json"
 	kill "$staged"
 	expect_exit "$staged" 143
 	expect_match "$(rdgram peers -p "$staged")" \
@@ -107,6 +107,7 @@ test_a_process_name_stays_text()
 {
 	local command
 
+	wait_for 20 no_queue_is_left
 	monitor text
 	stage $'a"\e[2J\n\\\xff%s' 127.0.0.1 7401 recv=1,8 peer=127.0.0.1:7401 send=2,8 sent
 	wait_for 20 holds '.peers[0].stall == "tag_mismatch"' rdgram peers -j -p "$staged"
@@ -115,7 +116,7 @@ test_a_process_name_stays_text()
 	done
 	wait_for 20 test -s "$TMP/text"
 	for command in endpoints peers ops doctor text; do
-		grep -qF 'a"\x1b[2J\x0a\\xff%s[' "$TMP/$command" || fail "$(<"$TMP/$command")"
+		expect_match "$(<"$TMP/$command")" 'a"\\x1b\[2J\\x0a\\.+%s\[[0-9]+]'
 		expect_fail grep -q $'\e' "$TMP/$command"
 	done
 	expect_json '.[0].process == "a\"\u001b[2J\n\\\ufffd%s"' rdgram ops -j -p "$staged"

@@ -54,6 +54,7 @@ test_tracepoints_tell_what_the_counters_do()
 	local packets retransmits receiver
 
 	labnet up
+	wait_for 20 no_queue_is_left
 	packets=$(counter tx_packets) retransmits=$(counter retransmits)
 	echo 1 >$tracing/events/rdgram/enable
 	within=(ip netns exec b)
