@@ -7,8 +7,8 @@ rdgram-y += $(addprefix kmod/proto/, ack.o bulk.o congestion.o credit.o director
 	event.o flush.o frames.o handshake.o index.o input.o job.o match.o message.o op.o output.o \
 	peer.o pmtu.o reassembly.o recovery.o recv.o room.o rtt.o send.o stranger.o timer.o \
 	train.o wire.o)
-rdgram-y += $(addprefix kmod/queue/, chunk.o control.o copy.o device.o endpoint.o fault.o memory.o \
-	module.o queue.o receive.o rings.o submit.o transmit.o user.o wait.o worker.o)
+rdgram-y += $(addprefix kmod/queue/, cgroup.o chunk.o control.o copy.o device.o endpoint.o fault.o \
+	memory.o module.o queue.o receive.o rings.o submit.o transmit.o user.o wait.o worker.o)
 rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_path.o)
 rdgram-y += $(addprefix kmod/admin/, attrs.o bookmark.o debugfs.o dump.o endings.o fdinfo.o \
 	namespace.o netlink.o notify.o params.o registry.o sysfs.o trace.o)

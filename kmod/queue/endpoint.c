@@ -103,9 +103,14 @@ static int rdgram_endpoint_attach(struct rdgram_endpoint *endpoint,
 		return -ESHUTDOWN;
 	if (queue->last_endpoint == U32_MAX)
 		return -EOVERFLOW;
-	err = link->ops->open(link);
+	err = rdgram_cgroup_join(queue->memcg);
 	if (err)
 		return err;
+	err = link->ops->open(link);
+	if (err) {
+		rdgram_cgroup_leave(queue->memcg);
+		return err;
+	}
 
 	ep->number = ++queue->last_endpoint;
 	ep->addr = link->addr;
@@ -184,6 +189,7 @@ static void rdgram_endpoints_finish(struct rdgram_queue *queue, struct list_head
 	list_for_each_entry_safe(endpoint, next, stopped, ep.node) {
 		rdgram_transmit_detach(endpoint);
 		endpoint->link.ops->close(&endpoint->link);
+		rdgram_cgroup_leave(queue->memcg);
 		rdgram_registry_remove(endpoint);
 		rdgram_endpoint_destroy(endpoint);
 		cond_resched();

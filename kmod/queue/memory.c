@@ -11,8 +11,6 @@
 #include "queue.h"
 
 #define RDGRAM_POOL_MAX		512
-/* Buffered data, and envelopes, may each take this fraction of a cgroup's limit. */
-#define RDGRAM_CGROUP_SHARE	4
 #define RDGRAM_RECLAIM_PAGES	64
 
 static struct kmem_cache *rdgram_caches[RDGRAM_NR_OBJECTS];
@@ -137,14 +135,18 @@ void rdgram_host_free_bytes(struct rdgram_core *core, void *bytes)
 	kfree(bytes);
 }
 
-/* Runs without the lock, and may sleep. @spare is queue->spare, or NULL. */
-struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare)
+/*
+ * Runs without the lock, and may sleep. @spare is queue->spare, or NULL. An
+ * @urgent request may exceed the cgroup's limit.
+ */
+struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urgent)
 {
 	struct rdgram_request *req = spare ? rdgram_pool_take(spare) : NULL;
 
 	if (!req)
 		req = kmem_cache_alloc(rdgram_request_cache,
-				       GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+				       GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN |
+				       (urgent ? __GFP_HIGH : 0));
 	if (!req)
 		return NULL;
 	req->iov = NULL;
@@ -197,29 +199,6 @@ void rdgram_memory_reclaim(void)
 	}
 	while (n--)
 		__free_page(pages[n]);
-}
-
-static u64 rdgram_cgroup_limit(struct mem_cgroup *memcg)
-{
-	unsigned long pages = totalram_pages();
-
-#ifdef CONFIG_MEMCG
-	for (; memcg; memcg = parent_mem_cgroup(memcg))
-		pages = min(pages, READ_ONCE(memcg->memory.max));
-#endif
-	return (u64)pages << PAGE_SHIFT;
-}
-
-/* Filling the cgroup to its limit would get the owner killed at its next page fault. */
-u64 rdgram_host_budget(struct rdgram_core *core)
-{
-	struct rdgram_queue *queue = rdgram_queue_of(core);
-
-	if (!queue->budget || time_is_before_jiffies(queue->budget_time)) {
-		queue->budget = rdgram_cgroup_limit(queue->memcg) / RDGRAM_CGROUP_SHARE;
-		queue->budget_time = jiffies;
-	}
-	return queue->budget;
 }
 
 u64 rdgram_host_random(struct rdgram_core *core)

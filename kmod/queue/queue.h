@@ -275,7 +275,7 @@ bool rdgram_faulters_start(struct rdgram_queue *queue);
 /* memory.c */
 int rdgram_memory_init(void);
 void rdgram_memory_exit(void);
-struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare);
+struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urgent);
 void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req);
 void rdgram_requests_refill(struct rdgram_queue *queue);
 void rdgram_pools_drain(struct rdgram_queue *queue);
@@ -286,6 +286,10 @@ struct rdgram_chunk *rdgram_chunk_reuse(struct rdgram_queue *queue, u32 size);
 struct rdgram_chunk *rdgram_chunk_alloc(u32 *size);
 struct page *rdgram_chunk_page(struct rdgram_chunk *chunk);
 void rdgram_chunks_drain(struct rdgram_queue *queue);
+
+/* cgroup.c: count an endpoint in and out. Both may sleep. */
+int rdgram_cgroup_join(struct mem_cgroup *memcg);
+void rdgram_cgroup_leave(struct mem_cgroup *memcg);
 
 /* user.c */
 struct rdgram_user *rdgram_user_get(void);

@@ -172,6 +172,12 @@ static int rdgram_submit_one(struct rdgram_queue *queue, struct rdgram_request *
 	return err;
 }
 
+/* At the cgroup's limit only a receive frees memory, so the first few must not need any. */
+static bool rdgram_submit_may_overdraw(const struct rdgram_queue *queue)
+{
+	return READ_ONCE(queue->limits[RDGRAM_KIND_RECV].unreaped) < RDGRAM_SUBMIT_BATCH;
+}
+
 /* Returns why it stopped short of @count entries, or 0. */
 static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 	__acquires(&queue->lock)
@@ -186,7 +192,8 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 
 		/* From here on only our copy is read. */
 		barrier_data(&sqe);
-		reqs[made] = rdgram_request_alloc(&queue->spare);
+		reqs[made] = rdgram_request_alloc(&queue->spare, sqe.opcode == RDGRAM_OP_RECV &&
+						  !made && rdgram_submit_may_overdraw(queue));
 		err = reqs[made] ? rdgram_request_prepare(reqs[made++], &sqe) : -ENOMEM;
 		good += !err;
 	}

@@ -181,7 +181,7 @@ static int rdgram_flush_begin(struct rdgram_queue *queue, struct rdgram_flush *f
 
 static int rdgram_flush_async(struct rdgram_queue *queue, struct rdgram_flush *flush)
 {
-	struct rdgram_request *req = rdgram_request_alloc(NULL);
+	struct rdgram_request *req = rdgram_request_alloc(NULL, false);
 	int err;
 
 	if (!req)

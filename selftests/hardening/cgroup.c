@@ -19,11 +19,13 @@ FIXTURE_VARIANT(flooded) {
 	size_t len;
 	/* Messages for each endpoint. */
 	int count;
+	/* What the process leaves free of its limit, or 0 to take no memory of its own. */
+	size_t headroom;
 };
 
-FIXTURE_VARIANT_ADD(flooded, one_endpoint) { 1, 128 * KIB, 512 };
-/* Each may take a quarter of the limit, so together they run into it. */
-FIXTURE_VARIANT_ADD(flooded, more_budget_than_memory) { MAX_ENDPOINTS, 128 * KIB, 64 };
+FIXTURE_VARIANT_ADD(flooded, one_endpoint) { 1, 128 * KIB, 512, 0 };
+FIXTURE_VARIANT_ADD(flooded, many_endpoints) { MAX_ENDPOINTS, 128 * KIB, 64, 0 };
+FIXTURE_VARIANT_ADD(flooded, nearly_full_already) { 1, 128 * KIB, 512, 3 * MIB };
 
 FIXTURE_SETUP(flooded)
 {
@@ -36,22 +38,33 @@ FIXTURE_TEARDOWN(flooded)
 	CHECK_EQ(cgroup_number(VICTIM, "memory.events", "oom_kill"), 0);
 }
 
-static void receive_later(int ready, int go, int endpoints, size_t len, int count)
+/* From here on the process takes no page fault, so only rdgram asks for memory. */
+static void fill_cgroup(size_t headroom)
 {
+	CHECK_SYS(mlockall(MCL_CURRENT | MCL_FUTURE));
+	buffer_alloc(LIMIT - headroom - cgroup_number(VICTIM, "memory.current", ""));
+}
+
+static void receive_later(int ready, int go, const struct _fixture_variant_flooded *variant)
+{
+	const int endpoints = variant->endpoints;
+	const size_t len = variant->len;
 	struct node nodes[MAX_ENDPOINTS];
 	struct rdgram_cqe cqe;
 	char *buf, byte = 0;
 
 	cgroup_enter(VICTIM, LIMIT);
 	buf = buffer_alloc(len);
-	for (int i = 0; i < endpoints; i++) {
+	for (int i = 0; i < endpoints; i++)
 		node_open(&nodes[i], OPTS(.port = PORT + i));
-		CHECK_EQ(node_info(&nodes[i]).budget, LIMIT / 4);
-	}
+	for (int i = 0; i < endpoints; i++)
+		WAIT_UNTIL(node_info(&nodes[i]).budget == LIMIT / 4 / endpoints);
+	if (variant->headroom)
+		fill_cgroup(variant->headroom);
 	CHECK_EQ(write(ready, &byte, 1), 1);
 	CHECK_EQ(read(go, &byte, 1), 1);
 
-	for (int number = 0; number < count; number++) {
+	for (int number = 0; number < variant->count; number++) {
 		for (int i = 0; i < endpoints; i++) {
 			memset(buf, 0, len);
 			CHECK_OK(rdgram_recv(nodes[i].queue, nodes[i].endpoint, RDGRAM_ANY_PEER,
@@ -85,8 +98,7 @@ TEST_F(flooded, receiver_slows_and_loses_nothing)
 	long long charged;
 
 	if (!pid) {
-		receive_later(self->ready[1], self->go[0], variant->endpoints, variant->len,
-			      variant->count);
+		receive_later(self->ready[1], self->go[0], variant);
 		_exit(0);
 	}
 	close(self->ready[1]);
@@ -100,9 +112,11 @@ TEST_F(flooded, receiver_slows_and_loses_nothing)
 		for (int number = 0; number < variant->count; number++)
 			post_send(node, node_lookup(node, &addr), buf, variant->len, number);
 	}
-	/* The last sender starts last, so it cannot have got everything through. */
 	expect_event(&self->senders[variant->endpoints - 1], RDGRAM_EVENT_PEER_STALLED, 0);
-	WAIT_UNTIL(cgroup_number(VICTIM, "memory.stat", "kernel") > (long long)LIMIT / 5);
+	if (variant->headroom)
+		WAIT_UNTIL(cgroup_number(VICTIM, "memory.events", "max"));
+	else
+		WAIT_UNTIL(cgroup_number(VICTIM, "memory.stat", "kernel") > (long long)LIMIT / 5);
 	bystander_transfers();
 	charged = cgroup_number(VICTIM, "memory.current", "");
 	note("the receiver is charged %lld KiB", charged / 1024);
