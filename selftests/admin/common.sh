@@ -33,6 +33,17 @@ resume()
 	wait_for 20 grep -q ready "$TMP/stage.$2"
 }
 
+# monitor FILE OPTION...: returns once it listens, with its pid in $monitor.
+monitor()
+{
+	local file=$TMP/$1
+	shift
+
+	rdgram monitor "$@" >"$file" 2>"$file.err" &
+	monitor=$!
+	wait_for 20 grep -qs 'waiting for events' "$file.err"
+}
+
 # holds JQ_CONDITION COMMAND...: of what the command prints, which is left in $TMP/json.
 holds()
 {
@@ -48,4 +59,4 @@ expect_json()
 	holds "$@" || fail "'$1' is false of: $(<"$TMP/json")"
 }
 
-export nobody staged
+export nobody staged monitor

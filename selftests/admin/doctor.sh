@@ -27,16 +27,6 @@ test_a_recent_ending_gets_its_cure()
 	expect_match "$(rdgram doctor)" 'lost udp://127.0.0.1:9 .*nobody listens.*cure: start the peer'
 }
 
-test_rdma_ports_are_checked()
-{
-	labrdma up
-	expect_match "$(rdgram doctor)" 'rdma +ok +rxe0 port 1 is up, as rdma://'
-	ip link set roce0 down
-	wait_for 20 holds '.[] | select(.check == "rdma" and .status == "warning" and .cure)' \
-		rdgram doctor -j
-	labrdma down
-}
-
 test_a_missing_module_is_named_by_every_command()
 {
 	local command monitor

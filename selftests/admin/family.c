@@ -10,6 +10,8 @@ void family_open(struct family *family)
 	CHECK_EQ(genl_connect(family->sock), 0);
 	CHECK_SYS(setsockopt(nl_socket_get_fd(family->sock), SOL_SOCKET, SO_RCVTIMEO, &limit,
 			     sizeof(limit)));
+	/* libnl does not see the answers that we read ourselves. */
+	nl_socket_disable_seq_check(family->sock);
 	family->id = genl_ctrl_resolve(family->sock, RDGRAM_GENL_NAME);
 	CHECK_GT(family->id, 0);
 	family->left = 0;

@@ -4,17 +4,6 @@
 # shellcheck source=selftests/admin/common.sh
 . "$(dirname "$0")/common.sh"
 
-# monitor FILE OPTION...: returns once it listens, with its pid in $monitor.
-monitor()
-{
-	local file=$TMP/$1
-	shift
-
-	rdgram monitor "$@" >"$file" 2>"$file.err" &
-	monitor=$!
-	wait_for 20 grep -qs 'waiting for events' "$file.err"
-}
-
 test_with_nothing_open_lists_are_empty()
 {
 	expect_eq "$(rdgram endpoints -j; rdgram ops -j)" $'[]\n[]'
