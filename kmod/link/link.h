@@ -97,6 +97,15 @@ static inline u32 rdgram_skb_packets(const struct sk_buff *skb)
 	return skb_is_gso(skb) ? DIV_ROUND_UP(skb->len, skb_shinfo(skb)->gso_size) : 1;
 }
 
+/* A lone acknowledgement or close notice, to which no answer comes. */
+static inline bool rdgram_skb_is_notice(const struct sk_buff *skb)
+{
+	const struct rdgram_wire_header *header = (const void *)skb->data;
+
+	return !skb_is_nonlinear(skb) && !skb_is_gso(skb) &&
+	       (header->type & (RDGRAM_PKT_TYPE_MASK | RDGRAM_PKT_NUMBERED)) == RDGRAM_PKT_FRAMES;
+}
+
 /*
  * Calls up, from a process or a softirq, never with interrupts off. They take
  * the queue's lock and may call xmit, so the link must hold no lock that xmit or

@@ -148,6 +148,28 @@ void rdgram_transmit_unlock(struct rdgram_queue *queue)
 	spin_unlock_bh(&queue->lock);
 }
 
+static void rdgram_transmit_drop(struct rdgram_endpoint *endpoint, struct sk_buff *skb)
+{
+	rdgram_drop(&endpoint->ep, NULL, RDGRAM_C_DROP_LINK, rdgram_skb_packets(skb));
+	rdgram_path_put(rdgram_skb_cb(skb)->path);
+	kfree_skb(skb);
+}
+
+/* Close notices must not wait behind the data of sends that are cancelled anyway. */
+static void rdgram_transmit_shed(struct rdgram_endpoint *endpoint)
+{
+	struct sk_buff *skb, *next;
+
+	skb_queue_walk_safe(&endpoint->backlog, skb, next) {
+		if (rdgram_skb_is_notice(skb))
+			continue;
+		__skb_unlink(skb, &endpoint->backlog);
+		rdgram_transmit_drop(endpoint, skb);
+	}
+	endpoint->ep.paused = false;
+	rdgram_transmit_schedule(endpoint);
+}
+
 /*
  * Give the link a moment to take what is left, such as close notices, and then
  * never call its xmit again. The protocol must be done with the endpoint.
@@ -162,6 +184,11 @@ void rdgram_transmit_detach(struct rdgram_endpoint *endpoint)
 	spin_lock_bh(&queue->lock);
 	while (queue->transmitting == endpoint ||
 	       (patience && !endpoint->detached && !skb_queue_empty(&endpoint->backlog))) {
+		if (endpoint->ep.paused) {
+			rdgram_transmit_shed(endpoint);
+			if (skb_queue_empty(&endpoint->backlog))
+				continue;
+		}
 		prepare_to_wait(&queue->idle, &wait, TASK_UNINTERRUPTIBLE);
 		rdgram_transmit_unlock(queue);
 		patience = schedule_timeout(patience ?: 1);
@@ -170,11 +197,8 @@ void rdgram_transmit_detach(struct rdgram_endpoint *endpoint)
 	}
 	endpoint->detached = true;
 	list_del_init(&endpoint->sending_node);
-	while ((skb = __skb_dequeue(&endpoint->backlog))) {
-		rdgram_drop(&endpoint->ep, NULL, RDGRAM_C_DROP_LINK, rdgram_skb_packets(skb));
-		rdgram_path_put(rdgram_skb_cb(skb)->path);
-		kfree_skb(skb);
-	}
+	while ((skb = __skb_dequeue(&endpoint->backlog)))
+		rdgram_transmit_drop(endpoint, skb);
 	spin_unlock_bh(&queue->lock);
 }
 

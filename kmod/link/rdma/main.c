@@ -7,7 +7,7 @@
 
 #include "ud.h"
 
-/* How long a closed endpoint's last packets may take to leave. */
+/* How long to wait for a closed endpoint's last packets while none of them leaves. */
 #define RDGRAM_UD_LINGER	HZ
 #define RDGRAM_UD_WORKERS	16
 
@@ -69,11 +69,15 @@ static bool rdgram_ud_queries_ended(struct rdgram_ud *ud)
 static void rdgram_ud_teardown(struct work_struct *work)
 {
 	struct rdgram_ud *ud = container_of(work, struct rdgram_ud, teardown);
+	u32 completed;
 
 	spin_lock_bh(&ud->lock);
 	ud->closing = true;
 	spin_unlock_bh(&ud->lock);
-	wait_event_timeout(ud->progress, rdgram_ud_drained(ud), RDGRAM_UD_LINGER);
+	do {
+		completed = READ_ONCE(ud->sq.completed);
+	} while (!wait_event_timeout(ud->progress, rdgram_ud_drained(ud), RDGRAM_UD_LINGER) &&
+		 completed != READ_ONCE(ud->sq.completed));
 
 	spin_lock_bh(&ud->lock);
 	rdgram_ud_routes_purge(ud);

@@ -175,15 +175,6 @@ bool rdgram_ud_path_answered(struct rdgram_ud_path *path, int status, u32 qpn)
 	return status != -ENOMEM;
 }
 
-/* A lone acknowledgement or close notice, to which no answer comes. */
-static bool rdgram_ud_is_notice(const struct sk_buff *skb)
-{
-	const struct rdgram_wire_header *header = (const void *)skb->data;
-
-	return !skb_is_nonlinear(skb) && !skb_is_gso(skb) &&
-	       (header->type & (RDGRAM_PKT_TYPE_MASK | RDGRAM_PKT_NUMBERED)) == RDGRAM_PKT_FRAMES;
-}
-
 static void rdgram_ud_frame(struct rdgram_ud_path *path, struct sk_buff *skb, u32 packets)
 {
 	struct rdgram_ud_header *header;
@@ -205,7 +196,7 @@ static void rdgram_ud_frame(struct rdgram_ud_path *path, struct sk_buff *skb, u3
 int rdgram_ud_path_xmit(struct rdgram_path *base, struct sk_buff *skb, bool ecn, bool more)
 {
 	struct rdgram_ud_path *path = container_of(base, struct rdgram_ud_path, base);
-	bool notice = rdgram_ud_is_notice(skb);
+	bool notice = rdgram_skb_is_notice(skb);
 	u32 packets = rdgram_skb_packets(skb);
 	struct rdgram_ud *ud = path->ud;
 	int err = 0;

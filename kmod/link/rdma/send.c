@@ -222,7 +222,7 @@ void rdgram_ud_send_complete(struct rdgram_ud *ud, u32 completed)
 
 	lockdep_assert_held(&ud->lock);
 
-	sq->completed = completed;
+	WRITE_ONCE(sq->completed, completed);
 	while ((skb = skb_peek(&sq->sent)) && (s32)(rdgram_ud_cb(skb)->end - completed) <= 0) {
 		__skb_unlink(skb, &sq->sent);
 		rdgram_ud_release(ud, skb, true);
