@@ -90,7 +90,7 @@ u64 rdgram_host_budget(struct rdgram_core *core)
 {
 	struct rdgram_queue *queue = rdgram_queue_of(core);
 
-	if (!queue->budget || queue->budget_time != jiffies) {
+	if (!queue->budget || time_after(jiffies, queue->budget_time)) {
 		u64 pages = min(totalram_pages(), rdgram_cgroup_pages(queue->memcg));
 
 		queue->budget = (pages << PAGE_SHIFT) / RDGRAM_CGROUP_SHARE;
