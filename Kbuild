@@ -13,8 +13,8 @@ rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_path.o)
 rdgram-y += $(addprefix kmod/admin/, attrs.o bookmark.o debugfs.o dump.o endings.o fdinfo.o \
 	namespace.o netlink.o notify.o params.o registry.o sysfs.o trace.o)
 
-# The tracing macros include trace.h again, by its path from here.
-CFLAGS_kmod/admin/trace.o += -I$(src)
+# The tracing macros include trace.h again, through the search path.
+CFLAGS_kmod/admin/trace.o += -I$(src)/kmod/admin
 
 # A kernel without the RDMA connection manager gets rdgram.ko alone.
 ifdef CONFIG_INFINIBAND_ADDR_TRANS

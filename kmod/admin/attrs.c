@@ -111,7 +111,8 @@ bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 		     const struct rdgram_note *note)
 {
 	return rdgram_put_owner(skb, viewer, &note->owner) &&
-	       (!note->peer_addr.link || rdgram_put_peer_name(skb, note->handle, &note->peer_addr)) &&
+	       (!note->peer_addr.link ||
+		rdgram_put_peer_name(skb, note->handle, &note->peer_addr)) &&
 	       rdgram_put_u32(skb, RDGRAM_A_EVENT, note->type) &&
 	       rdgram_put_status(skb, note->status) &&
 	       (!note->stall || rdgram_put_u32(skb, RDGRAM_A_STALL, note->stall)) &&

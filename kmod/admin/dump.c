@@ -61,8 +61,8 @@ int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint
 		/* A HELLO alone makes no peer worth showing; the endpoint counts those. */
 		if (peer->state != RDGRAM_PEER_IDLE || peer->visible) {
 			header = rdgram_dump_begin_owned(dump);
-			err = rdgram_dump_end(dump, header,
-					      header && rdgram_put_peer(dump->skb, peer, dump->now));
+			err = rdgram_dump_end(dump, header, header &&
+					      rdgram_put_peer(dump->skb, peer, dump->now));
 			if (err)
 				return err;
 		}

@@ -6,6 +6,7 @@
  */
 #include "inspect.h"
 
+/* Guards what follows, each namespace's closed totals, and bookmarks. */
 DEFINE_MUTEX(rdgram_registry_mutex);
 static struct rb_root rdgram_queues, rdgram_endpoints;
 static u64 rdgram_last_queue, rdgram_last_endpoint;

@@ -15,6 +15,21 @@ static inline void rdgram_trace_ip(u8 ip[16], const struct rdgram_addr *addr)
 	}
 }
 
+/* A link can drop a packet before the protocol knows the endpoint, and sets ep->core. */
+static inline u64 rdgram_trace_queue(const struct rdgram_ep *ep)
+{
+	return container_of(ep, const struct rdgram_endpoint, ep)->queue->id.key;
+}
+
+#define RDGRAM_COUNTER_NAME(constant, name, meaning) #name,
+
+static inline const char *rdgram_trace_reason(enum rdgram_counter reason)
+{
+	static const char *const names[] = { RDGRAM_COUNTERS(RDGRAM_COUNTER_NAME) };
+
+	return names[reason];
+}
+
 #ifndef __CHECKER__
 #define CREATE_TRACE_POINTS
 #include "trace.h"

@@ -10,11 +10,6 @@
 
 #include "../proto/objects.h"
 
-#define RDGRAM_TRACE_ENUM(constant, name, meaning)	TRACE_DEFINE_ENUM(RDGRAM_C_##constant);
-#define RDGRAM_TRACE_NAME(constant, name, meaning)	{ RDGRAM_C_##constant, #name },
-
-RDGRAM_COUNTERS(RDGRAM_TRACE_ENUM)
-
 #define rdgram_trace_opcode(opcode)							\
 	__print_symbolic(opcode, { RDGRAM_OP_SEND, "send" }, { RDGRAM_OP_RECV, "recv" },	\
 			 { RDGRAM_OP_PEEK, "peek" }, { RDGRAM_OP_FLUSH, "flush" })
@@ -37,7 +32,8 @@ TRACE_EVENT(rdgram_submit,
 	    TP_fast_assign(__entry->queue = rdgram_queue_of(core)->id.key;
 			   __entry->peer = op->peer ? op->peer->handle : 0;
 			   __entry->cookie = op->cqe.cookie;
-			   __entry->tag = op->cqe.opcode == RDGRAM_OP_SEND ? op->cqe.tag : op->rx.tag;
+			   __entry->tag = op->cqe.opcode == RDGRAM_OP_SEND ? op->cqe.tag :
+					  op->rx.tag;
 			   __entry->len = op->len;
 			   __entry->ep = op->cqe.endpoint;
 			   __entry->flags = op->flags;
@@ -76,7 +72,8 @@ TRACE_EVENT(rdgram_complete,
 		      __entry->len, __entry->status, __entry->outcome, __entry->age_ns));
 
 TRACE_EVENT(rdgram_transmit,
-	    TP_PROTO(const struct rdgram_ep *ep, const struct rdgram_addr *to, u32 size, u32 stride),
+	    TP_PROTO(const struct rdgram_ep *ep, const struct rdgram_addr *to, u32 size,
+		     u32 stride),
 	    TP_ARGS(ep, to, size, stride),
 	    TP_STRUCT__entry(__field(u64, queue)
 			     __field(u32, ep)
@@ -100,19 +97,15 @@ TRACE_EVENT(rdgram_drop,
 	    TP_STRUCT__entry(__field(u64, queue)
 			     __field(u64, peer)
 			     __field(u32, ep)
-			     __field(u32, reason)
+			     __array(char, reason, 32)
 			     __field(u32, packets)),
-	    /* A link can drop a packet before the protocol knows the endpoint. */
-	    TP_fast_assign(__entry->queue = container_of(ep, struct rdgram_endpoint, ep)->queue->id.key;
+	    TP_fast_assign(__entry->queue = rdgram_trace_queue(ep);
 			   __entry->peer = peer ? peer->handle : 0;
 			   __entry->ep = ep->number;
-			   __entry->reason = reason;
+			   strscpy(__entry->reason, rdgram_trace_reason(reason), 32);
 			   __entry->packets = packets;),
 	    TP_printk("queue=%llu ep=%u peer=%llu reason=%s packets=%u", __entry->queue,
-		      __entry->ep, __entry->peer,
-		      __print_symbolic(__entry->reason,
-				       RDGRAM_COUNTERS(RDGRAM_TRACE_NAME) { -1, "unknown" }),
-		      __entry->packets));
+		      __entry->ep, __entry->peer, __entry->reason, __entry->packets));
 
 TRACE_EVENT(rdgram_retransmit,
 	    TP_PROTO(const struct rdgram_peer *peer, u32 size),
@@ -159,7 +152,7 @@ TRACE_EVENT(rdgram_peer_state,
 #endif
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH kmod/admin
+#define TRACE_INCLUDE_PATH .
 #undef TRACE_INCLUDE_FILE
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

@@ -11,10 +11,10 @@
 
 struct family {
 	struct nl_sock *sock;
-	int id;
 	struct nlattr *attrs[RDGRAM_A_MAX + 1];	/* of the last message */
 	struct nlmsghdr *next;
 	int left;
+	int id;
 	/* A page is as large as the largest read so far, and libnl has made one of 16 KiB. */
 	uint32_t page[4096];
 };

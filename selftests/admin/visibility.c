@@ -168,7 +168,8 @@ TEST(a_listener_that_falls_behind_is_told)
 		node_lookup(&node, &addr);
 	}
 	node_close(&node);
-	shell("until awk '$3 == %u && $9 { found = 1 } END { exit !found }' /proc/net/netlink; do :; done",
+	/* Wait until the socket's count of drops has moved. */
+	shell("until awk '$3 == %u && $9' /proc/net/netlink | grep -q .; do :; done",
 	      nl_socket_get_local_port(family.sock));
 	CHECK_EQ(family_next(&family), -ENOBUFS);
 }

@@ -89,7 +89,7 @@ static const struct {
 	{ "ECONNREFUSED", "start the peer first, and check its address and port" },
 	{ "EBUSY", "raise max_peers on the peer's host" },
 	{ "EHOSTUNREACH", "check the address, and the route with 'ip route get'" },
-	{ "EHOSTDOWN", "check the peer's host and the link; for long outages raise peer_timeout_ms" },
+	{ "EHOSTDOWN", "check the peer's host and the link, or raise peer_timeout_ms" },
 	{ "ECONNRESET", "look the peer up again, with its new name" },
 	{ "EKEYREJECTED", "give both ends the same key" },
 	{ "EPROTONOSUPPORT", "install the same version of rdgram on both hosts" },

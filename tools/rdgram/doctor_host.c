@@ -103,14 +103,14 @@ static bool offload_is_off(int fd, const char *name, uint32_t cmd)
 {
 	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
 	struct ethtool_value value = { .cmd = cmd };
+	struct ifreq ifr = { .ifr_data = (void *)&driver };
 
 	/* A veth hands buffers over whole, so it has nothing to merge. */
-	if (cmd == ETHTOOL_GGRO &&
-	    interface_ask(fd, name, SIOCETHTOOL, &(struct ifreq){ .ifr_data = (void *)&driver }) &&
+	if (cmd == ETHTOOL_GGRO && interface_ask(fd, name, SIOCETHTOOL, &ifr) &&
 	    !strcmp(driver.driver, "veth"))
 		return false;
-	return interface_ask(fd, name, SIOCETHTOOL, &(struct ifreq){ .ifr_data = (void *)&value }) &&
-	       !value.data;
+	ifr.ifr_data = (void *)&value;
+	return interface_ask(fd, name, SIOCETHTOOL, &ifr) && !value.data;
 }
 
 static void check_interface(int fd, const char *name)

@@ -274,7 +274,9 @@ json_t *record_decode(enum rdgram_cmd cmd, struct nlattr **attrs)
 
 	for (int i = 0; cmd <= RDGRAM_CMD_MAX && i < LAYOUT_PARTS; i++) {
 		for (field = layouts[cmd][i]; field && field->key; field++) {
-			value = attrs[field->attr] ? field->decode(attrs[field->attr]) : json_null();
+			const struct nlattr *attr = attrs[field->attr];
+
+			value = attr ? field->decode(attr) : json_null();
 			if (json_object_set_new(record, field->key, value))
 				must(NULL);
 		}
