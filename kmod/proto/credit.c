@@ -133,7 +133,7 @@ static void rdgram_credit_grant(struct rdgram_peer *peer)
 			rdgram_msg_notify(peer, msg->seq.key);
 			if (msg->granted < msg->need)
 				break;
-			list_del_init(&msg->want);
+			rdgram_unlink(&msg->want);
 		}
 	}
 }
@@ -145,12 +145,12 @@ void rdgram_credit_update(struct rdgram_msg *msg)
 	if (msg->op && msg->class != RDGRAM_MATCHED) {
 		rdgram_credit_set_transit(msg, 0);
 		msg->class = RDGRAM_MATCHED;
-		list_del_init(&msg->want);
+		rdgram_unlink(&msg->want);
 	}
 	rdgram_credit_account(msg);
 
 	if (!msg->announced || msg->accepted || msg->granted >= msg->need) {
-		list_del_init(&msg->want);
+		rdgram_unlink(&msg->want);
 	} else if (list_empty(&msg->want)) {
 		if (msg->op || msg->reserved || rdgram_credit_reserve(msg))
 			list_add_tail(&msg->want, &peer->want[msg->class]);
@@ -190,7 +190,7 @@ void rdgram_credit_release(struct rdgram_msg *msg)
 {
 	struct rdgram_peer *peer = msg->peer;
 
-	list_del_init(&msg->want);
+	rdgram_unlink(&msg->want);
 	rdgram_credit_set_transit(msg, 0);
 	if (msg->reserved) {
 		peer->buffered -= msg->len;

@@ -31,7 +31,7 @@ void rdgram_core_run(struct rdgram_core *core)
 		if (peer->ep->paused)
 			list_move_tail(&peer->active, &peer->ep->held);
 		else
-			list_del_init(&peer->active);
+			rdgram_unlink(&peer->active);
 		rdgram_timer_update(peer);
 	}
 	if (core->flushes_stale)
@@ -87,7 +87,7 @@ void rdgram_ep_close(struct rdgram_ep *ep, bool died)
 	rdgram_ep_abandon_peers(ep, died);
 	rdgram_ep_fail_recvs(ep, -ECANCELED);
 	ep->status = -ESHUTDOWN;
-	list_del_init(&ep->event_node);
+	rdgram_unlink(&ep->event_node);
 	list_del(&ep->node);
 }
 

@@ -32,7 +32,7 @@ static void rdgram_event_take_peer(struct rdgram_peer *peer, struct rdgram_event
 		peer->end_unread = false;
 	}
 	if (!peer->end_unread) {
-		list_del_init(&peer->event_node);
+		rdgram_unlink(&peer->event_node);
 		rdgram_peer_settle(peer);
 	}
 }
@@ -51,7 +51,7 @@ static void rdgram_event_take_ep(struct rdgram_ep *ep, struct rdgram_event *even
 		ep->end_unread = false;
 	}
 	if (!ep->end_unread)
-		list_del_init(&ep->event_node);
+		rdgram_unlink(&ep->event_node);
 }
 
 int rdgram_event_take(struct rdgram_core *core, struct rdgram_event *event)

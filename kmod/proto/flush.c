@@ -64,7 +64,7 @@ void rdgram_flush_orphan(struct rdgram_peer *peer)
 		rdgram_failure_add(&peer->ep->failure, failure->last_order, failure->last_status);
 		failure->status = 0;
 	}
-	list_del_init(&peer->failed_node);
+	rdgram_unlink(&peer->failed_node);
 }
 
 static struct rdgram_failure *rdgram_failure_earlier(struct rdgram_failure *best,
@@ -82,7 +82,7 @@ static struct rdgram_failure *rdgram_ep_failure(struct rdgram_ep *ep, struct rdg
 
 	list_for_each_entry_safe(peer, next, &ep->failed, failed_node) {
 		if (!peer->failure.status)
-			list_del_init(&peer->failed_node);
+			rdgram_unlink(&peer->failed_node);
 		best = rdgram_failure_earlier(best, &peer->failure, mark);
 	}
 	return rdgram_failure_earlier(best, &ep->failure, mark);
@@ -158,5 +158,5 @@ void rdgram_flush_submit(struct rdgram_core *core, struct rdgram_ep *ep, struct 
 
 void rdgram_flush_withdraw(struct rdgram_op *op)
 {
-	list_del_init(&op->node);
+	rdgram_unlink(&op->node);
 }

@@ -22,7 +22,7 @@ bool rdgram_frames_status(struct rdgram_train *train, struct rdgram_msg *msg, u8
 	status->seq = cpu_to_be64(msg->seq.key);
 	status->next = cpu_to_be64(rdgram_msg_next_open(msg->peer, msg));
 	status->grant = cpu_to_be64(msg->granted);
-	list_del_init(&msg->notify);
+	rdgram_unlink(&msg->notify);
 	return true;
 }
 

@@ -32,7 +32,7 @@ void rdgram_index_del(struct rb_root *root, struct rdgram_index_node *node)
 			rb_replace_node(&node->rb, &list_next_entry(node, same)->rb, root);
 		RB_CLEAR_NODE(&node->rb);
 	}
-	list_del_init(&node->same);
+	rdgram_unlink(&node->same);
 }
 
 static u64 rdgram_ordered_key(struct rb_node *rb)

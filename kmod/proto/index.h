@@ -10,6 +10,13 @@
 #include <linux/rbtree.h>
 #include <linux/types.h>
 
+/* Objects are on few of the lists that they could be on, and a checked deletion is a call. */
+static inline void rdgram_unlink(struct list_head *node)
+{
+	if (!list_empty(node))
+		list_del_init(node);
+}
+
 /*
  * Of the nodes with equal keys only the oldest is in the tree. The others
  * follow it on a ring, so a long run of one tag costs no rebalancing.

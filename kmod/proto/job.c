@@ -104,7 +104,7 @@ static void rdgram_stash_begin(struct rdgram_msg *msg, struct rdgram_job *job)
 	job->offset = msg->consumed;
 	job->len = min_t(u64, msg->received - msg->consumed, RDGRAM_JOB_BYTES);
 	list_splice_tail_init(&msg->pieces, &job->pieces);
-	list_del_init(&msg->work);
+	rdgram_unlink(&msg->work);
 	msg->busy = true;
 }
 
@@ -123,7 +123,7 @@ bool rdgram_job_begin(struct rdgram_core *core, struct rdgram_job *job)
 	INIT_LIST_HEAD(&job->stashed);
 
 	while ((peer = list_first_entry_or_null(&core->jobs, struct rdgram_peer, job_node))) {
-		list_del_init(&peer->job_node);
+		rdgram_unlink(&peer->job_node);
 		job->peer = peer->handle;
 		fill = rdgram_fill_pick(peer);
 		if (rdgram_drain_ready(peer) && (!fill || !peer->fill_turn)) {
@@ -160,7 +160,7 @@ void rdgram_job_unpark(struct rdgram_peer *peer, struct rdgram_op *op)
 	for (dir = 0; dir < RDGRAM_NR_DIRS; dir++) {
 		if (peer->faulting[dir] == op) {
 			peer->faulting[dir] = NULL;
-			list_del_init(&op->fault_node);
+			rdgram_unlink(&op->fault_node);
 			rdgram_job_poke(peer);
 		}
 	}
@@ -231,7 +231,7 @@ static void rdgram_drain_end(struct rdgram_core *core, struct rdgram_job *job)
 	if (job->status == -EFAULT)
 		rdgram_job_park(op, RDGRAM_RX);
 	else if (op->copied >= msg->received)
-		list_del_init(&msg->work);
+		rdgram_unlink(&msg->work);
 	rdgram_msg_update(msg);
 }
 
@@ -283,7 +283,7 @@ struct rdgram_op *rdgram_fault_begin(struct rdgram_core *core, struct rdgram_fau
 	op = list_first_entry_or_null(&core->faults, struct rdgram_op, fault_node);
 	if (!op)
 		return NULL;
-	list_del_init(&op->fault_node);
+	rdgram_unlink(&op->fault_node);
 	fault->peer = op->peer->handle;
 	fault->order = op->order;
 	fault->dir = op->cqe.opcode == RDGRAM_OP_SEND ? RDGRAM_TX : RDGRAM_RX;

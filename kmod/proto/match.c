@@ -46,7 +46,7 @@ static void rdgram_match_index_op(struct rdgram_op *op)
 static void rdgram_match_unindex_op(struct rdgram_op *op)
 {
 	rdgram_index_del(&op->ep->posted_index, &op->rx.index);
-	list_del_init(&op->work);
+	rdgram_unlink(&op->work);
 }
 
 void rdgram_match_add_op(struct rdgram_op *op)
@@ -58,7 +58,7 @@ void rdgram_match_add_op(struct rdgram_op *op)
 void rdgram_match_del_op(struct rdgram_op *op)
 {
 	rdgram_bookmarks_pass(op->ep, &op->node);
-	list_del_init(&op->node);
+	rdgram_unlink(&op->node);
 	rdgram_match_unindex_op(op);
 }
 
@@ -95,7 +95,7 @@ void rdgram_match_del_msg(struct rdgram_msg *msg)
 	if (msg->token) {
 		rdgram_index_del(&ep->claimed, &msg->by_tag);
 	} else if (!list_empty(&msg->unexpected)) {
-		list_del_init(&msg->unexpected);
+		rdgram_unlink(&msg->unexpected);
 		ep->nr_unexpected--;
 		rdgram_match_unindex_msg(ep, msg);
 	}

@@ -118,8 +118,8 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 	rdgram_ordered_del(msg->announced ? &peer->open : &peer->early, &msg->seq);
 	rdgram_bookmarks_pass(ep, &msg->node);
 	list_del(&msg->node);
-	list_del(&msg->work);
-	list_del(&msg->notify);
+	rdgram_unlink(&msg->work);
+	rdgram_unlink(&msg->notify);
 	if (msg->len > RDGRAM_INLINE_MAX)
 		rdgram_credit_release(msg);
 	ep->pieces -= msg->nr_pieces;
@@ -139,7 +139,7 @@ static void rdgram_msg_accept(struct rdgram_msg *msg)
 
 	msg->accepted = true;
 	rdgram_ordered_del(&peer->open, &msg->seq);
-	list_del_init(&msg->notify);
+	rdgram_unlink(&msg->notify);
 	rdgram_msg_notify(peer, msg->seq.key);
 	if (!msg->status) {
 		rdgram_count(peer, RDGRAM_C_RX_MESSAGES, 1);

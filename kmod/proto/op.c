@@ -86,9 +86,9 @@ void rdgram_op_finish(struct rdgram_core *core, struct rdgram_op *op, int status
 {
 	struct rdgram_peer *peer = op->peer;
 
-	list_del_init(&op->node);
-	list_del_init(&op->peer_node);
-	list_del_init(&op->work);
+	rdgram_unlink(&op->node);
+	rdgram_unlink(&op->peer_node);
+	rdgram_unlink(&op->work);
 	if (peer && unlikely(peer->faulting[RDGRAM_TX] || peer->faulting[RDGRAM_RX]))
 		rdgram_job_unpark(peer, op);
 	if (!op->reported)

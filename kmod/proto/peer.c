@@ -93,7 +93,7 @@ static void rdgram_peer_stop(struct rdgram_peer *peer, int status)
 	peer->status = status;
 	rdgram_peer_set_state(peer, RDGRAM_PEER_ENDED);
 	rdgram_peer_refile(peer);
-	list_del_init(&peer->active);
+	rdgram_unlink(&peer->active);
 	rdgram_ordered_del(&rdgram_core_of(peer)->timers, &peer->timer);
 	rdgram_send_fail_all(peer, status);
 	rdgram_recovery_purge(peer);
@@ -111,8 +111,8 @@ static void rdgram_peer_retire(struct rdgram_peer *peer)
 	peer->ep->nr_peers--;
 	rdgram_flush_orphan(peer);
 	rdgram_peer_unlist(peer);
-	list_del_init(&peer->event_node);
-	list_del_init(&peer->job_node);
+	rdgram_unlink(&peer->event_node);
+	rdgram_unlink(&peer->job_node);
 	list_move_tail(&peer->node, &core->doomed);
 }
 

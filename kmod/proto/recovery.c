@@ -59,9 +59,9 @@ struct rdgram_record *rdgram_record_add(struct rdgram_peer *peer, u8 kind, u64 p
 void rdgram_record_put(struct rdgram_peer *peer, struct rdgram_record *record)
 {
 	if (!record->flying)
-		list_del_init(&record->sent_node);
+		rdgram_unlink(&record->sent_node);
 	if (!record->missing)
-		list_del_init(&record->lost_node);
+		rdgram_unlink(&record->lost_node);
 	if (record->flying || record->missing)
 		return;
 	if (record->chunk)

@@ -28,11 +28,11 @@ static bool rdgram_recv_pair(struct rdgram_op *op, struct rdgram_msg *msg)
 	op->cqe.tag = msg->tag;
 	op->cqe.data = msg->imm;
 	op->cqe.len = msg->len;
-	list_del_init(&op->peer_node);
+	rdgram_unlink(&op->peer_node);
 
 	if (op->cqe.opcode == RDGRAM_OP_RECV) {
 		rdgram_match_del_msg(msg);
-		list_del_init(&msg->work);
+		rdgram_unlink(&msg->work);
 		msg->op = op;
 		op->rx.msg = msg;
 		msg->need = min(msg->need, op->len);

@@ -76,8 +76,8 @@ static void rdgram_send_finish(struct rdgram_op *op, int status)
 	if (peer->unannounced == op)
 		peer->unannounced = rdgram_send_next(op);
 	rdgram_ordered_del(&peer->sends_by_seq, &op->tx.seq);
-	list_del_init(&op->tx.ready);
-	list_del_init(&op->work);
+	rdgram_unlink(&op->tx.ready);
+	rdgram_unlink(&op->work);
 	rdgram_send_drop_chunks(op);
 	peer->nr_sends--;
 	peer->tx_copied_bytes -= rdgram_send_copied_bytes(op);
@@ -94,14 +94,14 @@ void rdgram_send_requeue(struct rdgram_op *op)
 	struct rdgram_peer *peer = op->peer;
 
 	if (!op->tx.announced || !rdgram_send_has_output(op))
-		list_del_init(&op->tx.ready);
+		rdgram_unlink(&op->tx.ready);
 	else if (list_empty(&op->tx.ready))
 		list_add_tail(&op->tx.ready, &peer->ready);
 
 	if (op->tx.data)
 		return;
 	if (op->tx.aborted || op->copied >= op->tx.limit)
-		list_del_init(&op->work);
+		rdgram_unlink(&op->work);
 	else if (list_empty(&op->work))
 		list_add_tail(&op->work, &peer->fill[op->tx.announced]);
 	rdgram_job_poke(peer);

@@ -204,6 +204,16 @@ static inline void rdgram_queue_lock(struct rdgram_queue *queue)
 	queue->core.now = ktime_get_ns();
 }
 
+/* Between two steps of a batch, let a softirq that is spinning with a packet go first. */
+static inline void rdgram_queue_yield(struct rdgram_queue *queue)
+	__must_hold(&queue->lock)
+{
+	if (spin_is_contended(&queue->lock)) {
+		rdgram_queue_unlock(queue);
+		rdgram_queue_lock(queue);
+	}
+}
+
 /* rings.c: the first three sleep, and the others need the lock */
 int rdgram_rings_create(struct rdgram_rings *rings, struct rdgram_setup *setup);
 void rdgram_rings_destroy(struct rdgram_queue *queue);

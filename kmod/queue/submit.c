@@ -200,6 +200,9 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 
 	rdgram_queue_lock(queue);
 	for (i = 0; i < good; i++) {
+		/* Sends stay together, to share packets. */
+		if (reqs[i]->kind == RDGRAM_KIND_RECV)
+			rdgram_queue_yield(queue);
 		refusal = rdgram_submit_one(queue, reqs[i]);
 		if (refusal) {
 			err = refusal;

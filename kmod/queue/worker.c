@@ -44,12 +44,17 @@ static void rdgram_work_unlocked(struct rdgram_queue *queue, struct rdgram_job *
 void rdgram_work(struct rdgram_queue *queue)
 	__must_hold(&queue->lock)
 {
+	u64 position = queue->rings.position;
 	u32 rounds = 0, inlined = 0;
 	struct rdgram_job job;
 
 	lockdep_assert_held(&queue->lock);
-	while (rounds < RDGRAM_WORK_ROUNDS && rdgram_work_wanted(queue) &&
-	       rdgram_job_begin(&queue->core, &job)) {
+	while (rounds < RDGRAM_WORK_ROUNDS && rdgram_work_wanted(queue)) {
+		/* Let the process answer its completions with receives, which save the stash. */
+		if (list_empty(&queue->core.jobs) && queue->rings.position != position)
+			break;
+		if (!rdgram_job_begin(&queue->core, &job))
+			break;
 		if (rdgram_job_inline(&job)) {
 			rdgram_copy_inline(&job);
 			inlined++;
@@ -66,6 +71,7 @@ void rdgram_work(struct rdgram_queue *queue)
 			inlined = 0;
 			rounds++;
 		}
+		rdgram_queue_yield(queue);
 	}
 }
 
