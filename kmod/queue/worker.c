@@ -118,7 +118,8 @@ static void rdgram_worker(struct work_struct *work)
 
 	set_active_memcg(old);
 	kthread_unuse_mm(queue->mm);
-	mmput(queue->mm);
+	/* Release waits for us, and tearing down an address space can wait for FUSE. */
+	mmput_async(queue->mm);
 }
 
 static void rdgram_tick(struct timer_list *timer)
