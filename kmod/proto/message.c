@@ -81,6 +81,7 @@ static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
 	msg->consumed = 0;
 	msg->transit = 0;
 	msg->nr_pieces = 0;
+	msg->piece_bytes = 0;
 	msg->nr_loose = 0;
 	msg->status = 0;
 	msg->flags = flags;

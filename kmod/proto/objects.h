@@ -387,6 +387,7 @@ struct rdgram_msg {
 	u64 consumed;			/* copied out, or stashed */
 	u32 transit;
 	u32 nr_pieces;			/* not stashed */
+	u32 piece_bytes;		/* in those */
 	u32 nr_loose;
 	int status;
 	u16 flags;			/* RDGRAM_F_TAGGED, RDGRAM_F_DATA */

@@ -5,6 +5,8 @@
 /* These bound the memory and the searching that tiny pieces could cost. */
 #define RDGRAM_MAX_LOOSE	2048	/* for a message */
 #define RDGRAM_MAX_PIECES	65536	/* for an endpoint */
+/* Pieces that overlap may add up to this many times what is granted. */
+#define RDGRAM_MAX_OVERLAP	3
 /* A piece may keep its buffer, which no cgroup pays for, only if it fills this much of it. */
 #define RDGRAM_FOOTPRINT_RATIO	8
 
@@ -25,6 +27,7 @@ void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct
 		list_del(&piece->node);
 		if (!piece->stashed && msg->peer) {
 			msg->nr_pieces--;
+			msg->piece_bytes -= piece->len;
 			msg->peer->ep->pieces--;
 		}
 		if (piece->buf) {
@@ -93,10 +96,12 @@ static void rdgram_piece_close_holes(struct rdgram_msg *msg)
 	}
 }
 
-static bool rdgram_piece_allowed(const struct rdgram_msg *msg, bool in_order)
+static bool rdgram_piece_allowed(const struct rdgram_msg *msg, u32 len, bool in_order)
 {
+	u64 most = RDGRAM_MAX_OVERLAP * (msg->granted - msg->consumed);
+
 	/* The next piece always gets in once the one before it has been taken. */
-	if (msg->peer->ep->pieces >= RDGRAM_MAX_PIECES)
+	if (msg->peer->ep->pieces >= RDGRAM_MAX_PIECES || msg->piece_bytes + len > most)
 		return in_order && list_empty(&msg->pieces);
 	return in_order || msg->nr_loose < RDGRAM_MAX_LOOSE;
 }
@@ -117,7 +122,7 @@ int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 	place = in_order ? &msg->loose : rdgram_piece_place(msg, offset, end);
 	if (!place)
 		return 0;
-	if (!rdgram_piece_allowed(msg, in_order))
+	if (!rdgram_piece_allowed(msg, end - offset, in_order))
 		return -ENOBUFS;
 
 	if ((end - max(offset, msg->received)) * RDGRAM_FOOTPRINT_RATIO >= span->in->footprint)
@@ -132,6 +137,7 @@ int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 	list_add(&piece->node, place);
 	msg->nr_loose++;
 	msg->nr_pieces++;
+	msg->piece_bytes += piece->len;
 	msg->peer->ep->pieces++;
 	rdgram_piece_close_holes(msg);
 	return 0;

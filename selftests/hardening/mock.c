@@ -163,18 +163,25 @@ void mock_connect(struct mock *mock)
 	CHECK(mock_receive(mock, &packet, patience()));
 }
 
-struct packet mock_data(struct mock *mock, uint64_t seq, uint64_t offset, uint64_t total)
+struct packet mock_bytes(struct mock *mock, uint64_t seq, uint64_t offset, uint64_t total,
+			 uint16_t len)
 {
 	struct packet packet = packet_header(FRAMES | NUMBERED, mock->number++, mock->conv);
 
 	packet_put(&packet, 1, FRAME_DATA);
 	packet_put(&packet, 1, total > 1 ? DATA_ENVELOPE | DATA_PART : DATA_ENVELOPE);
-	packet_put(&packet, 2, 1);
+	packet_put(&packet, 2, len);
 	packet_put(&packet, 8, FIRST_NUMBER + seq);
 	if (total > 1) {
 		packet_put(&packet, 8, offset);
 		packet_put(&packet, 8, total);
 	}
-	packet_put(&packet, 1, 'x');
+	while (len--)
+		packet_put(&packet, 1, 'x');
 	return packet;
+}
+
+struct packet mock_data(struct mock *mock, uint64_t seq, uint64_t offset, uint64_t total)
+{
+	return mock_bytes(mock, seq, offset, total, 1);
 }

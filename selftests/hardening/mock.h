@@ -56,5 +56,8 @@ struct packet mock_proven_hello(const struct mock *mock);
 void mock_connect(struct mock *mock);
 /* A packet with one byte of message @seq, which has @total; all of it if @total is 1. */
 struct packet mock_data(struct mock *mock, uint64_t seq, uint64_t offset, uint64_t total);
+/* The same with @len bytes. */
+struct packet mock_bytes(struct mock *mock, uint64_t seq, uint64_t offset, uint64_t total,
+			 uint16_t len);
 
 #endif
