@@ -62,8 +62,13 @@ static unsigned long short_run(void)
 	return link_is_rdma() ? repeats(50) : 50;
 }
 
-/* The long run is made once: over udp, on the newer stock kernel. */
-TEST(both_ranks_send_and_then_receive)
+/* Only a fixture's case can have a time limit of its own. */
+FIXTURE(long_run) {};
+FIXTURE_SETUP(long_run) {}
+FIXTURE_TEARDOWN(long_run) {}
+
+/* The full 4 GB move once: over udp, on the newer stock kernel. */
+TEST_F_TIMEOUT(long_run, both_ranks_send_and_then_receive, 150)
 {
 	bool full = !link_is_rdma() && !strcmp(getenv("RDGRAM_TEST_KERNEL") ?: "", "6.12");
 
