@@ -5,6 +5,7 @@
  * cut into packets before we saw it.
  */
 #include <linux/errqueue.h>
+#include <linux/file.h>
 #include <linux/module.h>
 #include <net/inet_ecn.h>
 #include <net/ip.h>
@@ -132,9 +133,12 @@ static int rdgram_udp_configure(struct rdgram_link *link, struct socket *sock)
 
 static void rdgram_udp_close(struct rdgram_link *link)
 {
-	/* Once the socket is unhashed, only RCU readers that had found it call us. */
-	rcu_assign_sk_user_data(rdgram_udp_sk(link), NULL);
-	sock_release(link->priv);
+	struct socket *sock = link->priv;
+
+	/* The file goes later, but the port now. Only RCU readers that had found it call us. */
+	rcu_assign_sk_user_data(sock->sk, NULL);
+	sock->sk->sk_prot->unhash(sock->sk);
+	fput(sock->file);
 }
 
 static int rdgram_udp_open(struct rdgram_link *link)
@@ -145,6 +149,10 @@ static int rdgram_udp_open(struct rdgram_link *link)
 
 	/* The process's own socket: its security rules apply, and it holds its namespace. */
 	err = __sock_create(link->net, link->addr.family, SOCK_DGRAM, IPPROTO_UDP, &sock, 0);
+	if (err)
+		return err;
+	/* Firewall rules find a socket's owner through its file. A failure frees the socket. */
+	err = PTR_ERR_OR_ZERO(sock_alloc_file(sock, O_NONBLOCK, NULL));
 	if (err)
 		return err;
 	link->priv = sock;

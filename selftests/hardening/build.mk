@@ -10,3 +10,4 @@ $(call selftest,selftests/hardening/allocations.c,debug)
 $(call selftest,selftests/hardening/keys.c,links)
 $(call selftest,selftests/hardening/strangers.c selftests/hardening/mock.c,timeout=300)
 $(call selftest,selftests/hardening/drops.c selftests/hardening/mock.c)
+PACKAGES += nftables

@@ -8,6 +8,7 @@
 #include "support/harness.h"
 
 #define MAX_LOOSE_PIECES	2048
+#define OUTPUT_HOOK		"type filter hook output priority 0; "
 
 static struct node node, sender;
 static struct mock mock;
@@ -202,6 +203,28 @@ TEST_F(drop, is_counted)
 
 	variant->provoke();
 	WAIT_UNTIL(counter(variant->counter) > before);
+}
+
+/* Each would otherwise keep a buffer of the link's, far beyond what was granted. */
+TEST(overlapping_pieces_do_not_pile_up)
+{
+	long long before = counter("drop_reassembly");
+
+	node_open(&node, NULL);
+	mock_open(&mock, &node);
+	mock_connect(&mock);
+	for (int offset = 1; offset <= 100; offset++)
+		send_packet(mock_bytes(&mock, 0, offset, 2000, 1000));
+	/* Three times the message is six pieces. */
+	WAIT_UNTIL(counter("drop_reassembly") == before + 94);
+}
+
+TEST(a_firewall_rule_for_the_owner_applies)
+{
+	hinder_a_send("drop_link",
+		      "ip netns exec a nft 'table inet t { chain c { " OUTPUT_HOOK
+		      "meta skuid 0 drop; }; }'",
+		      "ip netns exec a nft flush ruleset");
 }
 
 /* The one that is not above, drop_no_memory, takes fault injection: see allocations.c. */
