@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Tagged messages on a reliable datagram endpoint of the libfabric provider that the variant names. */
+/* Tagged messages on an RDM endpoint of the libfabric provider that the variant names. */
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
@@ -25,8 +25,8 @@ static struct fi_info *find_provider(struct bench *bench)
 	hints->addr_format = FI_SOCKADDR_IN;
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	hints->fabric_attr->prov_name = strdup(bench->variant);
-	check(fi_getinfo(FI_VERSION(1, 17), inet_ntoa(bench->local.sin_addr), NULL, FI_SOURCE, hints,
-			 &info), "fi_getinfo");
+	check(fi_getinfo(FI_VERSION(1, 17), inet_ntoa(bench->local.sin_addr), NULL, FI_SOURCE,
+			 hints, &info), "fi_getinfo");
 	fi_freeinfo(hints);
 	return info;
 }

@@ -145,7 +145,8 @@ static void stream(void *out, void *in, size_t size, uint64_t count)
 	await(&bench.received, recvs);
 	seconds = (double)(now_ns() - start) / 1e9;
 	printf("\"msgs_per_s\": %.1f, \"mb_per_s\": %.3f, \"cpu_ns_per_byte\": %.3f",
-	       (double)count / seconds, bytes / seconds / 1e6, (busy_seconds() - busy) * 1e9 / bytes);
+	       (double)count / seconds, bytes / seconds / 1e6,
+	       (busy_seconds() - busy) * 1e9 / bytes);
 }
 
 /* A user-space transport repairs the last loss only while it is driven. */
@@ -197,7 +198,7 @@ int main(int argc, char **argv)
 	uint16_t port;
 
 	if (argc < 8)
-		errx(2, "usage: TRANSPORT[:VARIANT] server|client poll|sleep LOCAL REMOTE PORT STEP...");
+		errx(2, "usage: TRANSPORT server|client poll|sleep LOCAL REMOTE PORT STEP...");
 	variant = argv[1];
 	strsep(&variant, ":");
 	for (size_t i = 0; i < sizeof(transports) / sizeof(*transports); i++)

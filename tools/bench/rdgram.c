@@ -130,8 +130,8 @@ static double add_idle_peers(struct bench *bench, uint64_t total)
 	bench_exchange(bench, &total, &handle, sizeof(total));
 	for (; count < total; count++) {
 		if (bench->server) {
-			check(rdgram_recv(queue, endpoint, RDGRAM_ANY_PEER, NULL, 0, TAG_IDLE, 0, NULL,
-					  RDGRAM_FOREVER), "receive");
+			check(rdgram_recv(queue, endpoint, RDGRAM_ANY_PEER, NULL, 0, TAG_IDLE, 0,
+					  NULL, RDGRAM_FOREVER), "receive");
 			continue;
 		}
 		open_endpoint(bench, others, &number);
@@ -162,7 +162,8 @@ static double prepare(struct bench *bench, const char *step, uint64_t n)
 	} else if (!strcmp(step, "bulk")) {
 		bulk = touched(BULK_SIZE);
 		for (int i = 0; i < BULK_DEPTH; i++)
-			post(bench->server ? RDGRAM_OP_RECV : RDGRAM_OP_SEND, bulk, BULK_SIZE, TAG_BULK);
+			post(bench->server ? RDGRAM_OP_RECV : RDGRAM_OP_SEND, bulk, BULK_SIZE,
+			     TAG_BULK);
 	} else {
 		errx(1, "no step %s", step);
 	}

@@ -13,21 +13,25 @@ static void *recv_buf;
 static size_t recv_len, recv_done;
 static uint64_t recvs;
 
+static void set_option(int level, int name, int value)
+{
+	check_sys(setsockopt(fd, level, name, &value, sizeof(value)), "setsockopt");
+}
+
 static void socket_open(struct bench *bench)
 {
 	bool rds = !strcmp(bench->variant, "rds");
-	int one = 1, size = RDS_BUFFER;
 
 	if (!strcmp(bench->variant, "tcp")) {
 		fd = bench->server ? tcp_accept(&bench->local) : tcp_connect(&bench->remote);
-		check_sys(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &one, sizeof(one)), "TCP_NODELAY");
+		set_option(IPPROTO_TCP, TCP_NODELAY, 1);
 		return;
 	}
-	fd = (int)check_sys(rds ? socket(AF_RDS, SOCK_SEQPACKET, 0) : socket(AF_INET, SOCK_DGRAM, 0),
-			    "socket");
+	fd = rds ? socket(AF_RDS, SOCK_SEQPACKET, 0) : socket(AF_INET, SOCK_DGRAM, 0);
+	check_sys(fd, "socket");
 	if (rds) {
-		check_sys(setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)), "SNDBUF");
-		check_sys(setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)), "RCVBUF");
+		set_option(SOL_SOCKET, SO_SNDBUFFORCE, RDS_BUFFER);
+		set_option(SOL_SOCKET, SO_RCVBUFFORCE, RDS_BUFFER);
 	}
 	check_sys(bind(fd, (struct sockaddr *)&bench->local, sizeof(bench->local)), "bind");
 	check_sys(connect(fd, (struct sockaddr *)&bench->remote, sizeof(bench->remote)), "connect");
@@ -36,7 +40,8 @@ static void socket_open(struct bench *bench)
 static void socket_send(struct bench *bench, void *buf, size_t len)
 {
 	for (size_t done = 0; done < len;) {
-		ssize_t n = send(fd, (char *)buf + done, len - done, bench->sleep ? 0 : MSG_DONTWAIT);
+		ssize_t n = send(fd, (char *)buf + done, len - done,
+				 bench->sleep ? 0 : MSG_DONTWAIT);
 
 		/* ENOBUFS is how RDS says that the receiver is full. */
 		if (n >= 0 || (errno != EAGAIN && errno != ENOBUFS))

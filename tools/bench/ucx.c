@@ -18,7 +18,10 @@ static void ucx_check(ucs_status_t status, const char *what)
 
 static void ucx_open(struct bench *bench)
 {
-	ucp_params_t params = { .field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG };
+	ucp_params_t params = {
+		.field_mask = UCP_PARAM_FIELD_FEATURES,
+		.features = UCP_FEATURE_TAG,
+	};
 	char name[ADDRESS_MAX] = {}, remote[ADDRESS_MAX];
 	ucp_ep_params_t ep_params = {
 		.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
