@@ -220,6 +220,22 @@ TEST(every_peer_has_a_reserve_past_the_budget)
 	expect_completion(&tx[0], 3, 0);
 }
 
+/* An rdma endpoint's receive ring grows to its fixed size under bursts, whoever receives. */
+static void warm_up_link(const struct node *tx, uint64_t peer, const struct node *rx)
+{
+	const int count = 8000;
+	struct rdgram_event event;
+
+	for (int i = 0; i < count; i++)
+		while (rdgram_post_send(tx->queue, peer, NULL, 0, 0, RDGRAM_F_QUIET, 0))
+			CHECK_OK(rdgram_wait(tx->queue, RDGRAM_READY_ROOM, patience()));
+	for (int i = 0; i < count; i++)
+		recv_pattern(rx, RDGRAM_ANY_PEER, 0, 0);
+	/* A busy machine may have stalled it, which must not end the flood early. */
+	CHECK_OK(rdgram_flush(tx->queue, 0, peer, patience(), NULL));
+	event_by(tx, &event, 0);
+}
+
 /* Send to a receiver that posts nothing until the sender stalls, then take it all. */
 static void flood(size_t len)
 {
@@ -234,6 +250,8 @@ static void flood(size_t len)
 	node_open(&tx, &opts);
 	node_open(&rx, &opts);
 	peer = node_connect(&tx, &rx, NULL);
+	if (link_is_rdma())
+		warm_up_link(&tx, peer, &rx);
 	memory = kernel_memory();
 	while (event.stall != RDGRAM_STALL_NO_RECEIVE) {
 		while (!rdgram_post_send(tx.queue, peer, out, len, sent, RDGRAM_F_QUIET, 0))
