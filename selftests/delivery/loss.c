@@ -161,6 +161,21 @@ TEST(crossed_handshakes_make_one_peer)
 	hosts_join();
 }
 
+/*
+ * Soft RoCE takes a drop that its own interface reports for a fatal error. Behind
+ * another qdisc the short queue drops in silence, as a switch does.
+ */
+static void shorten_queue(void)
+{
+	const char *how = "rate 200mbit limit 32";
+
+	net_impair(how);
+	if (!link_is_rdma())
+		return;
+	shell("tc qdisc replace dev $RDGRAM_TEST_NETDEV root handle 1: netem limit 100000");
+	shell("tc qdisc add dev $RDGRAM_TEST_NETDEV parent 1:1 netem %s", how);
+}
+
 static void incast_send(size_t len)
 {
 	struct rdgram_addr sink = hosts_other(false, PORT);
@@ -172,7 +187,7 @@ static void incast_send(size_t len)
 
 	for (int i = 0; i < SENDERS; i++)
 		node_open(&nodes[i], NULL);
-	net_impair("rate 200mbit limit 32");
+	shorten_queue();
 	hosts_sync();
 	for (int i = 0; i < SENDERS; i++)
 		post_send(&nodes[i], node_lookup(&nodes[i], &sink), buf, len, 1);

@@ -46,6 +46,11 @@ reset_network()
 		address replace $RDGRAM_TEST_ADDR6/64 dev $dev nodad
 		EOF
 	fi
+	# A send that fails stops the connection manager's queue pair for good.
+	if [ -n "${RDGRAM_TEST_RDMADEV-}" ] &&
+		rdma resource show qp 2>/dev/null | grep -q 'GSI state ERR'; then
+		labrdma down
+	fi
 	if [ -n "${RDGRAM_TEST_RDMADEV-}" ] && [ ! -e "/sys/class/infiniband/$RDGRAM_TEST_RDMADEV" ]; then
 		labrdma up
 	fi
