@@ -142,6 +142,4 @@ bool rdgram_addr_is_wildcard(const struct rdgram_addr *addr);
 /* Check an address from a process, and bring it into its one form. */
 int rdgram_addr_check(struct rdgram_addr *addr);
 
-extern const struct rdgram_link_ops rdgram_udp_ops;
-
 #endif

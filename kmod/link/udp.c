@@ -173,7 +173,7 @@ static bool rdgram_udp_reaches(const struct rdgram_link *link, const struct rdgr
 	       (link->addr.family == AF_INET6 && rdgram_addr_is_wildcard(&link->addr));
 }
 
-const struct rdgram_link_ops rdgram_udp_ops = {
+static const struct rdgram_link_ops rdgram_udp_ops = {
 	.kind		= RDGRAM_LINK_UDP,
 	.open		= rdgram_udp_open,
 	.close		= rdgram_udp_close,
@@ -182,3 +182,30 @@ const struct rdgram_link_ops rdgram_udp_ops = {
 	.path_destroy	= rdgram_udp_path_destroy,
 	.xmit		= rdgram_udp_xmit,
 };
+
+/*
+ * A host's first and last socket with UDP_GRO flip a static key, which patches
+ * the kernel and interrupts every CPU. This unbound one spares endpoints that.
+ */
+static struct socket *rdgram_udp_anchor;
+
+int rdgram_udp_init(void)
+{
+	struct socket **sock = &rdgram_udp_anchor;
+	int err = sock_create_kern(&init_net, AF_INET6, SOCK_DGRAM, IPPROTO_UDP, sock);
+
+	if (err == -EAFNOSUPPORT)
+		err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, sock);
+	if (err)
+		return err;
+	err = rdgram_udp_set(*sock, SOL_UDP, UDP_GRO, 1) ?: rdgram_link_register(&rdgram_udp_ops);
+	if (err)
+		sock_release(*sock);
+	return err;
+}
+
+void rdgram_udp_exit(void)
+{
+	rdgram_link_unregister(&rdgram_udp_ops);
+	sock_release(rdgram_udp_anchor);
+}

@@ -11,6 +11,9 @@ static inline struct sock *rdgram_udp_sk(const struct rdgram_link *link)
 	return ((struct socket *)link->priv)->sk;
 }
 
+int rdgram_udp_init(void);
+void rdgram_udp_exit(void);
+
 struct rdgram_path *rdgram_udp_path_create(struct rdgram_link *link, const struct rdgram_addr *to,
 					   const struct sk_buff *cause);
 void rdgram_udp_path_destroy(struct rdgram_path *path);

@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "../admin/admin.h"
+#include "../link/udp.h"
 #include "queue.h"
 
 static int __init rdgram_init(void)
@@ -18,7 +19,7 @@ static int __init rdgram_init(void)
 	rdgram_fault_wq = alloc_workqueue("rdgram-fault", WQ_UNBOUND, WQ_MAX_ACTIVE);
 	if (!rdgram_fault_wq)
 		goto destroy_wq;
-	err = rdgram_link_register(&rdgram_udp_ops);
+	err = rdgram_udp_init();
 	if (err)
 		goto destroy_fault_wq;
 	err = rdgram_admin_init();
@@ -33,7 +34,7 @@ static int __init rdgram_init(void)
 exit_admin:
 	rdgram_admin_exit();
 unregister_link:
-	rdgram_link_unregister(&rdgram_udp_ops);
+	rdgram_udp_exit();
 destroy_fault_wq:
 	destroy_workqueue(rdgram_fault_wq);
 destroy_wq:
@@ -47,7 +48,7 @@ static void __exit rdgram_exit(void)
 {
 	misc_deregister(&rdgram_device);
 	rdgram_admin_exit();
-	rdgram_link_unregister(&rdgram_udp_ops);
+	rdgram_udp_exit();
 	destroy_workqueue(rdgram_fault_wq);
 	destroy_workqueue(rdgram_wq);
 	/* Endpoints, and through them queues, are freed after a grace period. */
