@@ -59,9 +59,10 @@ void net_cut(void)
 	net_impair("loss 100%");
 }
 
+/* Removing the qdisc can drop a packet with an error, which stops soft RoCE's queue pair. */
 void net_heal(void)
 {
-	if (*hosts.side)
+	if (*hosts.side || getenv("RDGRAM_TEST_ROLE"))
 		net_impair("loss 0%");
 	else
 		shell("labnet heal");
