@@ -6,6 +6,9 @@
 . "$(dirname "$0")/../lib.sh"
 
 bytes=$((4 * 1024 * 1024 / RDGRAM_TEST_SLOWDOWN))
+# Over udp whole buffers are lost, and at 2% so few might all get through.
+loss=2%
+[ "$RDGRAM_TEST_LINK" = rdma ] || loss=15%
 
 # device_counter NAME: 0 where there is no device.
 device_counter()
@@ -26,7 +29,7 @@ cross()
 	seq 10000000 | head -c "$bytes" >"$TMP/file"
 	before=$(device_counter $name)
 	repaired=$(counter retransmits)
-	labnet impair loss 2%
+	labnet impair loss $loss
 	labsync "ready.$1"
 
 	if [ "$RDGRAM_TEST_ROLE" = "$1" ]; then
