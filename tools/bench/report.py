@@ -93,6 +93,8 @@ def spread(results: Results, key: Key) -> str:
     values = results.get(key)
     if not values:
         return "no result"
+    if len(values) == 1:
+        return number(values[0])
     return f"{number(statistics.median(values))} ({number(min(values))}–{number(max(values))})"
 
 
