@@ -7,6 +7,12 @@
 #define PATIENT		.endpoint.peer_timeout_ms = 600000
 #define IMPATIENT	.endpoint.peer_timeout_ms = (2 * TIMEOUT_MS)
 
+/* net_heal() removes the qdisc, which can fail a send, and soft RoCE takes that as fatal. */
+static void mend(void)
+{
+	net_impair("loss 0%");
+}
+
 /* Returns a handle for the other host's endpoint, once each has greeted the other. */
 static uint64_t meet(struct node *node, const struct node_opts *opts)
 {
@@ -78,7 +84,7 @@ TEST(a_cut_that_heals_is_a_stall_and_loses_nothing)
 	post_stuck_send(&node, peer, 1);
 	expect_stall(&node, peer, RDGRAM_STALL_NO_ACK);
 	hosts_sync();
-	net_heal();
+	mend();
 	recv_pattern(&node, peer, STUCK_LEN, 1);
 	expect_completion(&node, 1, 0);
 	forget_stalls(&node);
@@ -101,7 +107,7 @@ TEST(a_silent_restart_fails_old_sends_and_a_fresh_look_up_works)
 		node_open(&node, OPTS(.port = PORT));
 	}
 	hosts_sync();
-	net_heal();
+	mend();
 
 	if (a) {
 		CHECK_EQ(expect_completion(&node, 1, -ECONNRESET).outcome, RDGRAM_OUTCOME_UNKNOWN);

@@ -59,10 +59,9 @@ void net_cut(void)
 	net_impair("loss 100%");
 }
 
-/* Removing the qdisc can drop a packet with an error, which stops soft RoCE's queue pair. */
 void net_heal(void)
 {
-	if (*hosts.side || getenv("RDGRAM_TEST_ROLE"))
+	if (*hosts.side)
 		net_impair("loss 0%");
 	else
 		shell("labnet heal");
