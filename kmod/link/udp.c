@@ -149,8 +149,9 @@ static int rdgram_udp_open(struct rdgram_link *link)
 
 	/* The process's own socket: its security rules apply, and it holds its namespace. */
 	err = __sock_create(link->net, link->addr.family, SOCK_DGRAM, IPPROTO_UDP, &sock, 0);
+	/* It says ENFILE when there is no memory for an inode. */
 	if (err)
-		return err;
+		return err == -ENFILE ? -ENOMEM : err;
 	/* Firewall rules find a socket's owner through its file. A failure frees the socket. */
 	err = PTR_ERR_OR_ZERO(sock_alloc_file(sock, O_NONBLOCK, NULL));
 	if (err)
