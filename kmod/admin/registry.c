@@ -60,12 +60,15 @@ void rdgram_registry_add(struct rdgram_endpoint *endpoint)
 	mutex_unlock(&rdgram_registry_mutex);
 }
 
+/* Under the lock, so that whoever sees one of a packet's counts sees the others from then on. */
 static void rdgram_totals_add(u64 *totals, const struct rdgram_endpoint *endpoint)
 {
 	int i;
 
+	spin_lock_bh(&endpoint->queue->lock);
 	for (i = 0; i < RDGRAM_NR_COUNTERS; i++)
-		totals[i] += READ_ONCE(endpoint->ep.counters[i]);
+		totals[i] += endpoint->ep.counters[i];
+	spin_unlock_bh(&endpoint->queue->lock);
 }
 
 void rdgram_registry_remove(struct rdgram_endpoint *endpoint)
@@ -80,15 +83,15 @@ void rdgram_registry_remove(struct rdgram_endpoint *endpoint)
 
 u64 rdgram_registry_total(enum rdgram_counter counter)
 {
+	u64 totals[RDGRAM_NR_COUNTERS];
 	struct rdgram_endpoint *endpoint;
-	u64 total;
 
 	mutex_lock(&rdgram_registry_mutex);
-	total = rdgram_closed_totals[counter];
+	memcpy(totals, rdgram_closed_totals, sizeof(totals));
 	rdgram_for_each_endpoint(endpoint)
-		total += READ_ONCE(endpoint->ep.counters[counter]);
+		rdgram_totals_add(totals, endpoint);
 	mutex_unlock(&rdgram_registry_mutex);
-	return total;
+	return totals[counter];
 }
 
 void rdgram_registry_net_totals(struct net *net, u64 totals[RDGRAM_NR_COUNTERS])
