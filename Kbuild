@@ -4,9 +4,9 @@ ccflags-y += -I$(src)/include/uapi -DRDGRAM_VERSION='"$(shell cat $(src)/VERSION
 obj-m += rdgram.o
 
 rdgram-y += $(addprefix kmod/proto/, ack.o bulk.o congestion.o credit.o directory.o endpoint.o \
-	event.o flush.o frames.o handshake.o index.o input.o job.o match.o message.o op.o output.o \
-	peer.o pmtu.o reassembly.o recovery.o recv.o room.o rtt.o send.o stranger.o timer.o \
-	train.o wire.o)
+	event.o flush.o frames.o handshake.o index.o input.o job.o message.o op.o output.o peer.o \
+	pmtu.o posted.o reassembly.o recovery.o recv.o room.o rtt.o send.o stranger.o timer.o \
+	train.o unexpected.o wire.o)
 rdgram-y += $(addprefix kmod/queue/, cgroup.o chunk.o control.o copy.o device.o endpoint.o fault.o \
 	memory.o module.o queue.o receive.o rings.o submit.o transmit.o user.o wait.o worker.o)
 rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_path.o)

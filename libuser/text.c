@@ -128,6 +128,7 @@ static const struct {
 	{ ECONNABORTED,		"the sender's buffer became unreadable in mid-message" },
 	{ EAGAIN,		"a limit is reached or nothing is ready: try again" },
 	{ ENOBUFS,		"too many completions or interrupted sends are uncollected" },
+	{ ETOOMANYREFS,		"the posted receives have too many different ignore masks" },
 	{ ETIMEDOUT,		"the deadline passed" },
 	{ EINTR,		"the wait was interrupted" },
 	{ EINVAL,		"an argument is malformed or out of range" },

@@ -27,6 +27,7 @@ struct rdgram_params {
 	u64 reply_rate;
 	u64 user_queues;
 	u64 user_endpoints;
+	u64 user_held;
 };
 
 extern struct rdgram_params rdgram_params;

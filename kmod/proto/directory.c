@@ -6,7 +6,7 @@
  */
 #include "internal.h"
 
-bool rdgram_addr_same_place(const struct rdgram_addr *a, const struct rdgram_addr *b)
+static bool rdgram_addr_same_place(const struct rdgram_addr *a, const struct rdgram_addr *b)
 {
 	return a->family == b->family && a->port == b->port && a->scope == b->scope &&
 	       !memcmp(a->ip, b->ip, sizeof(a->ip));

@@ -54,7 +54,7 @@ void rdgram_ep_add(struct rdgram_core *core, struct rdgram_ep *ep)
 	INIT_LIST_HEAD(&ep->sends);
 	INIT_LIST_HEAD(&ep->failed);
 	INIT_LIST_HEAD(&ep->posted);
-	INIT_LIST_HEAD(&ep->posted_wild);
+	INIT_LIST_HEAD(&ep->unindexed);
 	INIT_LIST_HEAD(&ep->unexpected);
 	INIT_LIST_HEAD(&ep->starved);
 	INIT_LIST_HEAD(&ep->event_node);

@@ -43,10 +43,16 @@ void rdgram_flush_note_failure(struct rdgram_op *send, int status)
 	struct rdgram_peer *peer = send->peer;
 	struct rdgram_op *flush;
 
-	/* Every flush that waits for it hears of it, not only the first to finish. */
-	list_for_each_entry(flush, &send->ep->core->flushes, node)
-		if (!flush->cqe.status && rdgram_flush_covers(flush, send))
-			flush->cqe.status = status;
+	/*
+	 * Every flush that waits for it hears of it, not only the first to finish.
+	 * When a peer ends, its oldest send has told all that wait for the others.
+	 */
+	if (!peer->flushes_told) {
+		list_for_each_entry(flush, &send->ep->core->flushes, node)
+			if (!flush->cqe.status && rdgram_flush_covers(flush, send))
+				flush->cqe.status = status;
+		peer->flushes_told = rdgram_peer_ended(peer);
+	}
 	if (status == -ECANCELED)
 		return;
 	rdgram_failure_add(&peer->failure, send->order, status);
@@ -103,13 +109,14 @@ static int rdgram_flush_result(struct rdgram_core *core, struct rdgram_op *flush
 	return first ? rdgram_failure_take(first, flush->order) : flush->cqe.status;
 }
 
-static bool rdgram_ep_flushed(const struct rdgram_ep *ep, u64 mark)
+static u64 rdgram_ep_oldest_send(const struct rdgram_ep *ep)
 {
-	return list_empty(&ep->sends) ||
-	       list_first_entry(&ep->sends, struct rdgram_op, node)->order > mark;
+	return list_empty(&ep->sends) ? U64_MAX :
+	       list_first_entry(&ep->sends, struct rdgram_op, node)->order;
 }
 
-static bool rdgram_flush_done(struct rdgram_core *core, const struct rdgram_op *flush)
+/* *@oldest keeps the order of the queue's oldest send from one call to the next; it starts at 0. */
+static bool rdgram_flush_done(struct rdgram_core *core, const struct rdgram_op *flush, u64 *oldest)
 {
 	struct rdgram_peer *peer = flush->peer;
 	struct rdgram_ep *ep;
@@ -119,16 +126,18 @@ static bool rdgram_flush_done(struct rdgram_core *core, const struct rdgram_op *
 		       list_first_entry(&peer->sends, struct rdgram_op, peer_node)->order >
 		       flush->order;
 	if (flush->ep)
-		return rdgram_ep_flushed(flush->ep, flush->order);
-	list_for_each_entry(ep, &core->endpoints, node)
-		if (!rdgram_ep_flushed(ep, flush->order))
-			return false;
-	return true;
+		return rdgram_ep_oldest_send(flush->ep) > flush->order;
+	if (!*oldest) {
+		*oldest = U64_MAX;
+		list_for_each_entry(ep, &core->endpoints, node)
+			*oldest = min(*oldest, rdgram_ep_oldest_send(ep));
+	}
+	return *oldest > flush->order;
 }
 
-static void rdgram_flush_check(struct rdgram_core *core, struct rdgram_op *flush)
+static void rdgram_flush_check(struct rdgram_core *core, struct rdgram_op *flush, u64 *oldest)
 {
-	if (rdgram_flush_done(core, flush))
+	if (rdgram_flush_done(core, flush, oldest))
 		rdgram_op_finish(core, flush, rdgram_flush_result(core, flush),
 				 RDGRAM_OUTCOME_NONE);
 }
@@ -137,15 +146,18 @@ static void rdgram_flush_check(struct rdgram_core *core, struct rdgram_op *flush
 void rdgram_flush_run(struct rdgram_core *core)
 {
 	struct rdgram_op *flush, *next;
+	u64 oldest = 0;
 
 	core->flushes_stale = false;
 	list_for_each_entry_safe(flush, next, &core->flushes, node)
-		rdgram_flush_check(core, flush);
+		rdgram_flush_check(core, flush, &oldest);
 }
 
 void rdgram_flush_submit(struct rdgram_core *core, struct rdgram_ep *ep, struct rdgram_peer *peer,
 			 struct rdgram_op *op, u64 mark)
 {
+	u64 oldest = 0;
+
 	op->ep = peer ? peer->ep : ep;
 	op->peer = peer;
 	op->order = min(mark, core->order);
@@ -153,7 +165,7 @@ void rdgram_flush_submit(struct rdgram_core *core, struct rdgram_ep *ep, struct 
 	op->cqe.endpoint = op->ep ? op->ep->number : 0;
 	trace_rdgram_submit(core, op);
 	list_add_tail(&op->node, &core->flushes);
-	rdgram_flush_check(core, op);
+	rdgram_flush_check(core, op, &oldest);
 }
 
 void rdgram_flush_withdraw(struct rdgram_op *op)

@@ -26,6 +26,13 @@ void *rdgram_host_alloc_bytes(struct rdgram_core *core, size_t size, bool urgent
 void rdgram_host_free_bytes(struct rdgram_core *core, void *bytes);
 void rdgram_host_chunk_free(struct rdgram_core *core, struct rdgram_chunk *chunk);
 
+/*
+ * Count @bytes of received data that the owner's memory limit does not restrain,
+ * or refuse to. @vital data will be copied out at once, and has room of its own.
+ */
+bool rdgram_host_hold(struct rdgram_core *core, u32 bytes, bool vital);
+void rdgram_host_unhold(struct rdgram_core *core, u32 bytes);
+
 /* The most that the owner's memory limit lets an endpoint buffer. */
 u64 rdgram_host_budget(struct rdgram_core *core);
 u64 rdgram_host_random(struct rdgram_core *core);

@@ -9,6 +9,7 @@
 #include <linux/string.h>
 #include <linux/time64.h>
 
+#include "match.h"
 #include "observe.h"
 #include "proto.h"
 
@@ -68,7 +69,6 @@ static inline void rdgram_buf_read(const struct rdgram_buf *buf, u32 start, u32 
 }
 
 /* directory.c */
-bool rdgram_addr_same_place(const struct rdgram_addr *a, const struct rdgram_addr *b);
 struct rdgram_peer *rdgram_peer_by_conv(struct rdgram_ep *ep, u64 conv, bool live);
 struct rdgram_peer *rdgram_peer_by_id(struct rdgram_ep *ep, u64 id, struct rdgram_peer *after);
 struct rdgram_peer *rdgram_peer_by_addr(struct rdgram_ep *ep, const struct rdgram_addr *addr,
@@ -185,14 +185,18 @@ u64 rdgram_credit_envelopes(struct rdgram_peer *peer);
 u64 rdgram_credit_budget(struct rdgram_ep *ep);
 bool rdgram_credit_covers_newcomer(struct rdgram_ep *ep);
 
-/* match.c */
-struct rdgram_op *rdgram_match_find_op(struct rdgram_peer *peer, u16 flags, u64 tag);
-struct rdgram_msg *rdgram_match_find_msg(const struct rdgram_op *op);
-void rdgram_match_learn(struct rdgram_ep *ep, u64 ignore);
-void rdgram_match_add_op(struct rdgram_op *op);
-void rdgram_match_del_op(struct rdgram_op *op);
-void rdgram_match_add_msg(struct rdgram_msg *msg);
-void rdgram_match_del_msg(struct rdgram_msg *msg);
+/* posted.c */
+bool rdgram_posted_full(struct rdgram_ep *ep, u64 ignore);
+void rdgram_posted_add(struct rdgram_op *op);
+void rdgram_posted_del(struct rdgram_op *op);
+struct rdgram_op *rdgram_posted_find(struct rdgram_peer *peer, u16 flags, u64 tag);
+struct rdgram_op *rdgram_posted_search(struct rdgram_ep *ep, struct rdgram_op *cancel, u32 *steps);
+
+/* unexpected.c */
+void rdgram_unexpected_add(struct rdgram_msg *msg);
+void rdgram_unexpected_del(struct rdgram_msg *msg);
+void rdgram_unexpected_learn(struct rdgram_ep *ep, u64 ignore);
+struct rdgram_msg *rdgram_unexpected_search(struct rdgram_op *op, u32 *steps);
 
 /* recv.c */
 void rdgram_recv_offer(struct rdgram_msg *msg);

@@ -242,6 +242,7 @@ static void rdgram_stash_end(struct rdgram_core *core, struct rdgram_job *job)
 
 	list_for_each_entry(piece, &job->stashed, node) {
 		piece->buf = NULL;
+		piece->held = 0;
 		piece->stashed = true;
 	}
 	list_splice_tail(&job->stashed, &msg->stashed);

@@ -43,7 +43,7 @@ static struct rdgram_msg *rdgram_msg_alloc(struct rdgram_peer *peer, u64 seq, u1
 
 	/* Neither a posted receive nor the peer's reserve waits for memory. */
 	if (!msg && seq == peer->rx_seq &&
-	    (peer->nr_msgs < RDGRAM_FIRST_CREDIT || rdgram_match_find_op(peer, flags, tag)))
+	    (peer->nr_msgs < RDGRAM_FIRST_CREDIT || rdgram_posted_find(peer, flags, tag)))
 		msg = rdgram_host_alloc(core, RDGRAM_OBJ_MSG, true);
 	return msg;
 }
@@ -115,7 +115,7 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 	struct rdgram_ep *ep = peer->ep;
 
 	if (!msg->op)
-		rdgram_match_del_msg(msg);
+		rdgram_unexpected_del(msg);
 	rdgram_ordered_del(msg->announced ? &peer->open : &peer->early, &msg->seq);
 	rdgram_bookmarks_pass(ep, &msg->node);
 	list_del(&msg->node);

@@ -20,6 +20,9 @@ struct rdgram_path;
 
 #define RDGRAM_NEVER		U64_MAX
 
+/* Posted receives are indexed for this many different ignore masks at a time. */
+#define RDGRAM_MASKS		16
+
 /* Incoming data is on its way to a receive's buffer, or to the budget. */
 enum rdgram_class { RDGRAM_MATCHED, RDGRAM_BUFFERED, RDGRAM_NR_CLASSES };
 
@@ -37,6 +40,12 @@ struct rdgram_failure {
 	u64 order, last_order;
 	int status, last_status;
 	bool partly_reported;		/* the first is only known not to precede @order */
+};
+
+/* How far along a list the search with this id has come: see match.h. */
+struct rdgram_cursor {
+	u64 search;
+	struct list_head *seen;
 };
 
 /* The protocol's side of a queue. */
@@ -108,10 +117,17 @@ struct rdgram_ep {
 	struct list_head failed;	/* peers with a failure */
 	struct rdgram_failure failure;	/* of peers that are gone */
 
-	u64 match_mask;			/* tag bits left out of the indexes' keys */
 	struct list_head posted;	/* receives and peeks, oldest first */
-	struct list_head posted_wild;	/* those that ignore other bits too */
 	struct rb_root posted_index;
+	struct rdgram_mask {
+		u64 ignore;
+		u32 users;
+	} masks[RDGRAM_MASKS];
+	u32 nr_masks;			/* those from here on have no users */
+	u32 nr_unindexed;
+	struct list_head unindexed;	/* posted when all masks were taken */
+	struct rdgram_cursor cursor;	/* in @posted or @unexpected */
+	u64 match_mask;			/* tag bits left out of the messages' keys */
 	struct list_head unexpected;	/* messages, oldest first */
 	struct rb_root unexpected_index;
 	struct rb_root claimed;
@@ -261,6 +277,7 @@ struct rdgram_peer {
 	u32 sends_lost;
 	u8 stall;
 	u8 stall_unread;
+	bool flushes_told;		/* of its end */
 	bool end_raised;
 	bool end_unread;
 	bool gone;
@@ -275,7 +292,7 @@ struct rdgram_op {
 	struct rdgram_peer *peer;
 	struct list_head node;		/* in ep->sends, ep->posted or core->flushes */
 	struct list_head peer_node;	/* in peer->sends or peer->recvs */
-	struct list_head work;		/* in peer->fill or ep->posted_wild */
+	struct list_head work;		/* in peer->fill or ep->unindexed */
 	struct list_head fault_node;
 	u64 order;			/* of a flush, the last that it waits for */
 	u64 time;
@@ -303,7 +320,9 @@ struct rdgram_op {
 		struct {
 			struct rdgram_index_node index;
 			struct rdgram_msg *msg;
+			struct rdgram_mask *mask;	/* while it is indexed */
 			u64 tag, ignore, token;
+			u64 search;
 		} rx;
 	};
 };
@@ -358,6 +377,7 @@ struct rdgram_piece {
 	u64 offset;			/* in the message */
 	u32 len;
 	u32 start;
+	u32 held;			/* memory that no cgroup's limit restrains */
 	u16 stride, payload;
 	bool stashed;			/* counted against the budget */
 	u8 data[];

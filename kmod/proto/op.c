@@ -35,6 +35,8 @@ void rdgram_op_init(struct rdgram_op *op, const struct rdgram_sqe *sqe)
 	} else {
 		rdgram_index_node_init(&op->rx.index);
 		op->rx.msg = NULL;
+		op->rx.mask = NULL;
+		op->rx.search = 0;
 		op->rx.tag = sqe->tag;
 		op->rx.ignore = sqe->ignore;
 		op->rx.token = sqe->data;

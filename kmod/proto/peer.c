@@ -154,7 +154,7 @@ void rdgram_peer_end(struct rdgram_peer *peer, int status)
 		rdgram_count(peer, RDGRAM_C_PEERS_ENDED, 1);
 	rdgram_peer_stop(peer, status);
 	list_for_each_entry(op, &peer->recvs, peer_node)
-		rdgram_match_del_op(op);
+		rdgram_posted_del(op);
 	list_for_each_entry_safe(msg, next_msg, &peer->msgs, node) {
 		if (!msg->announced)
 			rdgram_msg_destroy(msg);

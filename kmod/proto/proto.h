@@ -60,10 +60,14 @@ void rdgram_op_init(struct rdgram_op *op, const struct rdgram_sqe *sqe);
  * A send of at most RDGRAM_INLINE_MAX bytes, or a buffered one of at most
  * RDGRAM_EAGER_MAX, must have its copy in op->tx.data; others up to that size
  * may. An operation whose cqe.status is already set completes with it.
+ *
+ * A receive, peek or cancel returns -EINPROGRESS after a slice of a long
+ * search. The host repeats the call, and submits nothing else in between.
  */
 int rdgram_send_submit(struct rdgram_peer *peer, struct rdgram_op *op);
 int rdgram_recv_submit(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rdgram_op *op);
-int rdgram_recv_cancel(struct rdgram_ep *ep, u64 cookie);
+/* Never takes @cancel. Without @ep it searches all endpoints. */
+int rdgram_recv_cancel(struct rdgram_core *core, struct rdgram_ep *ep, struct rdgram_op *cancel);
 /* Waits for sends up to @mark, a past value of core->order. @ep and @peer may be NULL. */
 void rdgram_flush_submit(struct rdgram_core *core, struct rdgram_ep *ep, struct rdgram_peer *peer,
 			 struct rdgram_op *op, u64 mark);

@@ -30,6 +30,8 @@ void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct
 			msg->piece_bytes -= piece->len;
 			msg->peer->ep->pieces--;
 		}
+		if (piece->held)
+			rdgram_host_unhold(core, piece->held);
 		if (piece->buf) {
 			rdgram_host_buf_put(piece->buf);
 			rdgram_host_free(core, RDGRAM_OBJ_PIECE, piece);
@@ -39,11 +41,10 @@ void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct
 	}
 }
 
-/* The window bounds these. Refusing one would hold up matched data behind its repeats. */
 static struct rdgram_piece *rdgram_piece_copy(struct rdgram_core *core,
-					      const struct rdgram_span *span, u32 len)
+					      const struct rdgram_span *span, u32 len, bool urgent)
 {
-	struct rdgram_piece *piece = rdgram_host_alloc_bytes(core, sizeof(*piece) + len, true);
+	struct rdgram_piece *piece = rdgram_host_alloc_bytes(core, sizeof(*piece) + len, urgent);
 	u32 done, start = span->start;
 
 	if (!piece)
@@ -69,6 +70,34 @@ static struct rdgram_piece *rdgram_piece_refer(struct rdgram_core *core,
 	piece->stride = span->in->stride;
 	piece->payload = span->payload;
 	rdgram_host_buf_get(piece->buf);
+	return piece;
+}
+
+/*
+ * Refusing a piece holds up matched data behind its repeats, so while the host
+ * has room for it the owner's memory limit does not apply. Past that, it does.
+ */
+static struct rdgram_piece *rdgram_piece_create(struct rdgram_msg *msg,
+						const struct rdgram_span *span, u64 offset, u64 end)
+{
+	struct rdgram_core *core = rdgram_core_of(msg->peer);
+	u32 held = span->in->footprint, len = end - offset;
+	bool refer = (end - max(offset, msg->received)) * RDGRAM_FOOTPRINT_RATIO >= held;
+	struct rdgram_piece *piece;
+
+	held = sizeof(*piece) + (refer ? held : len);
+	if (!rdgram_host_hold(core, held, msg->op && offset <= msg->received))
+		held = 0;
+	piece = refer && held ? rdgram_piece_refer(core, span) :
+				rdgram_piece_copy(core, span, len, held);
+	if (!piece) {
+		rdgram_host_unhold(core, held);
+		return NULL;
+	}
+	piece->offset = offset;
+	piece->len = len;
+	piece->held = held;
+	piece->stashed = false;
 	return piece;
 }
 
@@ -110,7 +139,6 @@ int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 		     const struct rdgram_span *span)
 {
 	u64 offset = data->offset, end = min(offset + data->len, msg->need);
-	struct rdgram_core *core = rdgram_core_of(msg->peer);
 	bool in_order = offset <= msg->received;
 	struct rdgram_piece *piece;
 	struct list_head *place;
@@ -125,15 +153,9 @@ int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 	if (!rdgram_piece_allowed(msg, end - offset, in_order))
 		return -ENOBUFS;
 
-	if ((end - max(offset, msg->received)) * RDGRAM_FOOTPRINT_RATIO >= span->in->footprint)
-		piece = rdgram_piece_refer(core, span);
-	else
-		piece = rdgram_piece_copy(core, span, end - offset);
+	piece = rdgram_piece_create(msg, span, offset, end);
 	if (!piece)
 		return -ENOMEM;
-	piece->offset = offset;
-	piece->len = end - offset;
-	piece->stashed = false;
 	list_add(&piece->node, place);
 	msg->nr_loose++;
 	msg->nr_pieces++;

@@ -4,7 +4,7 @@
 
 void rdgram_recv_fail(struct rdgram_op *op, int status)
 {
-	rdgram_match_del_op(op);
+	rdgram_posted_del(op);
 	rdgram_op_finish(op->ep->core, op, status, RDGRAM_OUTCOME_NONE);
 }
 
@@ -31,7 +31,7 @@ static bool rdgram_recv_pair(struct rdgram_op *op, struct rdgram_msg *msg)
 	rdgram_unlink(&op->peer_node);
 
 	if (op->cqe.opcode == RDGRAM_OP_RECV) {
-		rdgram_match_del_msg(msg);
+		rdgram_unexpected_del(msg);
 		rdgram_unlink(&msg->work);
 		msg->op = op;
 		op->rx.msg = msg;
@@ -39,7 +39,7 @@ static bool rdgram_recv_pair(struct rdgram_op *op, struct rdgram_msg *msg)
 		return false;
 	}
 	if (!stays) {
-		rdgram_match_del_msg(msg);
+		rdgram_unexpected_del(msg);
 		msg->token = ++ep->core->order;
 		op->cqe.token = msg->token;
 		rdgram_index_add(&ep->claimed, &msg->by_tag, msg->token, 0);
@@ -56,13 +56,13 @@ void rdgram_recv_offer(struct rdgram_msg *msg)
 
 	if (unlikely(!peer->visible))
 		rdgram_peer_reveal(peer);
-	while ((op = rdgram_match_find_op(peer, msg->flags, msg->tag))) {
-		rdgram_match_del_op(op);
+	while ((op = rdgram_posted_find(peer, msg->flags, msg->tag))) {
+		rdgram_posted_del(op);
 		if (!rdgram_recv_pair(op, msg))
 			return;
 	}
 	rdgram_count(peer, RDGRAM_C_UNEXPECTED, 1);
-	rdgram_match_add_msg(msg);
+	rdgram_unexpected_add(msg);
 }
 
 static int rdgram_recv_claimed(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rdgram_op *op)
@@ -86,7 +86,7 @@ static void rdgram_recv_post(struct rdgram_op *op)
 		if (op->ep->status)
 			rdgram_recv_fail(op, op->ep->status);
 		else
-			rdgram_match_add_op(op);
+			rdgram_posted_add(op);
 		return;
 	}
 	list_add_tail(&op->peer_node, &peer->recvs);
@@ -94,7 +94,7 @@ static void rdgram_recv_post(struct rdgram_op *op)
 		rdgram_peer_settle(peer);
 		return;
 	}
-	rdgram_match_add_op(op);
+	rdgram_posted_add(op);
 	if (unlikely(peer->state == RDGRAM_PEER_IDLE))
 		rdgram_handshake_start(peer);
 }
@@ -102,20 +102,30 @@ static void rdgram_recv_post(struct rdgram_op *op)
 int rdgram_recv_submit(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rdgram_op *op)
 {
 	bool peek = op->cqe.opcode == RDGRAM_OP_PEEK;
+	u32 steps = RDGRAM_SEARCH_STEPS;
 	struct rdgram_msg *msg = NULL;
 
-	if (!peek && op->flags & RDGRAM_F_CLAIM && !op->cqe.status)
-		return rdgram_recv_claimed(ep, peer, op);
-
-	rdgram_op_accept(ep, peer, op);
-	if (op->cqe.status) {
+	if (unlikely(op->cqe.status)) {
+		rdgram_op_accept(ep, peer, op);
 		rdgram_recv_fail(op, op->cqe.status);
 		return 0;
 	}
+	if (!peek && op->flags & RDGRAM_F_CLAIM)
+		return rdgram_recv_claimed(ep, peer, op);
+	if (unlikely(ep->nr_unindexed) && rdgram_posted_full(ep, op->rx.ignore))
+		return -ETOOMANYREFS;
+
 	if (op->rx.ignore & ~ep->match_mask)
-		rdgram_match_learn(ep, op->rx.ignore);
-	if (ep->nr_unexpected)
-		msg = rdgram_match_find_msg(op);
+		rdgram_unexpected_learn(ep, op->rx.ignore);
+	if (ep->nr_unexpected) {
+		op->ep = ep;
+		op->peer = peer;
+		msg = rdgram_unexpected_search(op, &steps);
+		if (!msg && !steps)
+			return -EINPROGRESS;
+	}
+
+	rdgram_op_accept(ep, peer, op);
 	if (msg) {
 		rdgram_recv_pair(op, msg);
 		rdgram_msg_update(msg);
@@ -127,15 +137,22 @@ int rdgram_recv_submit(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rd
 	return 0;
 }
 
-int rdgram_recv_cancel(struct rdgram_ep *ep, u64 cookie)
+int rdgram_recv_cancel(struct rdgram_core *core, struct rdgram_ep *ep, struct rdgram_op *cancel)
 {
-	struct rdgram_op *op;
+	u32 steps = RDGRAM_SEARCH_STEPS;
+	struct rdgram_op *op = NULL;
 
-	list_for_each_entry(op, &ep->posted, node) {
-		if (op->cqe.cookie == cookie) {
-			rdgram_recv_fail(op, -ECANCELED);
-			return 0;
+	if (ep) {
+		op = rdgram_posted_search(ep, cancel, &steps);
+	} else {
+		list_for_each_entry(ep, &core->endpoints, node) {
+			op = rdgram_posted_search(ep, cancel, &steps);
+			if (op || !steps)
+				break;
 		}
 	}
-	return -ENOENT;
+	if (!op)
+		return steps ? -ENOENT : -EINPROGRESS;
+	rdgram_recv_fail(op, -ECANCELED);
+	return 0;
 }

@@ -86,6 +86,7 @@ struct rdgram_user {
 	kuid_t uid;
 	refcount_t refs;
 	atomic_t queues, endpoints, faulters;
+	atomic_long_t held;		/* see rdgram_host_hold() */
 };
 
 struct rdgram_queue {
@@ -126,6 +127,7 @@ struct rdgram_queue {
 	struct list_head chunks[RDGRAM_CHUNK_ORDERS];
 	u32 chunk_bytes;
 	u64 chunk_time;
+	u64 held;			/* see rdgram_host_hold() */
 	u64 budget;
 	unsigned long budget_time;
 

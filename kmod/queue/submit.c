@@ -4,6 +4,7 @@
  * turned into requests, which may sleep, and then handed over in one lock round.
  */
 #include <linux/compat.h>
+#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "queue.h"
@@ -121,21 +122,6 @@ static int rdgram_request_prepare(struct rdgram_request *req, const struct rdgra
 	return 0;
 }
 
-static int rdgram_submit_cancel(struct rdgram_queue *queue, u32 number, u64 cookie)
-{
-	struct rdgram_endpoint *endpoint;
-	struct rdgram_ep *ep;
-
-	if (number) {
-		endpoint = rdgram_endpoint_find(queue, number);
-		return endpoint ? rdgram_recv_cancel(&endpoint->ep, cookie) : -EBADF;
-	}
-	list_for_each_entry(ep, &queue->core.endpoints, node)
-		if (!rdgram_recv_cancel(ep, cookie))
-			return 0;
-	return -ENOENT;
-}
-
 /* Takes @req only if it returns 0. */
 static int rdgram_submit_one(struct rdgram_queue *queue, struct rdgram_request *req)
 {
@@ -147,15 +133,15 @@ static int rdgram_submit_one(struct rdgram_queue *queue, struct rdgram_request *
 
 	if (unlikely(queue->shut))
 		return -ESHUTDOWN;
+	err = rdgram_resolve(queue, op->cqe.endpoint, op->cqe.peer, &ep, &peer);
+	if (err)
+		return err;
 	if (unlikely(op->cqe.opcode == RDGRAM_OP_CANCEL)) {
-		err = rdgram_submit_cancel(queue, op->cqe.endpoint, op->cqe.cookie);
+		err = rdgram_recv_cancel(&queue->core, ep, op);
 		if (!err)
 			rdgram_request_free(queue, req);
 		return err;
 	}
-	err = rdgram_resolve(queue, op->cqe.endpoint, op->cqe.peer, &ep, &peer);
-	if (err)
-		return err;
 	if (kind == RDGRAM_KIND_SEND && !peer)
 		return -ESTALE;
 	if (!ep)
@@ -169,6 +155,23 @@ static int rdgram_submit_one(struct rdgram_queue *queue, struct rdgram_request *
 					 rdgram_recv_submit(ep, peer, op);
 	if (err)
 		rdgram_limit_add(queue, kind, -1);
+	return err;
+}
+
+/* See a long search through, leaving the lock and the processor to others between its slices. */
+static int rdgram_submit_search(struct rdgram_queue *queue, struct rdgram_request *req)
+	__must_hold(&queue->lock)
+{
+	int err;
+
+	do {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		rdgram_queue_unlock(queue);
+		cond_resched();
+		rdgram_queue_lock(queue);
+		err = rdgram_submit_one(queue, req);
+	} while (err == -EINPROGRESS);
 	return err;
 }
 
@@ -204,6 +207,8 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 		if (reqs[i]->kind == RDGRAM_KIND_RECV)
 			rdgram_queue_yield(queue);
 		refusal = rdgram_submit_one(queue, reqs[i]);
+		if (unlikely(refusal == -EINPROGRESS))
+			refusal = rdgram_submit_search(queue, reqs[i]);
 		if (refusal) {
 			err = refusal;
 			break;

@@ -4,7 +4,14 @@
 #include <linux/hashtable.h>
 #include <linux/user_namespace.h>
 
+#include "../admin/admin.h"
 #include "queue.h"
+
+/*
+ * A queue tells its user's count only of whole steps, so its first needs
+ * nobody's leave, and queues seldom touch the memory that they share.
+ */
+#define RDGRAM_HELD_STEP	SZ_256K
 
 static DEFINE_HASHTABLE(rdgram_users, 6);
 /* The last reference can go in a softirq. */
@@ -54,4 +61,32 @@ void rdgram_user_put(struct rdgram_user *user)
 		kfree(user);
 	}
 	spin_unlock_bh(&rdgram_users_lock);
+}
+
+static void rdgram_held_set(struct rdgram_queue *queue, u64 held)
+{
+	long change = round_down(held, RDGRAM_HELD_STEP) - round_down(queue->held, RDGRAM_HELD_STEP);
+
+	queue->held = held;
+	if (change)
+		atomic_long_add(change, &queue->user->held);
+}
+
+bool rdgram_host_hold(struct rdgram_core *core, u32 bytes, bool vital)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+	u64 held = queue->held + bytes;
+
+	if (held >= RDGRAM_HELD_STEP &&
+	    atomic_long_read(&queue->user->held) >= READ_ONCE(rdgram_params.user_held) << vital)
+		return false;
+	rdgram_held_set(queue, held);
+	return true;
+}
+
+void rdgram_host_unhold(struct rdgram_core *core, u32 bytes)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+
+	rdgram_held_set(queue, queue->held - bytes);
 }

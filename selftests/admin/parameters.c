@@ -19,6 +19,7 @@ static const struct {
 	{ "reply_rate", 1, 10000, 10000000 },
 	{ "user_queues", 1, 1024, MIB },
 	{ "user_endpoints", 1, 16384, MIB },
+	{ "user_held", MIB, 256 * MIB, 1LL << 40 },
 };
 
 TEST(each_takes_its_range_and_nothing_else)

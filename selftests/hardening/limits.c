@@ -98,6 +98,7 @@ TEST(the_defaults_are_the_documented_ones)
 	CHECK_EQ(parameter("reply_rate"), 10000);
 	CHECK_EQ(parameter("user_queues"), 1024);
 	CHECK_EQ(parameter("user_endpoints"), 16384);
+	CHECK_EQ(parameter("user_held"), 256 * MIB);
 }
 
 static int take_receive(void *node, long number)
@@ -111,6 +112,28 @@ TEST(receives_stop_at_their_limit)
 
 	node_open(&node, NULL);
 	exceed(take_receive, &node, 4096, -EAGAIN);
+}
+
+static int take_mask(void *node, long number)
+{
+	return submit(node, SQE(.opcode = RDGRAM_OP_RECV, .flags = RDGRAM_F_TAGGED, .cookie = number,
+				.tag = 1, .ignore = number << 8));
+}
+
+TEST(receives_with_different_masks_stop_at_their_limit)
+{
+	const long limit = 16 + 1024;
+	struct node tx, rx;
+	uint64_t peer;
+
+	node_open(&tx, NULL);
+	node_open(&rx, NULL);
+	peer = node_connect(&tx, &rx, NULL);
+	exceed(take_mask, &rx, limit, -ETOOMANYREFS);
+	CHECK_OK(take_mask(&rx, 15));
+	send_pattern(&tx, peer, 0, 1 | 1024 << 8);
+	expect_completion(&rx, 1024, 0);
+	CHECK_OK(take_mask(&rx, limit));
 }
 
 static int take_flush(void *arg, long number)

@@ -129,6 +129,9 @@ static void some_pattern(struct endpoint *endpoint, struct call *call)
 	call->flags |= RDGRAM_F_TAGGED;
 	call->tag = some_tag();
 	call->ignore = masks[below(ARRAY_SIZE(masks))];
+	/* Bits that no tag has, to use up the masks that can be indexed. */
+	if (endpoint->host->index & 1)
+		call->ignore |= below(256) << 40;
 }
 
 static void do_recv(struct endpoint *endpoint)

@@ -178,7 +178,10 @@ static int submit_receive(struct request *request, struct rdgram_peer *peer)
 	      request->serial, request->sqe.peer, request->sqe.opcode, request->sqe.flags,
 	      request->sqe.tag, request->sqe.ignore, request->sqe.len);
 	host_lock(host);
-	err = rdgram_recv_submit(request->endpoint->ep, peer, request_prepare(request));
+	request_prepare(request);
+	do {
+		err = rdgram_recv_submit(request->endpoint->ep, peer, &request->op);
+	} while (err == -EINPROGRESS);
 	if (err)
 		request_free(request);
 	host_unlock(host);
@@ -220,12 +223,17 @@ void call_cancel(struct request *request)
 			 !(request->contact && request->contact->status);
 	struct endpoint *endpoint = request->endpoint;
 	u64 cookie = request->serial;
+	struct rdgram_op cancel;
 	int err;
 
 	trace(endpoint->host, "cancels %llu", cookie);
 	request->cancelled = unmatched;
 	host_lock(endpoint->host);
-	err = rdgram_recv_cancel(endpoint->ep, cookie);
+	rdgram_op_init(&cancel, &(struct rdgram_sqe){ .opcode = RDGRAM_OP_CANCEL, .cookie = cookie });
+	do {
+		err = rdgram_recv_cancel(&endpoint->host->core, cookie & 1 ? endpoint->ep : NULL,
+					 &cancel);
+	} while (err == -EINPROGRESS);
 	host_unlock(endpoint->host);
 	expect(err == (unmatched ? 0 : -ENOENT), "the cancel of %llu gives %d", cookie, err);
 }

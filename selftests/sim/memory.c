@@ -69,6 +69,26 @@ void rdgram_host_free(struct rdgram_core *core, enum rdgram_object kind, void *o
 	give_back(object);
 }
 
+bool rdgram_host_hold(struct rdgram_core *core, u32 bytes, bool vital)
+{
+	struct host *host = host_of(core);
+
+	if (!vital && chance(host->ailments.no_memory))
+		return false;
+	host->held += bytes;
+	sim.live += bytes;
+	return true;
+}
+
+void rdgram_host_unhold(struct rdgram_core *core, u32 bytes)
+{
+	struct host *host = host_of(core);
+
+	expect(bytes <= host->held, "%u bytes are let go of %llu", bytes, host->held);
+	host->held -= bytes;
+	sim.live -= bytes;
+}
+
 u64 rdgram_host_budget(struct rdgram_core *core)
 {
 	return host_of(core)->ailments.budget;

@@ -87,6 +87,7 @@ struct host {
 	struct ailments ailments;
 	u32 locked;
 	u32 nr_refusing;
+	u64 held;
 	bool limited;			/* it has had a memory limit */
 	bool off;			/* nothing that it sends leaves */
 
@@ -205,7 +206,7 @@ struct sim {
 	u64 serial;
 	u64 steps;
 	u64 progress;			/* when a copy or an operation last ended */
-	u64 live;			/* allocations */
+	u64 live;			/* allocations, and bytes held */
 	u64 lifetime;			/* the longest that any packet was under way */
 	u64 last_arrival;		/* of any packet so far, replays included */
 	u32 nr_hosts;
