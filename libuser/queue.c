@@ -84,6 +84,7 @@ static int map_rings(struct rdgram_queue *queue)
 	queue->flags = map + setup->flags_off;
 	queue->sqes = map + setup->sqes_off;
 	queue->cqes = map + setup->cqes_off;
+	queue->inlines = map + setup->inlines_off;
 	return 0;
 }
 

@@ -41,6 +41,7 @@ struct rdgram_queue {
 	const uint32_t *flags;
 	struct rdgram_sqe *sqes;
 	const struct rdgram_cqe *cqes;
+	const struct rdgram_inline *inlines;
 	void *map;
 	struct rdgram_setup setup;
 

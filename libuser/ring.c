@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The two rings: submitting, reaping and waiting. */
 #include <limits.h>
+#include <string.h>
 
 #include "queue.h"
 
@@ -11,7 +12,6 @@
 static int submit_batch(struct rdgram_queue *queue, const struct rdgram_sqe *sqes,
 			uint32_t count, unsigned int *done)
 {
-	struct rdgram_enter enter = { .size = sizeof(enter), .flags = RDGRAM_ENTER_SUBMIT };
 	uint32_t start = *queue->sq_tail, taken;
 	int err;
 
@@ -20,14 +20,14 @@ static int submit_batch(struct rdgram_queue *queue, const struct rdgram_sqe *sqe
 	/* The entries are written before the tail shows them. */
 	store_release(queue->sq_tail, start + count);
 
-	err = queue_ioctl(queue, RDGRAM_IOC_ENTER, &enter);
+	err = queue_ioctl(queue, RDGRAM_IOC_SUBMIT, NULL);
 
 	taken = load_acquire(queue->sq_head) - start;
 	*done += taken;
 	if (taken == count)
 		return 0;
 	store_release(queue->sq_tail, start + taken);
-	return enter.refused ?: err ?: -EIO;
+	return err ?: -EIO;
 }
 
 int rdgram_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqes, unsigned int count)
@@ -50,6 +50,18 @@ int rdgram_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqes, uns
 	return done ? (int)done : err;
 }
 
+static void take_slot(const struct rdgram_queue *queue, uint32_t slot, struct rdgram_cqe *cqe)
+{
+	const struct rdgram_inline *small = &queue->inlines[slot];
+
+	*cqe = queue->cqes[slot];
+	if (!(cqe->flags & RDGRAM_F_INLINE))
+		return;
+	cqe->flags &= ~RDGRAM_F_INLINE;
+	if (small->len)
+		memcpy((void *)(uintptr_t)small->buf, small->data, small->len);
+}
+
 /* Straight from the ring, whoever the completions are for. */
 int rdgram_ring_take(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count)
 {
@@ -70,7 +82,7 @@ int rdgram_ring_take(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsign
 	if (count > ready)
 		count = ready;
 	for (uint32_t i = 0; i < count; i++)
-		cqes[i] = queue->cqes[(head + i) & queue->cq_mask];
+		take_slot(queue, (head + i) & queue->cq_mask, &cqes[i]);
 	queue->taken += count;
 
 	/*

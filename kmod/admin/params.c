@@ -108,7 +108,7 @@ static bool rdgram_setup_pick(u32 *value, u32 fallback, u32 max)
 /* Check a queue's sizes, and fill in the defaults. */
 int rdgram_params_setup(struct rdgram_setup *setup)
 {
-	if (setup->flags || setup->reserved ||
+	if (setup->flags ||
 	    !rdgram_setup_pick(&setup->sq_entries, 256, SZ_32K) ||
 	    !rdgram_setup_pick(&setup->cq_entries, 1024, SZ_64K) ||
 	    !rdgram_setup_pick(&setup->send_limit, 4096, SZ_1M) ||

@@ -48,11 +48,16 @@ static struct rdgram_msg *rdgram_msg_alloc(struct rdgram_peer *peer, u64 seq, u1
 	return msg;
 }
 
+static u16 rdgram_msg_flags(const struct rdgram_data *data)
+{
+	return (data->flags & RDGRAM_DATA_TAG ? RDGRAM_F_TAGGED : 0) |
+	       (data->flags & RDGRAM_DATA_IMM ? RDGRAM_F_DATA : 0);
+}
+
 static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
 					    const struct rdgram_data *data)
 {
-	u16 flags = (data->flags & RDGRAM_DATA_TAG ? RDGRAM_F_TAGGED : 0) |
-		    (data->flags & RDGRAM_DATA_IMM ? RDGRAM_F_DATA : 0);
+	u16 flags = rdgram_msg_flags(data);
 	struct rdgram_msg *msg = rdgram_msg_alloc(peer, data->seq, flags, data->tag);
 
 	if (!msg)
@@ -245,6 +250,45 @@ static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *
 	return err;
 }
 
+/*
+ * A small message whose turn it is can go straight into the completion of a
+ * receive that allows that. It needs no state, and leaves no copy to be made.
+ */
+static bool rdgram_msg_pass(struct rdgram_peer *peer, const struct rdgram_data *data,
+			    const struct rdgram_span *span)
+{
+	u16 flags = rdgram_msg_flags(data);
+	struct rdgram_op *op;
+
+	if (!peer->ep->inline_seen || data->total > RDGRAM_INLINE_MAX ||
+	    data->seq != peer->rx_seq || !list_empty(&peer->drain) || !peer->visible)
+		return false;
+	op = rdgram_posted_find(peer, flags, data->tag);
+	if (!op || !(op->flags & RDGRAM_F_INLINE))
+		return false;
+
+	rdgram_posted_del(op);
+	op->peer = peer;
+	op->cqe.flags = flags | RDGRAM_F_INLINE;
+	op->cqe.tag = data->tag;
+	op->cqe.data = data->imm;
+	op->cqe.len = data->len;
+	op->copied = min_t(u64, data->len, op->len);
+	if (op->copied)
+		rdgram_buf_read(span->in->buf, span->start, op->copied, op->rx.data);
+	rdgram_op_finish(rdgram_core_of(peer), op, data->len > op->len ? -EMSGSIZE : 0,
+			 RDGRAM_OUTCOME_NONE);
+
+	rdgram_count(peer, RDGRAM_C_RX_MESSAGES, 1);
+	rdgram_count(peer, RDGRAM_C_RX_BYTES, data->len);
+	rdgram_msg_notify(peer, peer->rx_seq++);
+	if (peer->rx_credit == peer->rx_seq)
+		rdgram_ack_within(peer, 0);
+	if (unlikely(!RB_EMPTY_ROOT(&peer->early)))
+		rdgram_msg_announce_early(peer);
+	return true;
+}
+
 /* An error leaves the packet unacknowledged. Taking a frame twice does no harm. */
 int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 		     const struct rdgram_span *span)
@@ -259,7 +303,7 @@ int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 			return 0;
 		if (data->seq >= peer->rx_credit || !(data->flags & RDGRAM_DATA_ENVELOPE))
 			return -EPROTO;
-		return rdgram_msg_begin(peer, data, span);
+		return rdgram_msg_pass(peer, data, span) ? 0 : rdgram_msg_begin(peer, data, span);
 	}
 	if (msg->received >= msg->need)
 		return 0;

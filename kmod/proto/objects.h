@@ -125,6 +125,7 @@ struct rdgram_ep {
 	} masks[RDGRAM_MASKS];
 	u32 nr_masks;			/* those from here on have no users */
 	u32 nr_unindexed;
+	bool inline_seen;		/* a receive with RDGRAM_F_INLINE has been posted */
 	struct list_head unindexed;	/* posted when all masks were taken */
 	struct rdgram_cursor cursor;	/* in @posted or @unexpected */
 	u64 match_mask;			/* tag bits left out of the messages' keys */
@@ -321,6 +322,7 @@ struct rdgram_op {
 			struct rdgram_index_node index;
 			struct rdgram_msg *msg;
 			struct rdgram_mask *mask;	/* while it is indexed */
+			u8 *data;	/* with RDGRAM_F_INLINE, room for a small message */
 			u64 tag, ignore, token;
 			u64 search;
 		} rx;

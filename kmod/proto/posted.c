@@ -39,6 +39,7 @@ void rdgram_posted_add(struct rdgram_op *op)
 	struct rdgram_mask *mask = rdgram_posted_mask(ep, op->rx.ignore);
 
 	list_add_tail(&op->node, &ep->posted);
+	ep->inline_seen |= op->flags & RDGRAM_F_INLINE;
 	if (unlikely(!mask)) {
 		list_add_tail(&op->work, &ep->unindexed);
 		ep->nr_unindexed++;

@@ -61,6 +61,9 @@ void rdgram_op_init(struct rdgram_op *op, const struct rdgram_sqe *sqe);
  * RDGRAM_EAGER_MAX, must have its copy in op->tx.data; others up to that size
  * may. An operation whose cqe.status is already set completes with it.
  *
+ * A receive with RDGRAM_F_INLINE needs RDGRAM_INLINE_MAX bytes at op->rx.data.
+ * If its completion has that flag too, op->copied of them are filled in.
+ *
  * A receive, peek or cancel returns -EINPROGRESS after a slice of a long
  * search. The host repeats the call, and submits nothing else in between.
  */

@@ -86,7 +86,7 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 	void __user *arg = (void __user *)value;
 	int err;
 
-	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_GET_EVENT)
+	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_SUBMIT)
 		return -ENOTTY;
 	if (cmd == RDGRAM_IOC_SETUP)
 		return rdgram_queue_setup(queue, arg);
@@ -96,6 +96,8 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 	/* The mapping is how we learn of an exec, so nothing starts without it. */
 	if (!READ_ONCE(queue->mapped))
 		return -ENXIO;
+	if (cmd == RDGRAM_IOC_SUBMIT)
+		return value ? -EINVAL : rdgram_enter_submit(queue);
 	if (cmd == RDGRAM_IOC_ENTER)
 		return rdgram_enter(queue, arg);
 	if (READ_ONCE(queue->shut))

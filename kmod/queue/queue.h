@@ -57,6 +57,7 @@ struct rdgram_rings {
 	struct rdgram_shared *shared;
 	struct rdgram_sqe *sqes;
 	struct rdgram_cqe *cqes;
+	struct rdgram_inline *inlines;
 	u8 *kinds;			/* of the operation in each completion slot */
 	u32 size;
 	u32 sq_entries, cq_entries;
@@ -236,6 +237,7 @@ int rdgram_submit(struct rdgram_queue *queue) __acquires(&queue->lock);
 
 /* wait.c */
 int rdgram_enter(struct rdgram_queue *queue, void __user *arg);
+int rdgram_enter_submit(struct rdgram_queue *queue);
 int rdgram_wake(struct rdgram_queue *queue);
 int rdgram_flush(struct rdgram_queue *queue, void __user *arg);
 __poll_t rdgram_poll_mask(struct rdgram_queue *queue);

@@ -18,7 +18,9 @@ int rdgram_rings_create(struct rdgram_rings *rings, struct rdgram_setup *setup)
 	setup->flags_off = offsetof(struct rdgram_shared, flags);
 	setup->sqes_off = sizeof(struct rdgram_shared);
 	setup->cqes_off = setup->sqes_off + setup->sq_entries * sizeof(struct rdgram_sqe);
-	setup->map_size = PAGE_ALIGN(setup->cqes_off + setup->cq_entries * sizeof(*rings->cqes));
+	setup->inlines_off = setup->cqes_off + setup->cq_entries * sizeof(struct rdgram_cqe);
+	setup->map_size = PAGE_ALIGN(setup->inlines_off +
+				     setup->cq_entries * sizeof(struct rdgram_inline));
 
 	rings->kinds = kvmalloc(setup->cq_entries, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!rings->kinds)
@@ -30,6 +32,7 @@ int rdgram_rings_create(struct rdgram_rings *rings, struct rdgram_setup *setup)
 	}
 	rings->sqes = (void *)rings->shared + setup->sqes_off;
 	rings->cqes = (void *)rings->shared + setup->cqes_off;
+	rings->inlines = (void *)rings->shared + setup->inlines_off;
 	rings->size = setup->map_size;
 	rings->sq_entries = setup->sq_entries;
 	rings->cq_entries = setup->cq_entries;
@@ -138,6 +141,14 @@ static void rdgram_rings_post(struct rdgram_rings *rings, const struct rdgram_re
 
 	rings->cqes[slot] = req->op.cqe;
 	rings->kinds[slot] = req->kind;
+	if (req->op.cqe.flags & RDGRAM_F_INLINE) {
+		struct rdgram_inline *to = &rings->inlines[slot];
+
+		BUILD_BUG_ON(sizeof(to->data) != sizeof(req->data));
+		to->buf = (uintptr_t)req->buf;
+		to->len = req->op.copied;
+		memcpy(to->data, req->data, req->op.copied);
+	}
 }
 
 /* Take note of what the process has reaped, and fill the slots that this frees. */

@@ -16,7 +16,8 @@
 #define RDGRAM_SEND_FLAGS \
 	(RDGRAM_F_TAGGED | RDGRAM_F_DATA | RDGRAM_F_IOVEC | RDGRAM_F_BUFFERED | RDGRAM_F_QUIET)
 #define RDGRAM_RECV_FLAGS \
-	(RDGRAM_F_TAGGED | RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_CLAIM | RDGRAM_F_DROP)
+	(RDGRAM_F_TAGGED | RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_CLAIM | RDGRAM_F_DROP | \
+	 RDGRAM_F_INLINE)
 #define RDGRAM_PEEK_FLAGS	(RDGRAM_F_TAGGED | RDGRAM_F_WAIT | RDGRAM_F_CLAIM)
 
 static bool rdgram_sqe_valid(const struct rdgram_sqe *sqe)
@@ -33,6 +34,9 @@ static bool rdgram_sqe_valid(const struct rdgram_sqe *sqe)
 		       (flags & RDGRAM_F_DATA || !sqe->data);
 	case RDGRAM_OP_RECV:
 		if (flags & RDGRAM_F_DROP && (sqe->buf || sqe->len || flags & RDGRAM_F_IOVEC))
+			return false;
+		if (flags & RDGRAM_F_INLINE &&
+		    flags & (RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_DROP))
 			return false;
 		return !(flags & ~RDGRAM_RECV_FLAGS) &&
 		       (flags & RDGRAM_F_CLAIM ? !(flags & RDGRAM_F_TAGGED) : !sqe->data);
@@ -112,6 +116,8 @@ static int rdgram_request_prepare(struct rdgram_request *req, const struct rdgra
 	req->op.cqe.endpoint = sqe->endpoint;
 	req->op.cqe.peer = sqe->peer;
 
+	if (sqe->flags & RDGRAM_F_INLINE)
+		req->op.rx.data = req->data;
 	if (sqe->flags & RDGRAM_F_IOVEC)
 		err = rdgram_request_get_iovec(req);
 	if (!err && send)

@@ -131,6 +131,20 @@ int rdgram_enter(struct rdgram_queue *queue, void __user *arg)
 	return err;
 }
 
+/* The commonest call of all has no argument to fetch and no result to store. */
+int rdgram_enter_submit(struct rdgram_queue *queue)
+{
+	int refused;
+
+	if (mutex_lock_interruptible(&queue->submit_mutex))
+		return -ERESTARTNOHAND;
+	refused = rdgram_submit(queue);
+	mutex_unlock(&queue->submit_mutex);
+	rdgram_attend(queue);
+	rdgram_queue_unlock(queue);
+	return refused;
+}
+
 int rdgram_wake(struct rdgram_queue *queue)
 {
 	rdgram_queue_lock(queue);

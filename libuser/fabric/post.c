@@ -29,6 +29,8 @@ static size_t set_buffer(struct rdgram_sqe *sqe, const struct fi_msg_tagged *msg
 	if (msg->iov_count == 1) {
 		sqe->buf = (uintptr_t)msg->msg_iov->iov_base;
 		sqe->len = msg->msg_iov->iov_len;
+		if (sqe->opcode == RDGRAM_OP_RECV)
+			sqe->flags |= RDGRAM_F_INLINE;
 		return sqe->len;
 	}
 	if (msg->iov_count) {

@@ -47,7 +47,6 @@ TEST(setup_and_mmap_come_first_and_once)
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_ENTER, NULL), -ENXIO);
 	CHECK(map_fails(fd, page, MAP_SHARED, 0));
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_SETUP, SIZED(rdgram_setup, .flags = 1)), -EINVAL);
-	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_SETUP, SIZED(rdgram_setup, .reserved = 1)), -EINVAL);
 	CHECK_OK(raw_ioctl(fd, RDGRAM_IOC_SETUP, &setup));
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_SETUP, SIZED(rdgram_setup)), -EBUSY);
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_ENTER, NULL), -ENXIO);

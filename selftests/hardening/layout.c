@@ -51,13 +51,16 @@ PIN_LAYOUT(rdgram_cqe, 80,
 	   F(flags, 14, 2), F(peer, 16, 8), F(context, 24, 8), F(tag, 32, 8), F(data, 40, 8),
 	   F(len, 48, 8), F(token, 56, 8), F(endpoint, 64, 4), F(reserved, 68, 12))
 
+PIN_LAYOUT(rdgram_inline, 144,
+	   F(buf, 0, 8), F(len, 8, 4), F(reserved, 12, 4), F(data, 16, 128))
+
 PIN_LAYOUT(rdgram_setup, 80,
 	   F(size, 0, 4), F(flags, 4, 4), F(sq_entries, 8, 4), F(cq_entries, 12, 4),
 	   F(send_limit, 16, 4), F(recv_limit, 20, 4), F(peer_send_limit, 24, 4),
 	   F(abi_version, 28, 4), F(features, 32, 8), F(buffered_max, 40, 4),
 	   F(map_size, 44, 4), F(sq_head_off, 48, 4), F(sq_tail_off, 52, 4),
 	   F(cq_head_off, 56, 4), F(cq_tail_off, 60, 4), F(flags_off, 64, 4),
-	   F(sqes_off, 68, 4), F(cqes_off, 72, 4), F(reserved, 76, 4))
+	   F(sqes_off, 68, 4), F(cqes_off, 72, 4), F(inlines_off, 76, 4))
 
 PIN_LAYOUT(rdgram_enter, 32,
 	   F(size, 0, 4), F(flags, 4, 4), F(deadline, 8, 8), F(wait, 16, 4), F(ready, 20, 4),
@@ -133,6 +136,7 @@ static const struct {
 	C(IOC_ENDPOINT_QUERY, 0xd706), C(IOC_PEER_LOOKUP, 0xd707), C(IOC_PEER_CONTEXT, 0xd708),
 	C(IOC_PEER_QUERY, 0xd709), C(IOC_FLUSH, 0xd70a), C(IOC_DISCARD, 0xd70b),
 	C(IOC_GET_EVENT, 0xd70c), C(ADDR_STRLEN, 128), C(EVENT_STRLEN, 384),
+	C(F_INLINE, 0x100), C(INLINE_SIZE, 128), C(IOC_SUBMIT, 0xd70d),
 };
 
 TEST(constants_and_ioctl_numbers)

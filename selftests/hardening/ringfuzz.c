@@ -87,14 +87,14 @@ static void fuzzer_open(struct fuzzer *f)
 static struct rdgram_sqe random_entry(struct fuzzer *f, uint64_t cookie)
 {
 	struct rdgram_sqe sqe = { .cookie = cookie };
-	uint16_t flags = random_next(&f->state) & below(f, 256);
+	uint16_t flags = random_next(&f->state) & below(f, 512);
 
 	sqe.opcode = PICK(f, RDGRAM_OP_SEND, RDGRAM_OP_SEND, RDGRAM_OP_SEND, RDGRAM_OP_RECV,
 			  RDGRAM_OP_RECV, RDGRAM_OP_RECV, RDGRAM_OP_PEEK, RDGRAM_OP_CANCEL);
 	if (sqe.opcode == RDGRAM_OP_CANCEL)
 		return *SQE(.opcode = sqe.opcode, .cookie = cookie - below(f, 50));
 	if (sqe.opcode == RDGRAM_OP_SEND)
-		flags &= ~(RDGRAM_F_WAIT | RDGRAM_F_CLAIM | RDGRAM_F_DROP);
+		flags &= ~(RDGRAM_F_WAIT | RDGRAM_F_CLAIM | RDGRAM_F_DROP | RDGRAM_F_INLINE);
 	else if (sqe.opcode == RDGRAM_OP_RECV)
 		flags &= ~(RDGRAM_F_WAIT | RDGRAM_F_DATA | RDGRAM_F_BUFFERED);
 	else

@@ -140,6 +140,8 @@ static void do_recv(struct endpoint *endpoint)
 
 	some_pattern(endpoint, &call);
 	some_buffer(&call);
+	if (!(call.flags & RDGRAM_F_DROP) && chance(500))
+		call.flags |= RDGRAM_F_INLINE;
 	call_recv(endpoint, chance(400) ? some_contact(endpoint) : NULL, RDGRAM_OP_RECV, &call);
 }
 

@@ -179,6 +179,10 @@ static int submit_receive(struct request *request, struct rdgram_peer *peer)
 	      request->sqe.tag, request->sqe.ignore, request->sqe.len);
 	host_lock(host);
 	request_prepare(request);
+	if (request->sqe.flags & RDGRAM_F_INLINE) {
+		request->copy = zalloc(RDGRAM_INLINE_MAX);
+		request->op.rx.data = request->copy;
+	}
 	do {
 		err = rdgram_recv_submit(request->endpoint->ep, peer, &request->op);
 	} while (err == -EINPROGRESS);

@@ -326,6 +326,11 @@ void ledger_receive_over(struct request *request)
 		       message->taken_before);
 		message->taken_by = request->serial;
 	}
+	if (cqe->flags & RDGRAM_F_INLINE) {
+		request->written = request->op.copied;
+		expect(!memcmp(request->copy, content(message, 0), request->written),
+		       "message %llu is altered", message->serial);
+	}
 	if (!peek) {
 		check_received(request, message);
 	} else if (claim) {

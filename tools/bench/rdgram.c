@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* rdgram on the link that the variant names, and the loads that it is measured under. */
+/* rdgram, and the loads that it is measured under. Variants: "rdma", and "plain" receives. */
 #include <rdgram.h>
 #include <stdio.h>
 
@@ -19,6 +19,7 @@ static uint64_t peer, ignore;
 static struct rdgram_addr remote;
 static struct rdgram_sqe batch[BATCH];
 static unsigned int batched;
+static uint16_t recv_flags;
 static void *bulk;
 
 static void submit(void)
@@ -34,7 +35,7 @@ static void post(uint8_t opcode, void *buf, size_t len, uint64_t tag)
 		submit();
 	batch[batched++] = (struct rdgram_sqe){
 		.opcode = opcode,
-		.flags = RDGRAM_F_TAGGED,
+		.flags = RDGRAM_F_TAGGED | (opcode == RDGRAM_OP_RECV ? recv_flags : 0),
 		.cookie = tag,
 		.peer = peer,
 		.buf = (uintptr_t)buf,
@@ -59,6 +60,7 @@ static void rdgram_open(struct bench *bench)
 {
 	struct rdgram_addr name;
 
+	recv_flags = strcmp(bench->variant, "plain") ? RDGRAM_F_INLINE : 0;
 	check(rdgram_queue_open(&queue, NULL), "open a queue");
 	open_endpoint(bench, queue, &endpoint);
 	check(rdgram_endpoint_name(queue, endpoint, &name), "name");

@@ -66,6 +66,8 @@ struct rdgram_addr {
 #define RDGRAM_F_CLAIM		(1U << 6)
 /* receive: throw the message away; there is no buffer */
 #define RDGRAM_F_DROP		(1U << 7)
+/* receive: a small message may come in a struct rdgram_inline; completion: it has */
+#define RDGRAM_F_INLINE		(1U << 8)
 
 /**
  * struct rdgram_sqe - one operation; every field is input, unused ones are 0
@@ -108,7 +110,8 @@ struct rdgram_sqe {
  * @status:	0 or a negative errno
  * @opcode:	RDGRAM_OP_*
  * @outcome:	RDGRAM_OUTCOME_*
- * @flags:	RDGRAM_F_TAGGED and RDGRAM_F_DATA, as the message has them
+ * @flags:	RDGRAM_F_TAGGED and RDGRAM_F_DATA, as the message has them; in the
+ *		ring also RDGRAM_F_INLINE
  * @peer:	the peer, or 0 if the operation never had one
  * @context:	that peer's context
  * @tag:	the message's tag
@@ -132,6 +135,25 @@ struct rdgram_cqe {
 	__u64	token;
 	__u32	endpoint;
 	__u32	reserved[3];
+};
+
+#define RDGRAM_INLINE_SIZE	128
+
+/**
+ * struct rdgram_inline - data that whoever reaps a completion has to copy
+ * @buf:	the receive's buffer
+ * @len:	how much of @data belongs there
+ * @reserved:	zero today
+ * @data:	the start of the message
+ *
+ * There is one for each slot of the completion ring. It is valid if the
+ * completion in that slot has RDGRAM_F_INLINE.
+ */
+struct rdgram_inline {
+	__u64	buf;
+	__u32	len;
+	__u32	reserved;
+	__u8	data[RDGRAM_INLINE_SIZE];
 };
 
 /* Bits of the flags word in the shared page. Only the kernel writes it. */
@@ -159,7 +181,7 @@ struct rdgram_cqe {
  * @flags_off:		out: offset of a __u32 of RDGRAM_RING_*
  * @sqes_off:		out: offset of the submission entries
  * @cqes_off:		out: offset of the completion entries
- * @reserved:		zero
+ * @inlines_off:	out: offset of their struct rdgram_inline
  *
  * An input of 0 asks for the default.
  */
@@ -182,7 +204,7 @@ struct rdgram_setup {
 	__u32	flags_off;
 	__u32	sqes_off;
 	__u32	cqes_off;
-	__u32	reserved;
+	__u32	inlines_off;
 };
 
 #define RDGRAM_ENTER_SUBMIT	(1U << 0)
@@ -454,5 +476,7 @@ struct rdgram_event {
 #define RDGRAM_IOC_FLUSH		_IO(RDGRAM_IOC_MAGIC, 0x0a)
 #define RDGRAM_IOC_DISCARD		_IO(RDGRAM_IOC_MAGIC, 0x0b)
 #define RDGRAM_IOC_GET_EVENT		_IO(RDGRAM_IOC_MAGIC, 0x0c)
+/* Enter with RDGRAM_ENTER_SUBMIT alone. Takes 0, and fails with what was refused. */
+#define RDGRAM_IOC_SUBMIT		_IO(RDGRAM_IOC_MAGIC, 0x0d)
 
 #endif /* _UAPI_LINUX_RDGRAM_H */
