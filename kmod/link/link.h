@@ -118,7 +118,7 @@ static inline bool rdgram_skb_is_notice(const struct sk_buff *skb)
  */
 void rdgram_link_receive_begin(struct rdgram_link *link);
 void rdgram_link_receive_end(struct rdgram_link *link);
-/* Consumes one reference to @skb, and may take more while its payload waits. */
+/* May take references to @skb while its payload waits. */
 void rdgram_link_receive(struct rdgram_link *link, struct sk_buff *skb,
 			 const struct rdgram_addr *from, bool ce);
 /* @status is -ECONNREFUSED or -EHOSTUNREACH; @quote is NULL unless the network sent one. */

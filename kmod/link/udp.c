@@ -47,6 +47,7 @@ static void rdgram_udp_receive(struct rdgram_link *link, struct sk_buff *skb)
 	rdgram_link_receive_begin(link);
 	rdgram_link_receive(link, skb, &from, INET_ECN_is_ce(dsfield));
 	rdgram_link_receive_end(link);
+	consume_skb(skb);
 }
 
 static void rdgram_udp_data_ready(struct sock *sk)

@@ -33,8 +33,10 @@ static inline void rdgram_count(struct rdgram_peer *peer, enum rdgram_counter co
 static inline void rdgram_peer_poke(struct rdgram_peer *peer)
 {
 	/* One that waits for a paused link can have a new deadline all the same. */
-	if ((list_empty(&peer->active) || peer->ep->paused) && peer->state != RDGRAM_PEER_ENDED)
-		list_move_tail(&peer->active, &rdgram_core_of(peer)->active);
+	if ((list_empty(&peer->active) || peer->ep->paused) && peer->state != RDGRAM_PEER_ENDED) {
+		rdgram_unlink(&peer->active);
+		list_add_tail(&peer->active, &rdgram_core_of(peer)->active);
+	}
 }
 
 static inline void rdgram_peer_progress(struct rdgram_peer *peer)

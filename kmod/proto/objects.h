@@ -77,6 +77,8 @@ struct rdgram_core {
 	u32 room_base;			/* its value when the queue last became full */
 	u32 room_reopened;
 	bool full;
+
+	u8 frame[RDGRAM_FRAME_MAX];	/* scratch; on the stack it would be cleared for each frame */
 };
 
 struct rdgram_config {

@@ -16,6 +16,7 @@
 #include "../proto/proto.h"
 
 #define RDGRAM_CHUNK_ORDERS	5
+#define RDGRAM_SUBMIT_BATCH	64
 /* So many of a queue's page faults can be stuck before its others have to wait. */
 #define RDGRAM_FAULT_WORKERS	4
 
@@ -132,8 +133,9 @@ struct rdgram_queue {
 	u64 budget;
 	unsigned long budget_time;
 
-	struct mutex submit_mutex;	/* guards @spare and the submission ring */
+	struct mutex submit_mutex;	/* guards these two and the submission ring */
 	struct rdgram_pool spare;
+	struct rdgram_request *batch[RDGRAM_SUBMIT_BATCH];
 
 	struct mutex mutex;		/* serialises set-up, opening, closing and shutdown */
 	u32 last_endpoint;

@@ -32,7 +32,6 @@ void rdgram_link_receive(struct rdgram_link *link, struct sk_buff *skb,
 	lockdep_assert_held(&endpoint->queue->lock);
 	if (likely(endpoint->open))
 		rdgram_ep_input(&endpoint->ep, &in);
-	consume_skb(skb);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_receive);
 
@@ -81,15 +80,13 @@ void rdgram_host_buf_put(struct rdgram_buf *buf)
 	consume_skb((struct sk_buff *)buf);
 }
 
-const void *rdgram_host_buf_peek(const struct rdgram_buf *buf, u32 start, u32 size, void *scratch)
+static const void *rdgram_skb_peek_frags(const struct sk_buff *skb, u32 start, u32 size,
+					 void *scratch)
 {
-	const struct sk_buff *skb = (const struct sk_buff *)buf;
 	const struct skb_shared_info *shinfo = skb_shinfo(skb);
 	u32 at = skb_headlen(skb);
 	int i;
 
-	if (start + size <= at)
-		return skb->data + start;
 	for (i = 0; !IS_ENABLED(CONFIG_HIGHMEM) && i < shinfo->nr_frags && start >= at; i++) {
 		const skb_frag_t *frag = &shinfo->frags[i];
 		const void *data = skb_frag_address_safe(frag);
@@ -102,4 +99,14 @@ const void *rdgram_host_buf_peek(const struct rdgram_buf *buf, u32 start, u32 si
 	if (skb_copy_bits(skb, start, scratch, size))
 		memset(scratch, 0, size);
 	return scratch;
+}
+
+inline const void *rdgram_host_buf_peek(const struct rdgram_buf *buf, u32 start, u32 size,
+					void *scratch)
+{
+	const struct sk_buff *skb = (const struct sk_buff *)buf;
+
+	if (start + size <= skb_headlen(skb))
+		return skb->data + start;
+	return rdgram_skb_peek_frags(skb, start, size, scratch);
 }

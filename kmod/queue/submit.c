@@ -9,7 +9,6 @@
 
 #include "queue.h"
 
-#define RDGRAM_SUBMIT_BATCH	64
 /* A send up to this size is copied at once, and shares packets with its neighbours. */
 #define RDGRAM_COPY_MAX		2048
 
@@ -191,7 +190,7 @@ static bool rdgram_submit_may_overdraw(const struct rdgram_queue *queue)
 static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 	__acquires(&queue->lock)
 {
-	struct rdgram_request *reqs[RDGRAM_SUBMIT_BATCH];
+	struct rdgram_request **reqs = queue->batch;
 	struct rdgram_rings *rings = &queue->rings;
 	u32 i, good = 0, made = 0, mask = rings->sq_entries - 1;
 	int err = 0, refusal;

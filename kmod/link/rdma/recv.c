@@ -214,7 +214,7 @@ static void rdgram_ud_deliver(struct rdgram_ud *ud, struct rdgram_link *link,
 		prefix = rdgram_ud_prefix(buffer->skb);
 		rdgram_ud_addr(ud, &from, &prefix->header.source,
 			       be16_to_cpu(prefix->header.source_port));
-		rdgram_link_receive(link, skb_get(buffer->skb), &from,
+		rdgram_link_receive(link, buffer->skb, &from,
 				    rdgram_ud_is_congested(&wcs[i], &prefix->network));
 	}
 	rdgram_link_receive_end(link);
