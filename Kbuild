@@ -11,7 +11,8 @@ rdgram-y += $(addprefix kmod/admin/, attrs.o bookmark.o debugfs.o dump.o endings
 
 # Most of datapath.c's functions have a caller or two. KASAN's frames would grow too large.
 ifndef CONFIG_KASAN
-CFLAGS_kmod/datapath.o += $(call cc-option,-finline-limit=250 --param=inline-unit-growth=100)
+CFLAGS_kmod/datapath.o += $(call cc-option,-finline-limit=250 --param=inline-unit-growth=200 \
+	--param=large-function-growth=400)
 endif
 
 # The tracing macros include trace.h again, through the search path.

@@ -140,11 +140,23 @@ static void rdgram_ud_poll_start(struct rdgram_ud *ud)
 	local_bh_enable();
 }
 
+static void rdgram_ud_kick(struct irq_work *work)
+{
+	irq_poll_sched(&container_of(work, struct rdgram_ud, kick)->poller);
+}
+
+/*
+ * An adapter calls this from an interrupt, at whose end the poller runs. A
+ * software device calls from a thread, which would leave it to ksoftirqd.
+ */
 static void rdgram_ud_cq_event(struct ib_cq *cq, void *context)
 {
 	struct rdgram_ud *ud = context;
 
-	irq_poll_sched(&ud->poller);
+	if (in_task())
+		irq_work_queue(&ud->kick);
+	else
+		irq_poll_sched(&ud->poller);
 }
 
 /* From the reset state to ready. */
@@ -303,6 +315,7 @@ int rdgram_ud_qp_create(struct rdgram_ud *ud)
 	INIT_DELAYED_WORK(&ud->reset, rdgram_ud_qp_reset);
 	irq_poll_init(&ud->poller, RDGRAM_UD_POLL_WEIGHT, rdgram_ud_poll);
 	irq_poll_disable(&ud->poller);
+	init_irq_work(&ud->kick, rdgram_ud_kick);
 
 	err = rdgram_ud_fit_device(ud) ?: rdgram_ud_recv_init(ud);
 	if (err)
@@ -338,6 +351,7 @@ free_qp:
 	rdgram_ud_qp_free(ud);
 free_cq:
 	ib_destroy_cq(ud->cq);
+	irq_work_sync(&ud->kick);
 free_pd:
 	ib_dealloc_pd(ud->pd);
 free_buffers:
@@ -361,6 +375,7 @@ void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 	if (RDGRAM_CQ_EVENTS_LINGER && ud->used)
 		synchronize_rcu();
 	ib_destroy_cq(ud->cq);
+	irq_work_sync(&ud->kick);
 	ib_dealloc_pd(ud->pd);
 	rdgram_ud_recv_free(ud);
 }

@@ -22,6 +22,7 @@
 #include <linux/kref.h>
 #include <linux/list.h>
 #include <linux/irq_poll.h>
+#include <linux/irq_work.h>
 #include <linux/rbtree.h>
 #include <linux/workqueue.h>
 #include <rdma/ib_verbs.h>
@@ -147,6 +148,7 @@ struct rdgram_ud {
 	struct ib_cq *cq;
 	struct ib_qp *qp;
 	struct irq_poll poller;
+	struct irq_work kick;			/* schedules it on behalf of a thread */
 	struct ib_event_handler port_events;
 	struct delayed_work reset;
 	atomic_t epoch;				/* older handles may be wrong */
