@@ -12,6 +12,7 @@
 /* So many small copies are done in one hold of the lock. */
 #define RDGRAM_INLINE_BATCH	64
 #define RDGRAM_WORK_ROUNDS	32
+#define RDGRAM_BUSY_ROUNDS	4
 #define RDGRAM_STARVED_TICK	(HZ / 50)
 
 struct workqueue_struct *rdgram_wq;
@@ -50,8 +51,12 @@ void rdgram_work(struct rdgram_queue *queue)
 
 	lockdep_assert_held(&queue->lock);
 	while (rounds < RDGRAM_WORK_ROUNDS && rdgram_work_wanted(queue)) {
-		/* Let the process answer its completions with receives, which save the stash. */
-		if (list_empty(&queue->core.jobs) && queue->rings.position != position)
+		/*
+		 * Let the process see to its completions: they should not wait
+		 * behind bulk copies, and its next receives save the stash.
+		 */
+		if (queue->rings.position != position &&
+		    (rounds >= RDGRAM_BUSY_ROUNDS || list_empty(&queue->core.jobs)))
 			break;
 		if (!rdgram_job_begin(&queue->core, &job))
 			break;
