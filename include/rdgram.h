@@ -105,7 +105,8 @@ int rdgram_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqes, uns
 int rdgram_post_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
 		     uint64_t tag, unsigned int flags, uint64_t cookie);
 int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
-		     size_t len, uint64_t tag, uint64_t ignore, uint64_t cookie);
+		     size_t len, uint64_t tag, uint64_t ignore, unsigned int flags,
+		     uint64_t cookie);
 int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, uint64_t tag,
 		     uint64_t ignore, unsigned int flags, uint64_t cookie);
 /*

@@ -184,11 +184,12 @@ int rdgram_post_send(struct rdgram_queue *queue, uint64_t peer, const void *buf,
 }
 
 int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
-		     size_t len, uint64_t tag, uint64_t ignore, uint64_t cookie)
+		     size_t len, uint64_t tag, uint64_t ignore, unsigned int flags,
+		     uint64_t cookie)
 {
 	struct rdgram_sqe sqe = {
 		.opcode = RDGRAM_OP_RECV,
-		.flags = RDGRAM_F_TAGGED,
+		.flags = RDGRAM_F_TAGGED | flags,
 		.endpoint = endpoint,
 		.cookie = cookie,
 		.peer = peer,
@@ -198,7 +199,7 @@ int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 		.ignore = ignore,
 	};
 
-	return submit_one(queue, &sqe);
+	return flags > UINT16_MAX ? -EINVAL : submit_one(queue, &sqe);
 }
 
 int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, uint64_t tag,

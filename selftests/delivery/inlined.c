@@ -3,13 +3,12 @@
 #include "support/raw.h"
 #include "two.h"
 
-#define INLINE		(RDGRAM_F_TAGGED | RDGRAM_F_INLINE)
 #define ROOM		((size_t)2 * RDGRAM_INLINE_SIZE)
 
 static void post_inline(const struct node *node, void *buf, size_t len, uint64_t tag)
 {
-	CHECK_OK(submit(node, RECV(.flags = INLINE, .buf = (uintptr_t)buf, .len = len, .tag = tag,
-				   .cookie = tag)));
+	CHECK_OK(rdgram_post_recv(node->queue, node->endpoint, RDGRAM_ANY_PEER, buf, len, tag, 0,
+				  RDGRAM_F_INLINE, tag));
 }
 
 TEST_F(two, every_size_arrives_whether_it_or_its_receive_is_first)

@@ -14,7 +14,8 @@ static void send_marked(const struct node *node, uint64_t peer, uint64_t tag, ui
 static void post_masked(const struct node *node, uint64_t peer, uint64_t tag, uint64_t ignore,
 			uint64_t cookie)
 {
-	CHECK_OK(rdgram_post_recv(node->queue, node->endpoint, peer, NULL, 0, tag, ignore, cookie));
+	CHECK_OK(rdgram_post_recv(node->queue, node->endpoint, peer, NULL, 0, tag, ignore, 0,
+				  cookie));
 }
 
 static struct rdgram_cqe peek(const struct node *node, uint64_t tag, unsigned int flags, int status)

@@ -153,7 +153,7 @@ TEST_F(peer, send)
 
 TEST_F(peer, receive)
 {
-	CHECK_EQ(rdgram_post_recv(self->near.queue, 0, self->handle, NULL, 0, PROBE, 0, PROBE),
+	CHECK_EQ(rdgram_post_recv(self->near.queue, 0, self->handle, NULL, 0, PROBE, 0, 0, PROBE),
 		 variant->refusal);
 	expect_result(&self->near, variant->refusal ? PENDING : variant->receive);
 	if (variant->column == ENDED)
@@ -192,7 +192,7 @@ TEST_F(peer, waiting_peek)
 
 TEST_F(peer, cancel)
 {
-	CHECK_EQ(rdgram_post_recv(self->near.queue, 0, self->handle, NULL, 0, PROBE, 0, PROBE),
+	CHECK_EQ(rdgram_post_recv(self->near.queue, 0, self->handle, NULL, 0, PROBE, 0, 0, PROBE),
 		 variant->refusal);
 	CHECK_EQ(rdgram_cancel(self->near.queue, PROBE), variant->cancel);
 	if (!variant->refusal)

@@ -26,7 +26,8 @@ static void live(const struct rdgram_addr *server, int *stage)
 	*stage = 1;
 	peer = node_lookup(&node, server);
 	for (int i = 0; i < 2; i++)
-		CHECK_OK(rdgram_post_recv(node.queue, 0, peer, incoming[i], ECHO_MAX, 0, ~0ULL, 0));
+		CHECK_OK(rdgram_post_recv(node.queue, 0, peer, incoming[i], ECHO_MAX, 0, ~0ULL,
+					  0, 0));
 	post_send(&node, peer, small, sizeof(small), 1);
 	post_send(&node, peer, large, sizeof(large), 2);
 	*stage = 2;

@@ -54,7 +54,7 @@ static void post_many(const struct node *node, uint64_t first)
 static void post_masked(const struct node *node, uint64_t tag, uint64_t ignore)
 {
 	CHECK_OK(rdgram_post_recv(node->queue, node->endpoint, RDGRAM_ANY_PEER, NULL, 0, tag,
-				  ignore, tag));
+				  ignore, 0, tag));
 }
 
 /* With the fixture's hint all messages have one key, so the index cannot serve either mask. */

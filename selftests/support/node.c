@@ -150,7 +150,7 @@ void post_send(const struct node *node, uint64_t peer, const void *buf, size_t l
 
 void post_recv(const struct node *node, uint64_t peer, void *buf, size_t len, uint64_t tag)
 {
-	CHECK_OK(rdgram_post_recv(node->queue, node->endpoint, peer, buf, len, tag, 0, tag));
+	CHECK_OK(rdgram_post_recv(node->queue, node->endpoint, peer, buf, len, tag, 0, 0, tag));
 }
 
 void send_pattern(const struct node *node, uint64_t peer, size_t len, uint64_t tag)

@@ -36,7 +36,7 @@ static void post(const struct run *run, char *buf, uint64_t number)
 	} else {
 		/* Any tag matches, so only the order of sending puts the right one here. */
 		CHECK_OK(rdgram_post_recv(node->queue, node->endpoint, run->peer, buf,
-					  run->stream->max_len, 0, ~0ULL, number));
+					  run->stream->max_len, 0, ~0ULL, 0, number));
 	}
 }
 

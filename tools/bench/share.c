@@ -50,7 +50,7 @@ static void send_flows(const struct rdgram_addr *to, unsigned int flows, int tcp
 
 static void post_recv(uint32_t endpoint)
 {
-	check(rdgram_post_recv(queue, endpoint, RDGRAM_ANY_PEER, buf, MESSAGE, 0, UINT64_MAX, 0),
+	check(rdgram_post_recv(queue, endpoint, RDGRAM_ANY_PEER, buf, MESSAGE, 0, UINT64_MAX, 0, 0),
 	      "receive");
 }
 

@@ -45,7 +45,7 @@ static int must_sys(int result, const char *what)
 static void post_receive(uint64_t slot)
 {
 	must(rdgram_post_recv(queue, endpoint, RDGRAM_ANY_PEER, buffers[slot], MESSAGE_MAX, 0,
-			      ANY_TAG, slot), "receive");
+			      ANY_TAG, 0, slot), "receive");
 }
 
 static void drop_client(uint64_t peer, const char *why)

@@ -49,7 +49,7 @@ int client_expect_verdict(struct session *session, char *verdict)
 {
 	memset(verdict, 0, VERDICT_MAX + 1);
 	return rdgram_post_recv(session->queue, session->endpoint, session->peer, verdict,
-				VERDICT_MAX, TAG_VERDICT, 0, 0);
+				VERDICT_MAX, TAG_VERDICT, 0, 0, 0);
 }
 
 /* Returns the status of the verdict's receive, which fails if the peer ends. */

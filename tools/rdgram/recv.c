@@ -27,7 +27,7 @@ static void await_first_message(struct session *session, struct hello *hello,
 {
 	struct rdgram_event event = { .size = sizeof(event) };
 	int err = rdgram_post_recv(session->queue, session->endpoint, RDGRAM_ANY_PEER, hello,
-				   sizeof(*hello), 0, ~0ULL, 0);
+				   sizeof(*hello), 0, ~0ULL, 0, 0);
 
 	while (!err) {
 		if (!session_reap(session, cqe, 1)) {

@@ -171,7 +171,7 @@ static void await_hello(struct server *server)
 
 	server->hello = (struct hello){};
 	err = rdgram_post_recv(session->queue, session->endpoint, RDGRAM_ANY_PEER, &server->hello,
-			       sizeof(server->hello), TAG_HELLO, 0, HELLO_COOKIE);
+			       sizeof(server->hello), TAG_HELLO, 0, 0, HELLO_COOKIE);
 	if (err)
 		die("cannot wait for clients: %s", rdgram_strerror(err));
 }
