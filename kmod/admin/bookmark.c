@@ -2,6 +2,9 @@
 #include "bookmark.h"
 #include "inspect.h"
 
+/* On one endpoint. Each receive and message that goes has to look at them all. */
+#define RDGRAM_BOOKMARKS_MAX	16
+
 /* Turning it off is put off, since any user can dump and patching disturbs every CPU. */
 DEFINE_STATIC_KEY_DEFERRED_FALSE(rdgram_bookmarks_in_use, HZ);
 
@@ -12,6 +15,16 @@ void rdgram_bookmarks_move(struct rdgram_ep *ep, struct list_head *node)
 	list_for_each_entry(mark, &rdgram_endpoint_of(ep)->bookmarks, node)
 		if (mark->at == node)
 			mark->at = node->next;
+}
+
+bool rdgram_bookmarks_full(struct rdgram_endpoint *endpoint)
+{
+	struct list_head *node;
+	int count = 0;
+
+	list_for_each(node, &endpoint->bookmarks)
+		count++;
+	return count >= RDGRAM_BOOKMARKS_MAX;
 }
 
 void rdgram_bookmark_set(struct rdgram_bookmark *mark, struct rdgram_endpoint *endpoint,

@@ -36,6 +36,7 @@ void rdgram_bookmark_begin(void);
 void rdgram_bookmark_end(struct rdgram_bookmark *mark);
 
 /* These are for a visit of rdgram_registry_walk(). */
+bool rdgram_bookmarks_full(struct rdgram_endpoint *endpoint);
 void rdgram_bookmark_set(struct rdgram_bookmark *mark, struct rdgram_endpoint *endpoint,
 			 struct list_head *at);
 void rdgram_bookmark_clear(struct rdgram_bookmark *mark);

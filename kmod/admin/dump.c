@@ -188,6 +188,10 @@ static int rdgram_dump_list(struct rdgram_dump *dump, struct rdgram_endpoint *en
 	for (node = dump->mark.at ?: head->next; node != head && !ret; node = node->next) {
 		ret = show(dump, node);
 		if (ret < 0) {
+			/* Root must be able to look, however many others do. */
+			if (!dump->mark.at && rdgram_bookmarks_full(endpoint) &&
+			    !uid_eq(dump->viewer.uid, GLOBAL_ROOT_UID))
+				return -EBUSY;
 			rdgram_bookmark_set(&dump->mark, endpoint, node);
 			return ret;
 		}

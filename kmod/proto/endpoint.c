@@ -52,7 +52,6 @@ void rdgram_ep_add(struct rdgram_core *core, struct rdgram_ep *ep)
 	INIT_LIST_HEAD(&ep->peers);
 	INIT_LIST_HEAD(&ep->held);
 	INIT_LIST_HEAD(&ep->sends);
-	INIT_LIST_HEAD(&ep->failed);
 	INIT_LIST_HEAD(&ep->posted);
 	INIT_LIST_HEAD(&ep->unindexed);
 	INIT_LIST_HEAD(&ep->unexpected);
@@ -86,6 +85,7 @@ void rdgram_ep_close(struct rdgram_ep *ep, bool died)
 {
 	rdgram_ep_abandon_peers(ep, died);
 	rdgram_ep_fail_recvs(ep, -ECANCELED);
+	rdgram_flush_forget(ep);
 	ep->status = -ESHUTDOWN;
 	rdgram_unlink(&ep->event_node);
 	list_del(&ep->node);

@@ -2,18 +2,44 @@
 /*
  * Flushes, and the failures that they have yet to report. Operations are
  * numbered in order of submission, and a flush covers those up to its mark.
+ *
+ * Failures, and flushes that have not been told of one, are kept in trees by
+ * that number, so that many of the one never have to meet many of the other.
  */
 #include "internal.h"
 
-static void rdgram_failure_add(struct rdgram_failure *failure, u64 order, int status)
+/* @failure belongs to @ep, or to a peer of it. */
+static void rdgram_failure_clear(struct rdgram_ep *ep, struct rdgram_failure *failure)
+{
+	if (!failure->status)
+		return;
+	rdgram_ordered_del(&ep->failures, &failure->in_ep);
+	rdgram_ordered_del(&ep->core->failures, &failure->in_core);
+	failure->status = 0;
+}
+
+static void rdgram_failure_set(struct rdgram_ep *ep, struct rdgram_failure *failure, u64 order,
+			       int status)
+{
+	rdgram_failure_clear(ep, failure);
+	failure->ep = ep;
+	failure->status = status;
+	failure->in_ep.key = order;
+	failure->in_core.key = order;
+	rdgram_ordered_add(&ep->failures, &failure->in_ep);
+	if (ep->status != -ESHUTDOWN)
+		rdgram_ordered_add(&ep->core->failures, &failure->in_core);
+}
+
+static void rdgram_failure_add(struct rdgram_ep *ep, struct rdgram_failure *failure, u64 order,
+			       int status)
 {
 	if (!failure->status || order > failure->last_order) {
 		failure->last_order = order;
 		failure->last_status = status;
 	}
-	if (!failure->status || order < failure->order) {
-		failure->order = order;
-		failure->status = status;
+	if (!failure->status || order < failure->in_ep.key) {
+		rdgram_failure_set(ep, failure, order, status);
 		failure->partly_reported = false;
 	}
 }
@@ -24,89 +50,87 @@ static int rdgram_failure_take(struct rdgram_failure *failure, u64 mark)
 	int status = failure->status;
 
 	if (failure->last_order > mark) {
-		failure->order = mark + 1;
+		rdgram_failure_set(failure->ep, failure, mark + 1, status);
 		failure->partly_reported = true;
 		return status;
 	}
-	failure->status = 0;
+	rdgram_failure_clear(failure->ep, failure);
 	return failure->partly_reported ? failure->last_status : status;
 }
 
-static bool rdgram_flush_covers(const struct rdgram_op *flush, const struct rdgram_op *send)
+static struct rb_root *rdgram_flush_scope(struct rdgram_core *core, const struct rdgram_op *flush)
 {
-	return send->order <= flush->order && (!flush->ep || flush->ep == send->ep) &&
-	       (!flush->peer || flush->peer == send->peer);
+	if (flush->peer)
+		return &flush->peer->untold;
+	return flush->ep ? &flush->ep->untold : &core->untold;
+}
+
+static void rdgram_flush_tell(struct rb_root *untold, u64 order, int status)
+{
+	struct rb_node *rb;
+
+	while ((rb = rdgram_ordered_ceil(untold, order))) {
+		struct rdgram_op *flush = rb_entry(rb, struct rdgram_op, untold.rb);
+
+		flush->cqe.status = status;
+		rdgram_ordered_del(untold, &flush->untold);
+	}
 }
 
 void rdgram_flush_note_failure(struct rdgram_op *send, int status)
 {
-	struct rdgram_peer *peer = send->peer;
-	struct rdgram_op *flush;
+	struct rdgram_ep *ep = send->ep;
 
-	/*
-	 * Every flush that waits for it hears of it, not only the first to finish.
-	 * When a peer ends, its oldest send has told all that wait for the others.
-	 */
-	if (!peer->flushes_told) {
-		list_for_each_entry(flush, &send->ep->core->flushes, node)
-			if (!flush->cqe.status && rdgram_flush_covers(flush, send))
-				flush->cqe.status = status;
-		peer->flushes_told = rdgram_peer_ended(peer);
-	}
-	if (status == -ECANCELED)
-		return;
-	rdgram_failure_add(&peer->failure, send->order, status);
-	if (list_empty(&peer->failed_node))
-		list_add_tail(&peer->failed_node, &send->ep->failed);
+	/* Every flush that waits for it hears of it, not only the first to finish. */
+	rdgram_flush_tell(&send->peer->untold, send->order, status);
+	rdgram_flush_tell(&ep->untold, send->order, status);
+	rdgram_flush_tell(&ep->core->untold, send->order, status);
+	if (status != -ECANCELED)
+		rdgram_failure_add(ep, &send->peer->failure, send->order, status);
 }
 
 /* @peer is going away; its endpoint's next flush still has to know. */
 void rdgram_flush_orphan(struct rdgram_peer *peer)
 {
 	struct rdgram_failure *failure = &peer->failure;
+	struct rdgram_ep *ep = peer->ep;
 
-	if (failure->status) {
-		rdgram_failure_add(&peer->ep->failure, failure->order, failure->status);
-		rdgram_failure_add(&peer->ep->failure, failure->last_order, failure->last_status);
-		failure->status = 0;
-	}
-	rdgram_unlink(&peer->failed_node);
+	if (!failure->status)
+		return;
+	rdgram_failure_add(ep, &ep->failure, failure->in_ep.key, failure->status);
+	rdgram_failure_add(ep, &ep->failure, failure->last_order, failure->last_status);
+	rdgram_failure_clear(ep, failure);
 }
 
-static struct rdgram_failure *rdgram_failure_earlier(struct rdgram_failure *best,
-						     struct rdgram_failure *failure, u64 mark)
+/* @ep is closing, and has no peers left. Only its own flushes may still report its failure. */
+void rdgram_flush_forget(struct rdgram_ep *ep)
 {
-	if (!failure->status || failure->order > mark)
-		return best;
-	return best && best->order < failure->order ? best : failure;
+	if (ep->failure.status)
+		rdgram_ordered_del(&ep->core->failures, &ep->failure.in_core);
 }
 
-static struct rdgram_failure *rdgram_ep_failure(struct rdgram_ep *ep, struct rdgram_failure *best,
-						u64 mark)
+/* The earliest failure in the scope of @flush, or NULL. */
+static struct rdgram_failure *rdgram_flush_failure(struct rdgram_core *core,
+						   const struct rdgram_op *flush)
 {
-	struct rdgram_peer *peer, *next;
+	struct rb_node *rb;
 
-	list_for_each_entry_safe(peer, next, &ep->failed, failed_node) {
-		if (!peer->failure.status)
-			rdgram_unlink(&peer->failed_node);
-		best = rdgram_failure_earlier(best, &peer->failure, mark);
-	}
-	return rdgram_failure_earlier(best, &ep->failure, mark);
+	if (flush->peer)
+		return flush->peer->failure.status ? &flush->peer->failure : NULL;
+	rb = rb_first(flush->ep ? &flush->ep->failures : &core->failures);
+	if (!rb)
+		return NULL;
+	return flush->ep ? rb_entry(rb, struct rdgram_failure, in_ep.rb) :
+			   rb_entry(rb, struct rdgram_failure, in_core.rb);
 }
 
 static int rdgram_flush_result(struct rdgram_core *core, struct rdgram_op *flush)
 {
-	struct rdgram_failure *first = NULL;
-	struct rdgram_ep *ep;
+	struct rdgram_failure *first = rdgram_flush_failure(core, flush);
 
-	if (flush->peer)
-		first = rdgram_failure_earlier(first, &flush->peer->failure, flush->order);
-	else if (flush->ep)
-		first = rdgram_ep_failure(flush->ep, first, flush->order);
-	else
-		list_for_each_entry(ep, &core->endpoints, node)
-			first = rdgram_ep_failure(ep, first, flush->order);
-	return first ? rdgram_failure_take(first, flush->order) : flush->cqe.status;
+	if (first && first->in_ep.key <= flush->order)
+		return rdgram_failure_take(first, flush->order);
+	return flush->cqe.status;
 }
 
 static u64 rdgram_ep_oldest_send(const struct rdgram_ep *ep)
@@ -137,9 +161,10 @@ static bool rdgram_flush_done(struct rdgram_core *core, const struct rdgram_op *
 
 static void rdgram_flush_check(struct rdgram_core *core, struct rdgram_op *flush, u64 *oldest)
 {
-	if (rdgram_flush_done(core, flush, oldest))
-		rdgram_op_finish(core, flush, rdgram_flush_result(core, flush),
-				 RDGRAM_OUTCOME_NONE);
+	if (!rdgram_flush_done(core, flush, oldest))
+		return;
+	rdgram_flush_withdraw(core, flush);
+	rdgram_op_finish(core, flush, rdgram_flush_result(core, flush), RDGRAM_OUTCOME_NONE);
 }
 
 /* A flush waits only while its peer or endpoint has sends, so it outlives neither. */
@@ -165,10 +190,15 @@ void rdgram_flush_submit(struct rdgram_core *core, struct rdgram_ep *ep, struct 
 	op->cqe.endpoint = op->ep ? op->ep->number : 0;
 	trace_rdgram_submit(core, op);
 	list_add_tail(&op->node, &core->flushes);
+	op->untold.key = op->order;
+	rdgram_ordered_add(rdgram_flush_scope(core, op), &op->untold);
 	rdgram_flush_check(core, op, &oldest);
 }
 
-void rdgram_flush_withdraw(struct rdgram_op *op)
+void rdgram_flush_withdraw(struct rdgram_core *core, struct rdgram_op *op)
 {
-	rdgram_unlink(&op->node);
+	if (list_empty(&op->node))
+		return;
+	list_del_init(&op->node);
+	rdgram_ordered_del(rdgram_flush_scope(core, op), &op->untold);
 }

@@ -16,7 +16,7 @@ struct rdgram_packet {
 	u64 pn;
 	u32 start, end;		/* in the buffer; a run moves @end */
 	u32 count;		/* more than one for a run */
-	bool data;
+	bool data, ack;
 };
 
 /* What must follow on in each packet of a run. */
@@ -126,6 +126,10 @@ static int rdgram_input_frame(struct rdgram_packet *pkt, u32 pos)
 	case RDGRAM_FRAME_PAD:
 		return room;
 	case RDGRAM_FRAME_ACK:
+		/* Each costs a walk of what is in flight. */
+		if (pkt->ack)
+			return -EBADMSG;
+		pkt->ack = true;
 		return rdgram_input_ack(pkt->peer, (const void *)frame, room);
 	case RDGRAM_FRAME_DATA:
 		return rdgram_input_data(pkt, frame, pos);
@@ -269,6 +273,7 @@ void rdgram_ep_input(struct rdgram_ep *ep, const struct rdgram_input *in)
 		pkt.end += min(in->stride, in->size - pkt.start);
 		pkt.count = 1;
 		pkt.data = false;
+		pkt.ack = false;
 		rdgram_input_packet(ep, &pkt);
 
 		ep->counters[RDGRAM_C_RX_PACKETS] += pkt.count;

@@ -191,6 +191,8 @@ bool rdgram_credit_covers_newcomer(struct rdgram_ep *ep);
 bool rdgram_posted_full(struct rdgram_ep *ep, u64 ignore);
 void rdgram_posted_add(struct rdgram_op *op);
 void rdgram_posted_del(struct rdgram_op *op);
+struct rdgram_op *rdgram_posted_next(struct rdgram_peer *peer, u16 flags, u64 tag,
+				     struct list_head **missed);
 struct rdgram_op *rdgram_posted_find(struct rdgram_peer *peer, u16 flags, u64 tag);
 struct rdgram_op *rdgram_posted_search(struct rdgram_ep *ep, struct rdgram_op *cancel, u32 *steps);
 
@@ -212,6 +214,7 @@ void rdgram_job_unpark(struct rdgram_peer *peer, struct rdgram_op *op);
 /* flush.c */
 void rdgram_flush_note_failure(struct rdgram_op *send, int status);
 void rdgram_flush_orphan(struct rdgram_peer *peer);
+void rdgram_flush_forget(struct rdgram_ep *ep);
 void rdgram_flush_run(struct rdgram_core *core);
 
 /* event.c */

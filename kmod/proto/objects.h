@@ -37,9 +37,11 @@ struct rdgram_room {
 
 /* Failed sends that no flush has reported: the first of them, and the last. */
 struct rdgram_failure {
-	u64 order, last_order;
+	struct rdgram_ep *ep;
+	struct rdgram_ordered in_ep, in_core;	/* by the first's order, while @status is set */
+	u64 last_order;
 	int status, last_status;
-	bool partly_reported;		/* the first is only known not to precede @order */
+	bool partly_reported;		/* the first is only known not to precede its key */
 };
 
 /* How far along a list the search with this id has come: see match.h. */
@@ -62,6 +64,8 @@ struct rdgram_core {
 	struct list_head active;	/* peers with something to send */
 	struct list_head doomed;	/* peers to free once nothing points at them */
 	struct list_head flushes;
+	struct rb_root untold;		/* flushes of the whole queue: see flush.c */
+	struct rb_root failures;
 	bool flushes_stale;
 
 	struct list_head jobs;		/* peers with data to copy */
@@ -116,7 +120,8 @@ struct rdgram_ep {
 	struct list_head held;		/* peers that wait for it */
 
 	struct list_head sends;		/* oldest first */
-	struct list_head failed;	/* peers with a failure */
+	struct rb_root untold;		/* its flushes */
+	struct rb_root failures;	/* its own and its peers' */
 	struct rdgram_failure failure;	/* of peers that are gone */
 
 	struct list_head posted;	/* receives and peeks, oldest first */
@@ -274,13 +279,12 @@ struct rdgram_peer {
 	bool no_memory[RDGRAM_NR_DIRS];
 	bool fill_turn, unasked_turn;
 
-	struct list_head failed_node;
+	struct rb_root untold;		/* its flushes */
 	struct rdgram_failure failure;
 	struct list_head event_node;
 	u32 sends_lost;
 	u8 stall;
 	u8 stall_unread;
-	bool flushes_told;		/* of its end */
 	bool end_raised;
 	bool end_unread;
 	bool gone;
@@ -328,6 +332,7 @@ struct rdgram_op {
 			u64 tag, ignore, token;
 			u64 search;
 		} rx;
+		struct rdgram_ordered untold;	/* of a flush */
 	};
 };
 

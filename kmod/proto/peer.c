@@ -7,8 +7,7 @@ static void rdgram_peer_init_lists(struct rdgram_peer *peer)
 	struct list_head *const lists[] = {
 		&peer->active, &peer->sends, &peer->ready, &peer->fill[0], &peer->fill[1],
 		&peer->msgs, &peer->want[RDGRAM_MATCHED], &peer->want[RDGRAM_BUFFERED],
-		&peer->notify, &peer->drain, &peer->recvs, &peer->job_node, &peer->failed_node,
-		&peer->event_node,
+		&peer->notify, &peer->drain, &peer->recvs, &peer->job_node, &peer->event_node,
 	};
 	size_t i;
 

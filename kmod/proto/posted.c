@@ -88,8 +88,12 @@ static inline struct rdgram_op *rdgram_posted_older(struct rdgram_ep *ep, struct
 	return best && best->order < op->order ? best : op;
 }
 
-/* The oldest posted receive or peek that takes such a message. */
-struct rdgram_op *rdgram_posted_find(struct rdgram_peer *peer, u16 flags, u64 tag)
+/*
+ * The oldest posted receive or peek that takes such a message. *@missed starts
+ * as &ep->unindexed, and spares further calls for that message those it missed.
+ */
+struct rdgram_op *rdgram_posted_next(struct rdgram_peer *peer, u16 flags, u64 tag,
+				     struct list_head **missed)
 {
 	u64 directed = rdgram_match_source(peer, flags), any = rdgram_match_source(NULL, flags);
 	struct rdgram_op *op, *best = NULL;
@@ -103,13 +107,21 @@ struct rdgram_op *rdgram_posted_find(struct rdgram_peer *peer, u16 flags, u64 ta
 			best = rdgram_posted_older(ep, best, mask, directed, tag);
 		best = rdgram_posted_older(ep, best, mask, any, tag);
 	}
-	list_for_each_entry(op, &ep->unindexed, work) {
+	for (; (*missed)->next != &ep->unindexed; *missed = &op->work) {
+		op = list_first_entry(*missed, struct rdgram_op, work);
 		if (best && op->order > best->order)
 			break;
 		if (rdgram_match(op, peer, flags, tag))
 			return op;
 	}
 	return best;
+}
+
+struct rdgram_op *rdgram_posted_find(struct rdgram_peer *peer, u16 flags, u64 tag)
+{
+	struct list_head *missed = &peer->ep->unindexed;
+
+	return rdgram_posted_next(peer, flags, tag, &missed);
 }
 
 /* The oldest with the cookie of @cancel, if @steps suffice to find it. */

@@ -75,7 +75,7 @@ int rdgram_recv_cancel(struct rdgram_core *core, struct rdgram_ep *ep, struct rd
 void rdgram_flush_submit(struct rdgram_core *core, struct rdgram_ep *ep, struct rdgram_peer *peer,
 			 struct rdgram_op *op, u64 mark);
 /* Take back a flush that has not completed. */
-void rdgram_flush_withdraw(struct rdgram_op *op);
+void rdgram_flush_withdraw(struct rdgram_core *core, struct rdgram_op *op);
 
 static inline bool rdgram_event_pending(const struct rdgram_core *core)
 {

@@ -52,11 +52,12 @@ static bool rdgram_recv_pair(struct rdgram_op *op, struct rdgram_msg *msg)
 void rdgram_recv_offer(struct rdgram_msg *msg)
 {
 	struct rdgram_peer *peer = msg->peer;
+	struct list_head *missed = &peer->ep->unindexed;
 	struct rdgram_op *op;
 
 	if (unlikely(!peer->visible))
 		rdgram_peer_reveal(peer);
-	while ((op = rdgram_posted_find(peer, msg->flags, msg->tag))) {
+	while ((op = rdgram_posted_next(peer, msg->flags, msg->tag, &missed))) {
 		rdgram_posted_del(op);
 		if (!rdgram_recv_pair(op, msg))
 			return;
@@ -102,6 +103,7 @@ static void rdgram_recv_post(struct rdgram_op *op)
 int rdgram_recv_submit(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rdgram_op *op)
 {
 	bool peek = op->cqe.opcode == RDGRAM_OP_PEEK;
+	bool waits = !peek || op->flags & RDGRAM_F_WAIT;
 	u32 steps = RDGRAM_SEARCH_STEPS;
 	struct rdgram_msg *msg = NULL;
 
@@ -112,8 +114,6 @@ int rdgram_recv_submit(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rd
 	}
 	if (!peek && op->flags & RDGRAM_F_CLAIM)
 		return rdgram_recv_claimed(ep, peer, op);
-	if (unlikely(ep->nr_unindexed) && rdgram_posted_full(ep, op->rx.ignore))
-		return -ETOOMANYREFS;
 
 	if (op->rx.ignore & ~ep->match_mask)
 		rdgram_unexpected_learn(ep, op->rx.ignore);
@@ -124,12 +124,14 @@ int rdgram_recv_submit(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rd
 		if (!msg && !steps)
 			return -EINPROGRESS;
 	}
+	if (!msg && waits && rdgram_posted_full(ep, op->rx.ignore))
+		return -ETOOMANYREFS;
 
 	rdgram_op_accept(ep, peer, op);
 	if (msg) {
 		rdgram_recv_pair(op, msg);
 		rdgram_msg_update(msg);
-	} else if (peek && !(op->flags & RDGRAM_F_WAIT) && !(peer ? peer->status : ep->status)) {
+	} else if (!waits && !(peer ? peer->status : ep->status)) {
 		rdgram_recv_fail(op, -ENOMSG);
 	} else {
 		rdgram_recv_post(op);

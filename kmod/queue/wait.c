@@ -218,7 +218,7 @@ static int rdgram_flush_blocking(struct rdgram_queue *queue, struct rdgram_flush
 	err = rdgram_flush_begin(queue, flush, &req);
 	if (!err) {
 		err = rdgram_wait(queue, &waiter, flush->deadline) ?: req.op.cqe.status;
-		rdgram_flush_withdraw(&req.op);
+		rdgram_flush_withdraw(&queue->core, &req.op);
 		/* A send that is over may still be in another thread's copy. */
 		if (req.op.reported)
 			rdgram_work_quiesce(queue);

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Dumps of many pages, also while what they list comes and goes. */
+#include <sys/stat.h>
+
 #include "support/harness.h"
 
 #include "family.h"
 
 #define PEERS	2000
 #define ITEMS	1000
+#define A_USER	60001
 
 static struct family family;
 static struct node a, b;
@@ -126,6 +129,28 @@ TEST(an_abandoned_dump_leaves_the_messages_unharmed)
 	family_close(&family);
 	for (int i = 0; i < ITEMS; i++)
 		recv_pattern(&b, RDGRAM_ANY_PEER, 0, i);
+}
+
+TEST(only_root_can_add_to_16_unfinished_dumps_of_an_endpoint)
+{
+	static struct family paused[16];
+
+	CHECK_SYS(chmod("/dev/rdgram", 0666));
+	CHECK_SYS(setresuid(A_USER, A_USER, 0));
+	node_open(&a, NULL);
+	for (int i = 0; i < ITEMS; i++)
+		post_recv(&a, RDGRAM_ANY_PEER, NULL, 0, i);
+	for (size_t i = 0; i < ARRAY_SIZE(paused); i++) {
+		family_open(&paused[i]);
+		family_dump(&paused[i], RDGRAM_CMD_OP_GET);
+	}
+	family_open(&family);
+	CHECK_EQ(family_count(&family, RDGRAM_CMD_OP_GET), -EBUSY);
+
+	CHECK_SYS(setresuid(0, 0, 0));
+	family_open(&family);
+	CHECK_EQ(family_count(&family, RDGRAM_CMD_OP_GET), ITEMS);
+	CHECK_EQ(family_finish(&paused[0]), ITEMS);
 }
 
 TEST(pending_sends_and_flushes_are_each_listed_once)

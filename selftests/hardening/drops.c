@@ -219,6 +219,26 @@ TEST(overlapping_pieces_do_not_pile_up)
 	WAIT_UNTIL(counter("drop_reassembly") == before + 94);
 }
 
+TEST(a_packet_may_have_one_ack_and_no_more)
+{
+	long long before = counter("drop_malformed");
+	struct packet packet;
+
+	node_open(&node, NULL);
+	mock_open(&mock, &node);
+	mock_connect(&mock);
+	packet = packet_header(FRAMES | ACK_NOW, 0, mock.conv);
+	for (int acks = 1; acks <= 2; acks++) {
+		/* The type, no ranges and no delay; then the marks, acceptance and credit. */
+		packet_put(&packet, 8, 1ULL << 56);
+		packet_put(&packet, 4, (uint32_t)FIRST_NUMBER);
+		packet_put(&packet, 8, FIRST_NUMBER);
+		packet_put(&packet, 8, FIRST_NUMBER);
+		mock_ask(&mock, &packet, FRAMES);
+		CHECK_EQ(counter("drop_malformed") - before, acks - 1);
+	}
+}
+
 TEST(a_firewall_rule_for_the_owner_applies)
 {
 	hinder_a_send("drop_link",

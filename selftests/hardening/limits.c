@@ -131,6 +131,8 @@ TEST(receives_with_different_masks_stop_at_their_limit)
 	peer = node_connect(&tx, &rx, NULL);
 	exceed(take_mask, &rx, limit, -ETOOMANYREFS);
 	CHECK_OK(take_mask(&rx, 15));
+	CHECK_OK(rdgram_post_peek(rx.queue, rx.endpoint, RDGRAM_ANY_PEER, 1, 1ULL << 63, 0, 7));
+	expect_completion(&rx, 7, -ENOMSG);
 	send_pattern(&tx, peer, 0, 1 | 1024 << 8);
 	expect_completion(&rx, 1024, 0);
 	CHECK_OK(take_mask(&rx, limit));

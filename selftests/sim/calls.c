@@ -269,7 +269,7 @@ void call_interrupt(struct host *host, struct request *request, bool repeat)
 
 	trace(host, "interrupts flush %llu", request->serial);
 	host_lock(host);
-	rdgram_flush_withdraw(&request->op);
+	rdgram_flush_withdraw(&host->core, &request->op);
 	if (repeat)
 		rdgram_flush_submit(&host->core, request->endpoint ? request->endpoint->ep : NULL,
 				    peer, request_prepare(request), request->mark);
