@@ -68,7 +68,7 @@ RDGRAM_PARAM(max_handshakes, 1, 1048576, "Unconfirmed handshakes on an endpoint"
 RDGRAM_PARAM(reply_rate, 1, 10000000, "Replies a second from an endpoint to strangers");
 RDGRAM_PARAM(user_queues, 1, 1048576, "Queues of one user");
 RDGRAM_PARAM(user_endpoints, 1, 1048576, "Endpoints of one user");
-RDGRAM_PARAM(user_held, 1048576, 1099511627776, "Bytes of one user's packets that no cgroup limits");
+RDGRAM_PARAM(user_held, 1048576, 1099511627776, "Bytes of a user's packets that no cgroup limits");
 
 /* The value in force when a process asks for @asked, or 0 if that is out of range. */
 static u64 rdgram_param_pick(const struct rdgram_param *param, u64 asked)

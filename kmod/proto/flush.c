@@ -152,9 +152,11 @@ static bool rdgram_flush_done(struct rdgram_core *core, const struct rdgram_op *
 	if (flush->ep)
 		return rdgram_ep_oldest_send(flush->ep) > flush->order;
 	if (!*oldest) {
-		*oldest = U64_MAX;
+		u64 order = U64_MAX;
+
 		list_for_each_entry(ep, &core->endpoints, node)
-			*oldest = min(*oldest, rdgram_ep_oldest_send(ep));
+			order = min(order, rdgram_ep_oldest_send(ep));
+		*oldest = order;
 	}
 	return *oldest > flush->order;
 }

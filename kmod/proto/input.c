@@ -118,7 +118,8 @@ static int rdgram_input_notice(struct rdgram_peer *peer, u8 type,
 static int rdgram_input_frame(struct rdgram_packet *pkt, u32 pos)
 {
 	u32 room = pkt->end - pos;
-	const u8 *frame = rdgram_host_buf_peek(pkt->in->buf, pos, min_t(u32, room, RDGRAM_FRAME_MAX),
+	const u8 *frame = rdgram_host_buf_peek(pkt->in->buf, pos,
+					       min_t(u32, room, RDGRAM_FRAME_MAX),
 					       rdgram_core_of(pkt->peer)->frame);
 	u8 type = READ_ONCE(*frame);
 

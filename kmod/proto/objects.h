@@ -82,7 +82,7 @@ struct rdgram_core {
 	u32 room_reopened;
 	bool full;
 
-	u8 frame[RDGRAM_FRAME_MAX];	/* scratch; on the stack it would be cleared for each frame */
+	u8 frame[RDGRAM_FRAME_MAX];	/* scratch, which on the stack would be cleared */
 };
 
 struct rdgram_config {
@@ -355,7 +355,8 @@ enum rdgram_record_kind {
 	RDGRAM_REC_PART,		/* @len bytes of one, in one packet or a run */
 	RDGRAM_REC_STATUS,
 	RDGRAM_REC_ABORT,
-	RDGRAM_REC_PROBE,
+	RDGRAM_REC_PROBE,		/* of the MTU */
+	RDGRAM_REC_PING,		/* nothing but a number */
 };
 
 /* What a packet, or a run of them, carried. Bit n stands for packet @pn + n. */

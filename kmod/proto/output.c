@@ -193,11 +193,11 @@ void rdgram_output(struct rdgram_peer *peer)
 		if (!(rdgram_output_pending(peer) && rdgram_output_bulk(peer)) && !sent)
 			break;
 	}
-	rec->probe = false;
 	if (unlikely(peer->pmtu.mtu < peer->pmtu.limit))
 		rdgram_output_probe(peer);
 	if (peer->ping || peer->acks.due <= rdgram_now(peer))
 		rdgram_output_ack(peer);
+	rec->probe = false;
 }
 
 /* What is accepted, what is open and so never will be, and that nothing follows. */

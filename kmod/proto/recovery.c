@@ -123,6 +123,8 @@ static void rdgram_record_lose(struct rdgram_peer *peer, struct rdgram_record *r
 	case RDGRAM_REC_PROBE:
 		rdgram_pmtu_probe_lost(peer, record->packet_size);
 		break;
+	case RDGRAM_REC_PING:
+		break;
 	default:
 		/* @resent is counted from the first missing packet. */
 		if (record->missing && __ffs64(bits) < __ffs64(record->missing))

@@ -119,6 +119,9 @@ void rdgram_train_send(struct rdgram_train *train)
 		rdgram_host_buf_put(train->buf);
 		return;
 	}
+	/* A probe with nothing to repeat needs a number, whose ACK shows what else is lost. */
+	if (unlikely(peer->ping) && peer->recovery.probe && !train->first)
+		rdgram_train_record(train, RDGRAM_REC_PING, 0);
 	rdgram_train_close(train);
 	rdgram_count(peer, RDGRAM_C_TX_BUFFERS, 1);
 	rdgram_host_transmit(peer->ep, peer->path, train->buf, train->pos, train->mtu, train->ecn);

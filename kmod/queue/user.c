@@ -65,7 +65,8 @@ void rdgram_user_put(struct rdgram_user *user)
 
 static void rdgram_held_set(struct rdgram_queue *queue, u64 held)
 {
-	long change = round_down(held, RDGRAM_HELD_STEP) - round_down(queue->held, RDGRAM_HELD_STEP);
+	long change = round_down(held, RDGRAM_HELD_STEP) -
+		      round_down(queue->held, RDGRAM_HELD_STEP);
 
 	queue->held = held;
 	if (change)

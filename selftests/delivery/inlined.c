@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Small messages that travel beside their completion: RDGRAM_F_INLINE. */
-#include "support/raw.h"
 #include "two.h"
+
+#include "support/raw.h"
 
 #define ROOM		((size_t)2 * RDGRAM_INLINE_SIZE)
 
@@ -52,9 +53,9 @@ TEST_F(two, a_short_buffer_is_filled_and_no_more)
 /* Also behind receives that need a copy, and through a ring that is too small for them. */
 TEST(they_complete_in_order)
 {
-	const int count = 200;
+	struct rdgram_sqe sends[200];
+	const int count = ARRAY_SIZE(sends);
 	char *in = buffer_alloc(count * ROOM), *out = buffer_alloc(count * ROOM);
-	struct rdgram_sqe sends[count];
 	struct node tx, rx;
 	uint64_t to;
 
@@ -62,8 +63,9 @@ TEST(they_complete_in_order)
 	node_open(&rx, OPTS(.queue.cq_entries = 4));
 	to = node_connect(&tx, &rx, NULL);
 	for (int i = 0; i < count; i++) {
-		CHECK_OK(submit(&rx, RECV(.flags = i % 150 == 100 ? 0 : RDGRAM_F_INLINE, .cookie = i,
-					  .buf = (uintptr_t)(in + i * ROOM), .len = ROOM)));
+		CHECK_OK(submit(&rx, RECV(.flags = i % 150 == 100 ? 0 : RDGRAM_F_INLINE,
+					  .buf = (uintptr_t)(in + i * ROOM), .len = ROOM,
+					  .cookie = i)));
 		pattern_fill(out + i * ROOM, 64, i);
 		sends[i] = *SEND(.peer = to, .buf = (uintptr_t)(out + i * ROOM), .len = 64);
 	}

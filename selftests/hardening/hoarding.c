@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Packets that can never be copied on, because a byte before them is missing, stay bounded (P12). */
+/* Packets that cannot be copied on, because a byte before them is missing, stay bounded (P12). */
 #include "mock.h"
 #include "support/harness.h"
 #include "support/stream.h"

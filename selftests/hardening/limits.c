@@ -116,8 +116,8 @@ TEST(receives_stop_at_their_limit)
 
 static int take_mask(void *node, long number)
 {
-	return submit(node, SQE(.opcode = RDGRAM_OP_RECV, .flags = RDGRAM_F_TAGGED, .cookie = number,
-				.tag = 1, .ignore = number << 8));
+	return submit(node, SQE(.opcode = RDGRAM_OP_RECV, .flags = RDGRAM_F_TAGGED, .tag = 1,
+				.ignore = number << 8, .cookie = number));
 }
 
 TEST(receives_with_different_masks_stop_at_their_limit)

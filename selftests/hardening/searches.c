@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Searches that no index serves go in slices: the results are the same, and others get their turn. */
+/* Searches that no index serves go in slices, with the same results, and can be killed. */
 #include <pthread.h>
 
 #include "support/harness.h"

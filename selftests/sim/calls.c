@@ -233,7 +233,8 @@ void call_cancel(struct request *request)
 	trace(endpoint->host, "cancels %llu", cookie);
 	request->cancelled = unmatched;
 	host_lock(endpoint->host);
-	rdgram_op_init(&cancel, &(struct rdgram_sqe){ .opcode = RDGRAM_OP_CANCEL, .cookie = cookie });
+	rdgram_op_init(&cancel,
+		       &(struct rdgram_sqe){ .opcode = RDGRAM_OP_CANCEL, .cookie = cookie });
 	do {
 		err = rdgram_recv_cancel(&endpoint->host->core, cookie & 1 ? endpoint->ep : NULL,
 					 &cancel);

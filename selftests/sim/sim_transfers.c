@@ -323,6 +323,38 @@ SCENARIO(crumbs_from_one_peer_are_bounded_and_stop_no_other, 1, 3)
 	transfer(to_b, b, MIB);
 }
 
+static u32 packets_to_pass;
+
+static bool pass_a_few(const struct rdgram_path *path, const u8 *packet, u32 size)
+{
+	if (path->host->index)
+		return true;
+	if (!packets_to_pass)
+		return false;
+	packets_to_pass--;
+	return true;
+}
+
+/* A short buffer needs only the first packet, so the oldest lost ones have nothing to repeat. */
+SCENARIO(a_loss_behind_the_lost_tail_of_a_finished_send_is_repaired, 10, 2)
+{
+	struct endpoint *a = open_at(0, NULL), *b = open_at(1, NULL);
+	struct contact *contact = dial(a, 1);
+	struct message *cut_short, *behind;
+
+	transfer(contact, b, MIB);
+	sim_run(SEC);
+	call_recv(b, NULL, RDGRAM_OP_RECV, &(struct call){ .len = 10 });
+	sim.weather.cut = 1000;
+	sim.filter = pass_a_few;
+	packets_to_pass = 1;
+	cut_short = send_to(contact, RDGRAM_EAGER_MAX);
+	sim_wait(cut_short->over, SEC);
+	behind = send_to(contact, 10);
+	sim.filter = NULL;
+	sim_wait(behind->over, 100 * MSEC);
+}
+
 SCENARIO(a_stuck_page_fault_holds_up_only_its_peer, 4, 3)
 {
 	struct call sending = { .len = 16 * MIB }, receiving = sending;
