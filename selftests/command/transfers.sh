@@ -83,11 +83,12 @@ test_wildcards_names_and_zones_work()
 	cmp "$TMP/file" "$TMP/copy"
 }
 
-# start_both INPUT OUTPUT: with a timeout of one second.
+# start_both INPUT OUTPUT: with a timeout of one second, and a stall time of five.
 start_both()
 {
 	local timeout=(--timeout "$RDGRAM_TEST_SLOWDOWN")
 
+	echo $((5000 * RDGRAM_TEST_SLOWDOWN)) >/sys/module/rdgram/parameters/stall_ms
 	ip netns exec b rdgram recv "${timeout[@]}" :7400 >"$2" 2>"$TMP/recv.err" &
 	receiver=$!
 	ip netns exec a rdgram send "${timeout[@]}" "${patient[@]}" 192.0.2.2:7400 "$1" \
