@@ -141,13 +141,20 @@ static bool can_be_busy(const struct endpoint *endpoint)
 	return endpoint->config.max_peers < default_config().max_peers || endpoint->host->limited;
 }
 
-static bool ending_is_true(const struct contact *contact, int status)
+/* A late HELLO from @remote's predecessor made @peer, and @remote has a peer of its own. */
+static bool stands_for_predecessor(const struct rdgram_peer *peer, const struct endpoint *remote)
+{
+	return peer->addr.id && peer->addr.id != remote->name.id &&
+	       rdgram_index_find(&peer->ep->by_id, remote->name.id, 0);
+}
+
+static bool ending_is_true(const struct contact *contact, const struct rdgram_peer *peer)
 {
 	const struct endpoint *local = contact->endpoint, *remote = steady_remote(contact);
 	bool silent = excused(contact, SILENT) ||
 		      held_since(local->host, host_at(&contact->addr), SILENT, contact->born);
 
-	switch (status) {
+	switch (peer->status) {
 	case -EPIPE:
 		return excused(contact, CLOSED);
 	case -EOWNERDEAD:
@@ -161,7 +168,8 @@ static bool ending_is_true(const struct contact *contact, int status)
 	case -EHOSTDOWN:
 		return !remote || silent;
 	case -ECONNRESET:
-		return !remote || silent || excused(contact, CLOSED) || excused(contact, FORGOT);
+		return !remote || silent || excused(contact, CLOSED) || excused(contact, FORGOT) ||
+		       stands_for_predecessor(peer, remote);
 	case -EKEYREJECTED:
 		return !remote ||
 		       memcmp(&remote->config.key, &local->config.key, sizeof(siphash_key_t));
@@ -209,7 +217,7 @@ void contact_observe(struct rdgram_peer *peer)
 	contact->ended = sim.serial;
 	if (!contact->real)
 		return;
-	expect(sim.forged || ending_is_true(contact, peer->status),
+	expect(sim.forged || ending_is_true(contact, peer),
 	       "peer %llu of host %u ends with %d for no reason", peer->handle, host->index,
 	       peer->status);
 	excuse(host, host_at(&contact->addr), FORGOT, sim.now);
