@@ -43,12 +43,20 @@ def trip(group: str, transport: str = "rdgram", step: str = "lat", size: int = 6
     return (group, transport, step, size, "p50_us")
 
 
+def stream(transport: str) -> Key:
+    return ("clean", transport, "bw", 64, "msgs_per_s")
+
+
 def share(flows: int, metric: str) -> Key:
     return ("share", "rdgram", "share", flows, metric)
 
 
 # Title, figure, what it is divided by, and the target.
 OTHERS: list[tuple[str, Key, Key | None, str]] = [
+    ("64 B round trip without `RDGRAM_F_INLINE`, µs, to TCP", trip("clean", "rdgram:plain"),
+     trip("clean", "socket:tcp"), ""),
+    ("64 B stream without it, messages/s, to TCP", stream("rdgram:plain"), stream("socket:tcp"),
+     ""),
     ("NetPIPE 64 B round trip, µs, to tcp;ofi_rxm", trip("mpi"), trip("mpi", "tcp;ofi_rxm"),
      "≤ 0.8"),
     ("NetPIPE 1 MiB round trip, µs, to tcp;ofi_rxm", trip("mpi", size=MIB),
