@@ -5,7 +5,7 @@ PACKAGES += libfabric-bin openmpi-bin libopenmpi-dev netpipe-openmpi hpcc
 CFLAGS_selftests/fabric = $(call pkg_cflags,libfabric)
 CFLAGS_selftests/fabric/mpi = $(call pkg_cflags,ompi-c)
 # Plain "make" reads this too, and needs no MPI.
-MPI_LIBS := $(call pkg_libs,--silence-errors ompi-c)
+MPI_LIBS := $(call pkg_libs,ompi-c)
 
 RANK := build/selftests/librank.a
 $(call archive,$(RANK),selftests/fabric/rank.c)

@@ -47,7 +47,8 @@ RPATH ?= -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/..'
 DEVTOOLS = $(eval DEVTOOLS := $(shell tools/vm/fetch --path devtools))$(DEVTOOLS)
 
 pkg_cflags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $1))
-pkg_libs = $(shell $(PKG_CONFIG) --libs $1)
+# Asked for every target, so it is left to pkg_cflags to name what is missing.
+pkg_libs = $(shell $(PKG_CONFIG) --libs $1 2>/dev/null)
 objects = $(patsubst %.c,build/obj/%.o,$1)
 
 # $(call source_flags,FILE): how to parse it, for the compiler and the linters.
