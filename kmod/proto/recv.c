@@ -104,6 +104,7 @@ int rdgram_recv_submit(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rd
 {
 	bool peek = op->cqe.opcode == RDGRAM_OP_PEEK;
 	bool waits = !peek || op->flags & RDGRAM_F_WAIT;
+	bool ended = peer ? peer->status : ep->status;
 	u32 steps = RDGRAM_SEARCH_STEPS;
 	struct rdgram_msg *msg = NULL;
 
@@ -124,14 +125,14 @@ int rdgram_recv_submit(struct rdgram_ep *ep, struct rdgram_peer *peer, struct rd
 		if (!msg && !steps)
 			return -EINPROGRESS;
 	}
-	if (!msg && waits && rdgram_posted_full(ep, op->rx.ignore))
+	if (!msg && waits && !ended && rdgram_posted_full(ep, op->rx.ignore))
 		return -ETOOMANYREFS;
 
 	rdgram_op_accept(ep, peer, op);
 	if (msg) {
 		rdgram_recv_pair(op, msg);
 		rdgram_msg_update(msg);
-	} else if (!waits && !(peer ? peer->status : ep->status)) {
+	} else if (!waits && !ended) {
 		rdgram_recv_fail(op, -ENOMSG);
 	} else {
 		rdgram_recv_post(op);

@@ -123,8 +123,8 @@ static int take_mask(void *node, long number)
 TEST(receives_with_different_masks_stop_at_their_limit)
 {
 	const long limit = 16 + 1024;
+	uint64_t peer, back;
 	struct node tx, rx;
-	uint64_t peer;
 
 	node_open(&tx, NULL);
 	node_open(&rx, NULL);
@@ -136,6 +136,14 @@ TEST(receives_with_different_masks_stop_at_their_limit)
 	send_pattern(&tx, peer, 0, 1 | 1024 << 8);
 	expect_completion(&rx, 1024, 0);
 	CHECK_OK(take_mask(&rx, limit));
+
+	/* A receive that cannot wait needs no place, and tells of its peer's end. */
+	back = node_lookup(&rx, &tx.name);
+	CHECK_OK(rdgram_discard(tx.queue, 0, peer, NULL));
+	WAIT_UNTIL(peer_info(&rx, back).state == RDGRAM_PEER_ENDED);
+	CHECK_OK(submit(&rx, SQE(.opcode = RDGRAM_OP_RECV, .flags = RDGRAM_F_TAGGED, .peer = back,
+				 .ignore = 1ULL << 63, .cookie = 7)));
+	expect_completion(&rx, 7, -EPIPE);
 }
 
 static int take_flush(void *arg, long number)
