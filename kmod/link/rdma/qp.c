@@ -359,6 +359,20 @@ free_buffers:
 	return err;
 }
 
+/*
+ * Soft RoCE's rxe_resp_queue_pkt() uses a queue pair after giving up its
+ * reference, and may be preempted in between. So refuse new packets, and wait
+ * for every thread that is delivering one.
+ */
+static void rdgram_ud_qp_fence(struct rdgram_ud *ud)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
+
+	if (ud->used && ud->device->ops.driver_id == RDMA_DRIVER_RXE &&
+	    !ib_modify_qp(ud->qp, &attr, IB_QP_STATE))
+		synchronize_rcu_tasks();
+}
+
 void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 {
 	ib_unregister_event_handler(&ud->port_events);
@@ -371,6 +385,7 @@ void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 	cancel_delayed_work_sync(&ud->reset);
 	rdgram_ud_poll_stop(ud);
 
+	rdgram_ud_qp_fence(ud);
 	rdgram_ud_qp_free(ud);
 	if (RDGRAM_CQ_EVENTS_LINGER && ud->used)
 		synchronize_rcu();

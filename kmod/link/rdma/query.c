@@ -46,6 +46,9 @@ int rdgram_ud_query_answer(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
 		return 0;
 	if (rdgram_ud_is_ours(&event->param.ud)) {
+		spin_lock_bh(&ud->lock);
+		ud->used = true;
+		spin_unlock_bh(&ud->lock);
 		param.qp_num = ud->qp->qp_num;
 		rdma_accept(id, &param);
 	}

@@ -155,7 +155,7 @@ struct rdgram_ud {
 
 	spinlock_t lock;			/* see the top of this file */
 	bool broken;				/* the queue pair waits for a reset */
-	bool used;				/* it has had a path */
+	bool used;				/* a peer may know the queue pair's number */
 	bool closing;
 	struct rb_root paths;
 	struct rb_root routes;
