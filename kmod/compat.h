@@ -20,6 +20,12 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
  */
 #define RDGRAM_CQ_EVENTS_LINGER	(KERNEL_VERSION(6, 4, 0) > LINUX_VERSION_CODE)
 
+/*
+ * Soft RoCE reset a queue pair without waiting for the softirq that was
+ * receiving on it. In the error state, it lets no new one start.
+ */
+#define RDGRAM_RXE_RESET_RACES	(KERNEL_VERSION(6, 4, 0) > LINUX_VERSION_CODE)
+
 static inline struct nlattr **rdgram_genl_dump_attrs(struct netlink_callback *cb)
 {
 #if KERNEL_VERSION(6, 6, 0) > LINUX_VERSION_CODE

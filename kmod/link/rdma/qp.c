@@ -188,15 +188,31 @@ static int rdgram_ud_qp_start(struct rdgram_ud *ud, gfp_t gfp)
 	return ib_modify_qp(ud->qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN);
 }
 
+static bool rdgram_ud_is_rxe(const struct rdgram_ud *ud)
+{
+	return ud->device->ops.driver_id == RDMA_DRIVER_RXE;
+}
+
+/* From any state to the reset state. */
+static int rdgram_ud_qp_stop(struct rdgram_ud *ud)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	if (RDGRAM_RXE_RESET_RACES && rdgram_ud_is_rxe(ud) &&
+	    !ib_modify_qp(ud->qp, &attr, IB_QP_STATE))
+		synchronize_rcu();
+	attr.qp_state = IB_QPS_RESET;
+	return ib_modify_qp(ud->qp, &attr, IB_QP_STATE);
+}
+
 /* A reset keeps the queue pair's number, so to peers it is only a loss of packets. */
 static void rdgram_ud_qp_reset(struct work_struct *work)
 {
 	struct rdgram_ud *ud = container_of(work, struct rdgram_ud, reset.work);
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
 	int err;
 
 	rdgram_ud_poll_stop(ud);
-	err = ib_modify_qp(ud->qp, &attr, IB_QP_STATE);
+	err = rdgram_ud_qp_stop(ud);
 	if (!err) {
 		while (ib_poll_cq(ud->cq, RDGRAM_UD_BATCH, ud->wcs) > 0)
 			;
@@ -366,10 +382,7 @@ free_buffers:
  */
 static void rdgram_ud_qp_fence(struct rdgram_ud *ud)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
-
-	if (ud->used && ud->device->ops.driver_id == RDMA_DRIVER_RXE &&
-	    !ib_modify_qp(ud->qp, &attr, IB_QP_STATE))
+	if (ud->used && rdgram_ud_is_rxe(ud) && !rdgram_ud_qp_stop(ud))
 		synchronize_rcu_tasks();
 }
 
