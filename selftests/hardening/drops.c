@@ -126,17 +126,20 @@ static void reassembly(void)
 		send_packet(mock_data(&mock, 0, 2 * i + 1, 60000));
 }
 
-/* The send must get through once @cure, if any, has undone @harm. */
-static void hinder_a_send(const char *name, const char *harm, const char *cure)
+static uint64_t connect_namespaces(void)
 {
-	long long before;
-	uint64_t peer;
-
 	net_up(false);
 	node_open(&sender, OPTS(.ns = "a"));
 	node_open(&node, OPTS(.ns = "b"));
-	peer = node_connect(&sender, &node, NULL);
-	before = counter(name);
+	return node_connect(&sender, &node, NULL);
+}
+
+/* The send must get through once @cure has undone @harm. */
+static void hinder_a_send(const char *name, const char *harm, const char *cure)
+{
+	uint64_t peer = connect_namespaces();
+	long long before = counter(name);
+
 	shell("%s", harm);
 	post_send(&sender, peer, pattern_alloc(MIB, 1), MIB, 1);
 	WAIT_UNTIL(counter(name) > before);
@@ -151,9 +154,21 @@ static void no_route(void)
 		      "ip -n a route add 192.0.2.0/24 dev eth0");
 }
 
+/*
+ * The first packet after the MTU falls finds that out. If it is a small one, a
+ * late acknowledgement for example, nothing is too big, and the MTU falls again.
+ */
 static void too_big(void)
 {
-	hinder_a_send("drop_too_big", "ip -n a link set eth0 mtu 1300", ":");
+	long long before = counter("drop_too_big");
+	uint64_t peer = connect_namespaces();
+
+	for (int mtu = 1450; mtu >= 1300 && counter("drop_too_big") == before; mtu -= 50) {
+		shell("ip -n a link set eth0 mtu %d", mtu);
+		post_send(&sender, peer, pattern_alloc(MIB, mtu), MIB, mtu);
+		recv_pattern(&node, RDGRAM_ANY_PEER, MIB, mtu);
+	}
+	shell("labnet down");
 }
 
 static void full_link(void)
