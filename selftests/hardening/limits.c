@@ -128,7 +128,7 @@ TEST(receives_with_different_masks_stop_at_their_limit)
 
 	node_open(&tx, NULL);
 	node_open(&rx, NULL);
-	peer = node_connect(&tx, &rx, NULL);
+	peer = node_connect(&tx, &rx, &back);
 	exceed(take_mask, &rx, limit, -ETOOMANYREFS);
 	CHECK_OK(take_mask(&rx, 15));
 	CHECK_OK(rdgram_post_peek(rx.queue, rx.endpoint, RDGRAM_ANY_PEER, 1, 1ULL << 63, 0, 7));
@@ -138,7 +138,6 @@ TEST(receives_with_different_masks_stop_at_their_limit)
 	CHECK_OK(take_mask(&rx, limit));
 
 	/* A receive that cannot wait needs no place, and tells of its peer's end. */
-	back = node_lookup(&rx, &tx.name);
 	CHECK_OK(rdgram_discard(tx.queue, 0, peer, NULL));
 	WAIT_UNTIL(peer_info(&rx, back).state == RDGRAM_PEER_ENDED);
 	CHECK_OK(submit(&rx, SQE(.opcode = RDGRAM_OP_RECV, .flags = RDGRAM_F_TAGGED, .peer = back,
