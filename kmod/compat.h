@@ -4,6 +4,7 @@
 #define RDGRAM_COMPAT_H
 
 #include <linux/mm.h>
+#include <linux/uio.h>
 #include <linux/version.h>
 #include <net/genetlink.h>
 
@@ -34,6 +35,10 @@ static inline struct nlattr **rdgram_genl_dump_attrs(struct netlink_callback *cb
 	return genl_info_dump(cb)->attrs;
 #endif
 }
+
+#ifndef ITER_SOURCE
+#define ITER_SOURCE	WRITE
+#endif
 
 #ifndef GENL_MCAST_CAP_NET_ADMIN
 #define GENL_MCAST_CAP_NET_ADMIN	GENL_UNS_ADMIN_PERM

@@ -5,6 +5,7 @@
  */
 #include <linux/uaccess.h>
 
+#include "../compat.h"
 #include "queue.h"
 
 /* The address of byte @at of the buffer, and how many of @len bytes follow it there. */
@@ -167,18 +168,43 @@ static int rdgram_fill_alloc(struct rdgram_job *job)
 	return 0;
 }
 
+/* Spread @from over the chunk's packets, from payload byte @done on. Returns where that ended. */
+static u32 rdgram_fill_packets(struct rdgram_chunk *chunk, u32 done, struct iov_iter *from)
+{
+	u32 payload = chunk->stride - chunk->gap, within = done % payload;
+	u8 *packet = chunk->data + done / payload * chunk->stride;
+
+	for (; iov_iter_count(from); packet += chunk->stride, within = 0) {
+		size_t len = min_t(size_t, payload - within, iov_iter_count(from));
+		size_t copied = _copy_from_iter(packet + chunk->gap + within, len, from);
+
+		done += copied;
+		if (unlikely(copied < len))
+			break;
+	}
+	return done;
+}
+
 static int rdgram_fill(struct rdgram_job *job)
 {
 	struct rdgram_request *req = rdgram_request_of(job->op);
-	u32 done, n, payload = job->stride - job->gap;
-	u8 *to = job->chunk->data + job->gap;
+	struct iov_iter from;
+	u32 done = 0;
 
+	/* Hardened usercopy's check is made once for the chunk, and not for every packet. */
+	check_object_size(job->chunk->data, rdgram_fill_size(job), false);
 	job->chunk->stride = job->stride;
 	job->chunk->gap = job->gap;
-	for (done = 0; done < job->len; done += n, to += job->stride) {
-		n = min(payload, job->len - done);
-		if (rdgram_user_read(req, job->offset + done, to, n) != n)
+	while (done < job->len) {
+		void __user *addr;
+		size_t len = rdgram_user_span(req, job->offset + done, job->len - done, &addr);
+
+		iov_iter_ubuf(&from, ITER_SOURCE, addr, len);
+		done = rdgram_fill_packets(job->chunk, done, &from);
+		if (unlikely(iov_iter_count(&from))) {
+			req->fault_at = job->offset + done;
 			return -EFAULT;
+		}
 	}
 	job->done = done;
 	req->faults = 0;

@@ -209,11 +209,11 @@ TEST_F(two, a_bad_send_buffer_fails_that_send_alone)
 			 RDGRAM_OUTCOME_DELIVERED);
 		post_send(&self->tx, self->to, NULL, kinds[i], 1);
 		expect_completion(&self->tx, 1, -EFAULT);
+		post_send(&self->tx, self->to, (void *)0xffff888000000000UL, kinds[i], 1);
+		expect_completion(&self->tx, 1, -EFAULT);
 		send_pattern(&self->tx, self->to, kinds[i], 1);
 		recv_pattern(&self->rx, self->from, kinds[i], 1);
 	}
-	post_send(&self->tx, self->to, (void *)0xffff888000000000UL, 64, 1);
-	expect_completion(&self->tx, 1, -EFAULT);
 	CHECK_OK(submit(&self->tx, SEND(.flags = RDGRAM_F_IOVEC, .peer = self->to, .len = 1)));
 	expect_completion(&self->tx, 0, -EFAULT);
 }
