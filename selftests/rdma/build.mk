@@ -2,6 +2,7 @@
 
 $(call selftest,selftests/rdma/rdma_endpoints.c,rdma)
 $(call selftest,selftests/rdma/rdma_headers.c,rdma,$(call pkg_libs,libibverbs))
+$(call selftest,selftests/rdma/rdma_teardown.c,rdma,$(call pkg_libs,libibverbs))
 $(call selftest,selftests/rdma/rdma_removal.c,rdma)
 $(call selftest,selftests/rdma/rdma_hosts.c,pair:rdma:timeout=240)
 

@@ -210,24 +210,4 @@ TEST(closed_endpoints_leave_nothing_on_the_device)
 	shell("! rdma resource show pd | grep rdgram && ! rdma resource show cq | grep rdgram");
 }
 
-/* The device is still delivering to each queue pair as it goes. The kernel must report nothing. */
-TEST(endpoints_close_while_packets_arrive)
-{
-	void *out = pattern_alloc(MIB, 1), *in = buffer_alloc(MIB);
-	struct node rx, tx;
-	uint64_t peer;
-
-	for (unsigned long i = 0; i < repeats(100); i++) {
-		node_open(&rx, NULL);
-		node_open(&tx, NULL);
-		peer = node_connect(&tx, &rx, NULL);
-		post_recv(&rx, RDGRAM_ANY_PEER, in, MIB, 1);
-		post_send(&tx, peer, out, MIB, 1);
-		sleep_ms(i % 4);
-		node_close(&rx);
-		node_close(&tx);
-	}
-	WAIT_UNTIL(!queue_pairs(NULL));
-}
-
 TEST_MAIN

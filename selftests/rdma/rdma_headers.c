@@ -2,12 +2,7 @@
 /* Datagrams with a faulty link header, sent through verbs to this test's own endpoint. */
 #include <arpa/inet.h>
 
-#include <infiniband/verbs.h>
-
-#include "stack.h"
-
-#define QKEY		0x01234567
-#define INLINE_MAX	64
+#include "raw_ud.h"
 
 struct datagram {
 	uint8_t version;
@@ -28,52 +23,9 @@ static struct {
 
 FIXTURE(header) {};
 
-static struct ibv_qp *qp_create(struct ibv_pd *pd)
-{
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY };
-	struct ibv_cq *cq = ibv_create_cq(pd->context, 16, NULL, NULL, 0);
-	struct ibv_qp_init_attr init = {
-		.send_cq = cq,
-		.recv_cq = cq,
-		.cap = { .max_send_wr = 16, .max_recv_wr = 1, .max_inline_data = INLINE_MAX },
-		.qp_type = IBV_QPT_UD,
-	};
-	struct ibv_qp *qp;
-
-	CHECK(cq);
-	qp = ibv_create_qp(pd, &init);
-	CHECK(qp);
-	CHECK(!ibv_modify_qp(qp, &attr,
-			     IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
-	attr.qp_state = IBV_QPS_RTR;
-	CHECK(!ibv_modify_qp(qp, &attr, IBV_QP_STATE));
-	attr.qp_state = IBV_QPS_RTS;
-	CHECK(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN));
-	return qp;
-}
-
-/* From this GID to itself. */
-static struct ibv_ah *ah_create(struct ibv_pd *pd, const uint8_t *gid)
-{
-	struct ibv_ah_attr attr = { .is_global = 1, .port_num = 1, .grh.hop_limit = 1 };
-	struct ibv_ah *ah;
-
-	for (;; attr.grh.sgid_index++) {
-		CHECK(!ibv_query_gid(pd->context, 1, attr.grh.sgid_index, &attr.grh.dgid));
-		if (!memcmp(&attr.grh.dgid, gid, sizeof(attr.grh.dgid)))
-			break;
-		CHECK_LT(attr.grh.sgid_index, UINT8_MAX);
-	}
-	ah = ibv_create_ah(pd, &attr);
-	CHECK(ah);
-	return ah;
-}
-
 FIXTURE_SETUP(header)
 {
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	struct ibv_context *context;
-	struct ibv_pd *pd;
+	struct ibv_pd *pd = pd_create();
 
 	WAIT_UNTIL(!queue_pairs(NULL));
 	node_open(&rig.node, NULL);
@@ -87,12 +39,6 @@ FIXTURE_SETUP(header)
 		.packet = { 1, 1, 0, sizeof(rig.datagram.packet), [15] = 1 },
 	};
 	memcpy(rig.datagram.source + 12, rig.node.name.ip, 4);
-
-	CHECK(devices && devices[0]);
-	context = ibv_open_device(devices[0]);
-	CHECK(context);
-	pd = ibv_alloc_pd(context);
-	CHECK(pd);
 	rig.qp = qp_create(pd);
 	rig.ah = ah_create(pd, rig.datagram.source);
 }

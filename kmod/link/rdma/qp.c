@@ -193,16 +193,34 @@ static bool rdgram_ud_is_rxe(const struct rdgram_ud *ud)
 	return ud->device->ops.driver_id == RDMA_DRIVER_RXE;
 }
 
-/* From any state to the reset state. */
+static int rdgram_ud_qp_enter(struct rdgram_ud *ud, enum ib_qp_state state)
+{
+	struct ib_qp_attr attr = { .qp_state = state };
+
+	return ib_modify_qp(ud->qp, &attr, IB_QP_STATE);
+}
+
+/*
+ * From any state to the reset state, with no delivery under way.
+ *
+ * Soft RoCE's reset refuses new packets, but does not wait for a thread that is
+ * delivering one, perhaps preempted. That thread uses the queue pair after
+ * giving up its reference, and can queue its packet where nothing will take it,
+ * which keeps the queue pair from being destroyed. A second reset frees it.
+ */
 static int rdgram_ud_qp_stop(struct rdgram_ud *ud)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+	int err;
 
-	if (RDGRAM_RXE_RESET_RACES && rdgram_ud_is_rxe(ud) &&
-	    !ib_modify_qp(ud->qp, &attr, IB_QP_STATE))
-		synchronize_rcu();
-	attr.qp_state = IB_QPS_RESET;
-	return ib_modify_qp(ud->qp, &attr, IB_QP_STATE);
+	if (rdgram_ud_is_rxe(ud)) {
+		if (RDGRAM_RXE_RESET_RACES && !rdgram_ud_qp_enter(ud, IB_QPS_ERR))
+			synchronize_rcu();
+		err = rdgram_ud_qp_enter(ud, IB_QPS_RESET);
+		if (err)
+			return err;
+		synchronize_rcu_tasks();
+	}
+	return rdgram_ud_qp_enter(ud, IB_QPS_RESET);
 }
 
 /* A reset keeps the queue pair's number, so to peers it is only a loss of packets. */
@@ -375,17 +393,6 @@ free_buffers:
 	return err;
 }
 
-/*
- * Soft RoCE's rxe_resp_queue_pkt() uses a queue pair after giving up its
- * reference, and may be preempted in between. So refuse new packets, and wait
- * for every thread that is delivering one.
- */
-static void rdgram_ud_qp_fence(struct rdgram_ud *ud)
-{
-	if (ud->used && rdgram_ud_is_rxe(ud) && !rdgram_ud_qp_stop(ud))
-		synchronize_rcu_tasks();
-}
-
 void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 {
 	ib_unregister_event_handler(&ud->port_events);
@@ -398,7 +405,8 @@ void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 	cancel_delayed_work_sync(&ud->reset);
 	rdgram_ud_poll_stop(ud);
 
-	rdgram_ud_qp_fence(ud);
+	if (ud->used && rdgram_ud_is_rxe(ud))
+		rdgram_ud_qp_stop(ud);
 	rdgram_ud_qp_free(ud);
 	if (RDGRAM_CQ_EVENTS_LINGER && ud->used)
 		synchronize_rcu();
