@@ -159,6 +159,13 @@ static void rdgram_ud_cq_event(struct ib_cq *cq, void *context)
 		irq_poll_sched(&ud->poller);
 }
 
+static int rdgram_ud_qp_enter(struct rdgram_ud *ud, enum ib_qp_state state)
+{
+	struct ib_qp_attr attr = { .qp_state = state };
+
+	return ib_modify_qp(ud->qp, &attr, IB_QP_STATE);
+}
+
 /* From the reset state to ready. */
 static int rdgram_ud_qp_start(struct rdgram_ud *ud, gfp_t gfp)
 {
@@ -180,8 +187,7 @@ static int rdgram_ud_qp_start(struct rdgram_ud *ud, gfp_t gfp)
 	if (err)
 		return err;
 
-	attr.qp_state = IB_QPS_RTR;
-	err = ib_modify_qp(ud->qp, &attr, IB_QP_STATE);
+	err = rdgram_ud_qp_enter(ud, IB_QPS_RTR);
 	if (err)
 		return err;
 	attr.qp_state = IB_QPS_RTS;
@@ -191,13 +197,6 @@ static int rdgram_ud_qp_start(struct rdgram_ud *ud, gfp_t gfp)
 static bool rdgram_ud_is_rxe(const struct rdgram_ud *ud)
 {
 	return ud->device->ops.driver_id == RDMA_DRIVER_RXE;
-}
-
-static int rdgram_ud_qp_enter(struct rdgram_ud *ud, enum ib_qp_state state)
-{
-	struct ib_qp_attr attr = { .qp_state = state };
-
-	return ib_modify_qp(ud->qp, &attr, IB_QP_STATE);
 }
 
 /*
