@@ -307,11 +307,12 @@ static int side_init(struct rdfi_side *side, struct rdfi_ep *ep, size_t size, ui
 int rdfi_ep_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **result,
 		 void *context)
 {
+	struct rdfi_domain *domain = container_of(fid, struct rdfi_domain, fid);
 	struct rdfi_ep *ep;
 	int err;
 
 	if (!info || !info->tx_attr || !info->rx_attr || !info->ep_attr ||
-	    !rdfi_hints_acceptable(info))
+	    !rdfi_hints_acceptable(info, domain->fabric->fid.api_version))
 		return -FI_EINVAL;
 	ep = calloc(1, sizeof(*ep));
 	if (!ep)
@@ -327,7 +328,7 @@ int rdfi_ep_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **r
 		.atomic = &rdfi_atomic_ops,
 		.collective = &rdfi_collective_ops,
 	};
-	ep->domain = container_of(fid, struct rdfi_domain, fid);
+	ep->domain = domain;
 	ep->domain->users++;
 	ep->caps = rdfi_caps_grant(info->caps);
 	ep->budget = info->rx_attr->total_buffered_recv;

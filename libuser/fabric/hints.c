@@ -49,8 +49,10 @@ static bool ep_acceptable(const struct fi_ep_attr *ep)
 	       REQUIRE(ep->auth_key_size <= RDGRAM_KEY_MAX);
 }
 
-static bool domain_acceptable(const struct fi_domain_attr *domain)
+static bool domain_acceptable(const struct fi_domain_attr *domain, uint32_t version)
 {
+	struct rdfi_domain_tail tail = rdfi_domain_tail(domain, version);
+
 	return ONLY(domain->caps, RDFI_COMM_CAPS) &&
 	       REQUIRE(domain->av_type <= FI_AV_TABLE) &&
 	       REQUIRE(domain->cq_data_size <= sizeof(uint64_t)) &&
@@ -61,17 +63,19 @@ static bool domain_acceptable(const struct fi_domain_attr *domain)
 	       REQUIRE(domain->max_ep_tx_ctx <= 1 && domain->max_ep_rx_ctx <= 1) &&
 	       REQUIRE(!domain->max_ep_stx_ctx && !domain->max_ep_srx_ctx) &&
 	       REQUIRE(!domain->cntr_cnt) &&
+	       REQUIRE(!tail.max_ep_auth_key) &&
+	       REQUIRE(!tail.max_group_id) &&
 	       REQUIRE(domain->auth_key_size <= RDGRAM_KEY_MAX);
 }
 
-bool rdfi_hints_acceptable(const struct fi_info *hints)
+bool rdfi_hints_acceptable(const struct fi_info *hints, uint32_t version)
 {
 	return ONLY(hints->caps, RDFI_CAPS) &&
 	       REQUIRE(!hints->addr_format || hints->addr_format == RDFI_FORMAT) &&
 	       (!hints->ep_attr || ep_acceptable(hints->ep_attr)) &&
 	       (!hints->tx_attr || tx_acceptable(hints->tx_attr)) &&
 	       (!hints->rx_attr || rx_acceptable(hints->rx_attr)) &&
-	       (!hints->domain_attr || domain_acceptable(hints->domain_attr));
+	       (!hints->domain_attr || domain_acceptable(hints->domain_attr, version));
 }
 
 /*

@@ -33,7 +33,7 @@ static void request_init(struct request *req, const struct fi_info *hints)
 	if (hints->ep_attr)
 		req->ep = *hints->ep_attr;
 	if (hints->domain_attr)
-		req->domain = *hints->domain_attr;
+		rdfi_domain_attr_copy(&req->domain, hints->domain_attr);
 	if (hints->fabric_attr)
 		req->fabric = *hints->fabric_attr;
 }
@@ -91,9 +91,9 @@ static int find_ends(struct rdfi_source *source, struct rdgram_addr *dest, const
 /* No registration is needed, but the modes from before 1.5 have no way to say so. */
 static int mr_mode(uint32_t version, int wanted)
 {
-	if (wanted == FI_MR_BASIC || wanted == FI_MR_SCALABLE)
+	if (wanted == RDFI_MR_BASIC || wanted == RDFI_MR_SCALABLE)
 		return wanted;
-	return FI_VERSION_LT(version, FI_VERSION(1, 5)) ? FI_MR_SCALABLE : 0;
+	return FI_VERSION_LT(version, FI_VERSION(1, 5)) ? RDFI_MR_SCALABLE : 0;
 }
 
 static struct fi_domain_attr domain_offer(uint32_t version, const struct fi_domain_attr *wanted,
@@ -184,7 +184,7 @@ int rdfi_getinfo(uint32_t version, const char *node, const char *service, uint64
 	struct rdfi_source source = {};
 	struct request req;
 
-	if (hints && !rdfi_hints_acceptable(hints))
+	if (hints && !rdfi_hints_acceptable(hints, version))
 		return -FI_ENODATA;
 	request_init(&req, hints);
 	if (find_ends(&source, &remote, node, service, flags, &req)) {

@@ -137,7 +137,7 @@ static int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **result, 
 
 struct fi_provider rdfi_provider = {
 	.name = "rdgram",
-	.fi_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
+	.fi_version = RDFI_API_VERSION,
 	.getinfo = rdfi_getinfo,
 	.fabric = fabric_open,
 };

@@ -29,8 +29,10 @@
 
 #include <rdgram.h>
 
+#include "compat.h"
+
 /* Names both the protocol and the address format, struct rdgram_addr. */
-#define RDFI_FORMAT		(FI_PROV_SPECIFIC | 0x7264)
+#define RDFI_FORMAT		(RDFI_PROV_SPECIFIC | 0x7264)
 
 #define RDFI_TX_SIZE		16384
 #define RDFI_RX_SIZE		65536
@@ -223,7 +225,7 @@ int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *des
 #define RDFI_CAPS	(RDFI_TX_CAPS | RDFI_RX_CAPS)
 #define RDFI_OBJECT_MAX	1024
 
-bool rdfi_hints_acceptable(const struct fi_info *hints);
+bool rdfi_hints_acceptable(const struct fi_info *hints, uint32_t version);
 uint64_t rdfi_caps_grant(uint64_t wanted);
 int rdfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		 const struct fi_info *hints, struct fi_info **info);

@@ -112,7 +112,7 @@ TEST(what_is_not_implemented_is_not_offered)
 	REFUSED(hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT);
 	REFUSED(hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE);
 	REFUSED(hints->tx_attr->msg_order = FI_ORDER_WAW);
-	REFUSED(hints->tx_attr->comp_order = FI_ORDER_STRICT);
+	REFUSED(hints->tx_attr->comp_order = FI_ORDER_SAS);
 	REFUSED(hints->tx_attr->inject_size = MIB);
 	REFUSED(hints->tx_attr->iov_limit = RDGRAM_IOV_MAX + 1);
 	REFUSED(hints->rx_attr->size = 2 * MIB);
