@@ -76,6 +76,9 @@ int rdgram_queue_query(const struct rdgram_queue *queue, struct rdgram_queue_inf
 
 /* Endpoints and peers */
 
+/* Read an endpoint key from a file, as the rdgram command does; returns its length. */
+int rdgram_key_read(const char *path, void *key, size_t size);
+
 /* @opts may be NULL. */
 int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *addr,
 			 const struct rdgram_endpoint_opts *opts, uint32_t *endpoint);

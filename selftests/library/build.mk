@@ -3,6 +3,7 @@
 # Linked statically, so that the archive is tested too.
 $(call program,build/selftests/parsing,selftests/library/parsing.c,$(LIBRDGRAM_A))
 $(call selftest,selftests/library/helpers.c,links)
+$(call selftest,selftests/library/key_files.c)
 
 TESTS += build/selftests/parsing:host selftests/library/symbols.sh:host
 PACKAGES += binutils

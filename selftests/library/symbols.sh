@@ -40,7 +40,7 @@ test_it_imports_no_thread_or_process_function()
 
 test_it_imports_no_environment_function()
 {
-	refuse_imports 'env|locale|gettext|^strerror$'
+	refuse_imports 'env|locale|gettext|iconv|^strerror$'
 }
 
 test_it_imports_no_printing_function()
@@ -71,6 +71,12 @@ test_it_exports_what_the_header_declares_and_no_more()
 {
 	diff <(declared) <(nm -D --defined-only $shared |
 		awk '$2 != "A" { sub(/@@RDGRAM_[0-9.]+$/, "", $3); print $3 }' | sort)
+}
+
+test_later_calls_are_in_a_node_of_their_own()
+{
+	expect_eq "$(nm -D --defined-only $shared | sed -n 's/.* T \(.*\)@@RDGRAM_1\.1$/\1/p' | xargs)" \
+		'rdgram_key_read'
 }
 
 test_the_archive_keeps_to_its_prefix()

@@ -102,6 +102,18 @@ static const char *bind_problem(int err, const struct rdgram_addr *addr)
 	}
 }
 
+static size_t key_read(const char *path, char *key)
+{
+	int len = rdgram_key_read(path, key, RDGRAM_KEY_MAX);
+
+	if (len == -ENODATA || len == -EFBIG)
+		die("the key file %s is %s: a key has 1 to %d bytes, as from '%s'", path,
+		    len == -EFBIG ? "too long" : "empty", RDGRAM_KEY_MAX, "openssl rand -hex 32");
+	if (len < 0)
+		die("cannot read the key file %s: %s", path, strerror(-len));
+	return len;
+}
+
 void session_open(struct session *session, const struct rdgram_addr *local)
 {
 	struct rdgram_endpoint_info info = { .size = sizeof(info) };

@@ -66,9 +66,4 @@ int client_round_trip(struct session *session, const void *out, void *in, size_t
 /* @size bytes, to be freed, that are paged in and not all alike. */
 void *probe_alloc(size_t size);
 
-/* key.c */
-
-/* Read a key into RDGRAM_KEY_MAX bytes at @key, and return its length. */
-size_t key_read(const char *path, char *key);
-
 #endif
