@@ -18,8 +18,19 @@ endif
 # The tracing macros include trace.h again, through the search path.
 CFLAGS_kmod/admin/trace.o += -I$(src)/kmod/admin
 
+# MLNX_OFED and DOCA replace the kernel's RDMA core, so their headers and symbols come first.
+ofed := $(shell sh $(src)/kmod/compat/inspect ofed $(objtree))
+ifneq ($(ofed),)
+KBUILD_EXTRA_SYMBOLS += $(ofed)/Module.symvers
+$(obj)/kmod/link/rdma/%.o: private NOSTDINC_FLAGS += -I$(ofed)/include -I$(ofed)/include/uapi
+$(obj)/kmod/link/rdma/%.o: private ccflags-y += \
+	$(addprefix -include ,$(wildcard $(ofed)/include/linux/compat-2.6.h))
+endif
+
 # A kernel without the RDMA connection manager gets rdgram.ko alone.
-ifdef CONFIG_INFINIBAND_ADDR_TRANS
+ifneq ($(CONFIG_INFINIBAND_ADDR_TRANS)$(ofed),)
 obj-m += rdgram_rdma.o
 rdgram_rdma-y += $(addprefix kmod/link/rdma/, main.o path.o qp.o query.o recv.o route.o send.o)
 endif
+
+include $(src)/kmod/compat/probes.mk

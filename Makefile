@@ -44,8 +44,9 @@ HELP += 'all: build user space, and the modules for KDIR (the running kernel)' \
 help:
 	@printf '%s\n' $(HELP) | sort | awk '{ sub(/:$$/, "", $$1); $$1 = sprintf("  %-14s", $$1); print }'
 	@printf '%s\n' '' \
-		'  K=6.1|6.12|debug  the lab kernel        T=NAME     one test program' \
-		'  LINK=udp|rdma     the link              CASE=NAME  one case of it' \
-		'  F=PATH...         the files to lint     V=1        show commands'
+		'  K=NAME         the lab kernel: $(STOCK_KERNELS) debug' \
+		'  LINK=udp|rdma  the link              SET=all|quick|short  the test programs' \
+		'  T=NAME         one test program      CASE=NAME            one case of it' \
+		'  F=PATH...      the files to lint     V=1                  show commands'
 
 -include $(shell find build/obj build/lint -name '*.d' 2>/dev/null)

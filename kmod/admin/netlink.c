@@ -5,7 +5,7 @@
 #include <linux/user_namespace.h>
 #include <net/sock.h>
 
-#include "../compat.h"
+#include "../compat/compat.h"
 #include "inspect.h"
 
 /* Entries that a dump handles in one hold of a queue's lock. */

@@ -12,6 +12,7 @@
 #include <net/ipv6.h>
 #include <net/udp.h>
 
+#include "../compat/compat.h"
 #include "udp.h"
 
 /* Only ever holds what other CPUs are delivering at the same moment. */
@@ -160,7 +161,7 @@ static int rdgram_udp_open(struct rdgram_link *link)
 	link->priv = sock;
 	link->mtu = RDGRAM_MTU_MAX;
 	err = rdgram_udp_configure(link, sock) ?:
-	      kernel_bind(sock, (struct sockaddr *)&ss, rdgram_addr_to_sockaddr(&link->addr, &ss));
+	      kernel_bind(sock, (void *)&ss, rdgram_addr_to_sockaddr(&link->addr, &ss));
 	if (err) {
 		rdgram_udp_close(link);
 		return err;

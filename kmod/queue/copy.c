@@ -5,7 +5,7 @@
  */
 #include <linux/uaccess.h>
 
-#include "../compat.h"
+#include "../compat/compat.h"
 #include "queue.h"
 
 /* The address of byte @at of the buffer, and how many of @len bytes follow it there. */

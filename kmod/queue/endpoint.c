@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Opening and closing endpoints. */
-#include <crypto/blake2s.h>
 #include <linux/module.h>
 #include <linux/nsproxy.h>
 #include <net/net_namespace.h>
 
 #include "../admin/admin.h"
+#include "../compat/compat.h"
 #include "queue.h"
 
 struct rdgram_endpoint *rdgram_endpoint_find(struct rdgram_queue *queue, u32 number)
@@ -28,7 +28,7 @@ static int rdgram_key_derive(siphash_key_t *key, const struct rdgram_endpoint_op
 	secret = memdup_user(u64_to_user_ptr(opts->key), opts->key_len);
 	if (IS_ERR(secret))
 		return PTR_ERR(secret);
-	blake2s((u8 *)digest, secret, NULL, sizeof(digest), opts->key_len, 0);
+	rdgram_blake2s(digest, sizeof(digest), secret, opts->key_len);
 	kfree_sensitive(secret);
 	key->key[0] = le64_to_cpu(digest[0]);
 	key->key[1] = le64_to_cpu(digest[1]);

@@ -5,6 +5,7 @@
 #include <linux/sched/signal.h>
 
 #include "../admin/admin.h"
+#include "../compat/compat.h"
 #include "queue.h"
 
 #define RDGRAM_CHUNK_IDLE_NS	NSEC_PER_SEC
@@ -72,8 +73,7 @@ struct rdgram_queue *rdgram_queue_create(void)
 	INIT_LIST_HEAD(&queue->sending);
 	for (i = 0; i < RDGRAM_CHUNK_ORDERS; i++)
 		INIT_LIST_HEAD(&queue->chunks[i]);
-	hrtimer_init(&queue->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
-	queue->timer.function = rdgram_queue_timer;
+	hrtimer_setup(&queue->timer, rdgram_queue_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 	queue->timer_at = RDGRAM_NEVER;
 	INIT_WORK(&queue->orphaned, rdgram_queue_orphaned);
 	rdgram_worker_init(queue);
@@ -172,7 +172,7 @@ void rdgram_queue_release(struct rdgram_queue *queue)
 		spin_unlock_bh(&queue->lock);
 
 		hrtimer_cancel(&queue->timer);
-		del_timer_sync(&queue->tick);
+		timer_delete_sync(&queue->tick);
 		cancel_work_sync(&queue->worker);
 		cancel_work_sync(&queue->orphaned);
 

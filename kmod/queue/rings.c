@@ -6,7 +6,7 @@
 #include <linux/vmalloc.h>
 
 #include "../admin/trace.h"
-#include "../compat.h"
+#include "../compat/compat.h"
 #include "queue.h"
 
 int rdgram_rings_create(struct rdgram_rings *rings, struct rdgram_setup *setup)

@@ -2,7 +2,7 @@
 /* The queue pair: making it, polling its completions, and mending it after an error. */
 #include <rdma/ib_cache.h>
 
-#include "../../compat.h"
+#include "../../compat/compat.h"
 #include "ud.h"
 
 /* Drivers round up to a power of two, so the sum stays just under one. */
