@@ -11,5 +11,5 @@ $(call selftest,selftests/admin/parameters.c)
 $(call program,build/selftests/stage,selftests/admin/stage.c,$(SUPPORT) $(LIBRDGRAM) -pthread)
 TEST_DEPS += build/selftests/stage
 TESTS += $(addprefix selftests/admin/,stalls.sh listings.sh doctor.sh tracing.sh) \
-	 selftests/admin/dissector.sh:6.12 selftests/admin/ports.sh:rdma
+	 selftests/admin/dissector.sh:stock:x86 selftests/admin/ports.sh:rdma
 PACKAGES += jq ethtool tshark

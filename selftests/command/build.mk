@@ -6,8 +6,8 @@ $(call program,build/selftests/formatting,selftests/command/formatting.c \
 	$(LIBRDGRAM) $(call pkg_libs,jansson))
 
 TESTS += build/selftests/formatting:host selftests/command/usage.sh:host
-TESTS += selftests/command/streams.sh:6.1:6.12:timeout=400
-TESTS += selftests/command/probes.sh:6.1:6.12:timeout=300
-TESTS += selftests/command/probes.sh:6.12:rdma:timeout=300
+TESTS += selftests/command/streams.sh:stock:timeout=400
+TESTS += selftests/command/probes.sh:stock:timeout=300
+TESTS += selftests/command/probes.sh:stock:rdma:timeout=300
 TESTS += selftests/command/transfers.sh:timeout=300
 PACKAGES += jq

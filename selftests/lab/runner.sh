@@ -10,7 +10,7 @@ judge()
 {
 	printf '#!/bin/bash\n%s\n' "$1" >"$TMP/sample"
 	chmod +x "$TMP/sample"
-	selftests/run -k 6.12 "$TMP/sample:host:timeout=${2:-60}" | tail -n 1
+	selftests/run -r host::all "$TMP/sample:host:timeout=${2:-60}" | tail -n 1
 }
 
 test_passing_cases_are_counted()
@@ -52,6 +52,24 @@ test_a_shell_test_stops_at_its_first_failed_command()
 {
 	expect_eq "$(judge '. selftests/lib.sh; test_x() { false; true; }; run_tests')" \
 		"0 passed, 1 failed"
+}
+
+# guard_without_history: the runner's output, in a copy of the tree that git does not know.
+guard_without_history()
+{
+	cp -r --parents selftests/run tools/vm "$TMP"
+	(cd "$TMP" && selftests/run -r host::all guard:host:history)
+}
+
+test_without_the_history_a_guard_says_so_and_is_skipped()
+{
+	expect_match "$(CI='' guard_without_history)" 'SKIP  guard .*history.*0 passed, 0 failed$'
+}
+
+test_in_ci_a_guard_is_never_skipped()
+{
+	CI=true expect_fail guard_without_history
+	expect_match "$OUTPUT" 'history.*0 passed, 1 failed$'
 }
 
 run_tests "$@"

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 
-TESTS += selftests/packaging/defaults.sh:6.12
+TESTS += selftests/packaging/defaults.sh:stock
 
 .PHONY: test-packages
 test-packages: deb
-	+@$(SUBMAKE) $(STOCK_KERNELS:%=modules-%)
-	@selftests/run -k 6.12 --only installing --args='$(addprefix -t ,$(CASE))' \
+	+@$(SUBMAKE) modules-6.1 modules-6.12
+	@selftests/run -r host::all --only installing --args='$(addprefix -t ,$(CASE))' \
 		selftests/packaging/installing.sh:host:timeout=3600
 
 HELP += 'test-packages: install the packages, and from source, in a guest with udev and DKMS'

@@ -7,5 +7,5 @@ $(call selftest,selftests/rdma/rdma_removal.c,rdma)
 $(call selftest,selftests/rdma/rdma_hosts.c,pair:rdma:timeout=240)
 
 TESTS += selftests/rdma/crossing.sh:pair:rdma selftests/rdma/crossing.sh:mixed \
-	 selftests/rdma/devices.sh:rdma:6.1:6.12
+	 selftests/rdma/devices.sh:rdma:stock
 PACKAGES += jq

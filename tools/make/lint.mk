@@ -4,6 +4,9 @@
 
 PACKAGES += git perl clang-tidy sparse shellcheck mypy mandoc
 
+# Between them, these two take both sides of most probes.
+SPARSE_KERNELS := 6.1 6.12
+
 .PHONY: lint lint-all
 lint: packages
 	+@$(SUBMAKE) --keep-going --output-sync lint-all
@@ -18,12 +21,12 @@ endif
 user_sources := $(filter-out kmod/%,$(filter %.c,$(lint_files)))
 
 lint-all: $(lint_files:%=build/lint/%.style) $(user_sources:%=build/lint/%.code) \
-	  $(if $(filter Kbuild kmod/%.c,$(lint_files)),$(STOCK_KERNELS:%=sparse-%)) \
+	  $(if $(filter Kbuild kmod/%.c,$(lint_files)),$(SPARSE_KERNELS:%=sparse-%)) \
 	  $(if $(F),,$(LINT))
 	@echo "lint: $(words $(lint_files)) files are clean"
 endif
 
-$(STOCK_KERNELS:%=sparse-%): sparse-%: FORCE
+$(SPARSE_KERNELS:%=sparse-%): sparse-%: FORCE
 	+$(Q)tools/vm/build-modules $* --sparse
 
 build/lint/%.style: % tools/make/check-style .checkpatch.conf | devtools

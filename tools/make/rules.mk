@@ -9,9 +9,11 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 USER :=
 unexport USER
 
-# Test programs with their options (see selftests/run), and what they run.
+# Test programs with their options (see selftests/run), and what they run:
+# on every machine, or only where the option x86 allows.
 TESTS :=
 TEST_DEPS :=
+X86_TEST_DEPS :=
 
 # The Debian packages that the lab installs.
 PACKAGES :=

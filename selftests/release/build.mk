@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+
+TESTS += selftests/release/released_programs.sh:history:stock:x86:timeout=600 \
+	 selftests/release/released_module.sh:released:links:stock:x86:timeout=300
+
+$(call program,build/selftests/exchange,selftests/release/exchange.c,\
+	$(SUPPORT) $(LIBRDGRAM) -pthread)
+TEST_DEPS += build/selftests/exchange
+
+.PHONY: release
+release:
+	@env -u MAKEFLAGS -u MAKELEVEL tools/vm/fetch release >/dev/null
