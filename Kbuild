@@ -5,7 +5,7 @@ obj-m += rdgram.o
 
 rdgram-y += kmod/datapath.o
 rdgram-y += $(addprefix kmod/queue/, chunk.o device.o endpoint.o fault.o module.o user.o)
-rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_path.o)
+rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_anchor.o udp_path.o)
 rdgram-y += $(addprefix kmod/admin/, attrs.o bookmark.o debugfs.o dump.o endings.o fdinfo.o \
 	namespace.o netlink.o notify.o params.o registry.o sysfs.o trace.o)
 

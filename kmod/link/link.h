@@ -22,6 +22,8 @@ struct rdgram_link {
 	struct net *net;
 	struct rdgram_addr addr;	/* open() fills in the port */
 	u32 mtu;			/* open() sets the largest packet that it can receive */
+	u32 priority;			/* as SO_PRIORITY, or 0 */
+	u8 tos;				/* the DSCP, in its place in an IP header's byte */
 	void *priv;
 };
 

@@ -41,6 +41,7 @@ static void rdgram_udp_receive(struct rdgram_link *link, struct sk_buff *skb)
 				   udp_hdr(skb)->source);
 		dsfield = ipv4_get_dsfield(ip_hdr(skb));
 	} else {
+		/* Not inet6_iif(): in a VRF that is the VRF, which is no link-local scope. */
 		rdgram_addr_set_v6(&from, RDGRAM_LINK_UDP, &ipv6_hdr(skb)->saddr,
 				   udp_hdr(skb)->source, IP6CB(skb)->iif);
 		dsfield = ipv6_get_dsfield(ipv6_hdr(skb));
@@ -99,16 +100,13 @@ static void rdgram_udp_error_report(struct sock *sk)
 
 	rcu_read_lock();
 	link = rcu_dereference_sk_user_data(sk);
-	while (link && (skb = sock_dequeue_err_skb(sk))) {
+	/* sock_dequeue_err_skb() would call us again, a level deeper for each error that waits. */
+	while (link && (skb = skb_dequeue(&sk->sk_error_queue))) {
 		rdgram_udp_error(link, skb);
 		consume_skb(skb);
 	}
+	WRITE_ONCE(sk->sk_err, 0);
 	rcu_read_unlock();
-}
-
-static int rdgram_udp_set(struct socket *sock, int level, int name, int value)
-{
-	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
 }
 
 static int rdgram_udp_configure(struct rdgram_link *link, struct socket *sock)
@@ -119,6 +117,8 @@ static int rdgram_udp_configure(struct rdgram_link *link, struct socket *sock)
 	if (!err && link->addr.family == AF_INET6)
 		err = rdgram_udp_set(sock, SOL_IPV6, IPV6_V6ONLY, 0) ?:
 		      rdgram_udp_set(sock, SOL_IPV6, IPV6_RECVERR, 1);
+	if (!err && link->priority)
+		err = rdgram_udp_set(sock, SOL_SOCKET, SO_PRIORITY, link->priority);
 	if (err)
 		return err;
 	ip_sock_set_recverr(sk);
@@ -141,6 +141,7 @@ static void rdgram_udp_close(struct rdgram_link *link)
 	rcu_assign_sk_user_data(sock->sk, NULL);
 	sock->sk->sk_prot->unhash(sock->sk);
 	fput(sock->file);
+	rdgram_udp_anchor_put();
 }
 
 static int rdgram_udp_open(struct rdgram_link *link)
@@ -158,6 +159,7 @@ static int rdgram_udp_open(struct rdgram_link *link)
 	err = PTR_ERR_OR_ZERO(sock_alloc_file(sock, O_NONBLOCK, NULL));
 	if (err)
 		return err;
+	rdgram_udp_anchor_get();
 	link->priv = sock;
 	link->mtu = RDGRAM_MTU_MAX;
 	err = rdgram_udp_configure(link, sock) ?:
@@ -186,29 +188,13 @@ static const struct rdgram_link_ops rdgram_udp_ops = {
 	.xmit		= rdgram_udp_xmit,
 };
 
-/*
- * A host's first and last socket with UDP_GRO flip a static key, which patches
- * the kernel and interrupts every CPU. This unbound one spares endpoints that.
- */
-static struct socket *rdgram_udp_anchor;
-
 int rdgram_udp_init(void)
 {
-	struct socket **sock = &rdgram_udp_anchor;
-	int err = sock_create_kern(&init_net, AF_INET6, SOCK_DGRAM, IPPROTO_UDP, sock);
-
-	if (err == -EAFNOSUPPORT)
-		err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, sock);
-	if (err)
-		return err;
-	err = rdgram_udp_set(*sock, SOL_UDP, UDP_GRO, 1) ?: rdgram_link_register(&rdgram_udp_ops);
-	if (err)
-		sock_release(*sock);
-	return err;
+	return rdgram_link_register(&rdgram_udp_ops);
 }
 
 void rdgram_udp_exit(void)
 {
 	rdgram_link_unregister(&rdgram_udp_ops);
-	sock_release(rdgram_udp_anchor);
+	rdgram_udp_anchor_exit();
 }

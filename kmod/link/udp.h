@@ -11,8 +11,20 @@ static inline struct sock *rdgram_udp_sk(const struct rdgram_link *link)
 	return ((struct socket *)link->priv)->sk;
 }
 
+static inline int rdgram_udp_set(struct socket *sock, int level, int name, int value)
+{
+	if (level == SOL_SOCKET)
+		return sock_setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
+	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
+}
+
 int rdgram_udp_init(void);
 void rdgram_udp_exit(void);
+
+/* Once for each endpoint. These sleep. */
+void rdgram_udp_anchor_get(void);
+void rdgram_udp_anchor_put(void);
+void rdgram_udp_anchor_exit(void);
 
 struct rdgram_path *rdgram_udp_path_create(struct rdgram_link *link, const struct rdgram_addr *to,
 					   const struct sk_buff *cause);

@@ -4,6 +4,7 @@
  * helpers report no errors and can clear DF. Only xmit touches a path's route,
  * and its calls do not overlap, so that needs no lock.
  */
+#include <linux/security.h>
 #include <net/inet_ecn.h>
 #include <net/ip.h>
 #include <net/ip6_checksum.h>
@@ -63,17 +64,16 @@ void rdgram_udp_path_destroy(struct rdgram_path *path)
 
 static struct dst_entry *rdgram_udp_route4(struct rdgram_udp_path *up, struct sock *sk)
 {
-	struct flowi4 fl4 = {
-		.flowi4_mark = READ_ONCE(sk->sk_mark),
-		.flowi4_uid = sk->sk_uid,
-		.flowi4_proto = IPPROTO_UDP,
-		.saddr = up->source.s6_addr32[0],
-		.fl4_sport = inet_sk(sk)->inet_sport,
-		.fl4_dport = htons(up->path.to.port),
-	};
+	struct flowi4 fl4;
 	struct rtable *rt;
+	__be32 daddr;
 
-	memcpy(&fl4.daddr, up->path.to.ip, sizeof(fl4.daddr));
+	memcpy(&daddr, up->path.to.ip, sizeof(daddr));
+	flowi4_init_output(&fl4, READ_ONCE(sk->sk_bound_dev_if), READ_ONCE(sk->sk_mark),
+			   up->path.link->tos, RT_SCOPE_UNIVERSE, IPPROTO_UDP, 0, daddr,
+			   up->source.s6_addr32[0], htons(up->path.to.port),
+			   inet_sk(sk)->inet_sport, sk->sk_uid);
+	security_sk_classify_flow(sk, flowi4_to_flowi_common(&fl4));
 	rt = ip_route_output_flow(sock_net(sk), &fl4, sk);
 	if (IS_ERR(rt))
 		return NULL;
@@ -88,10 +88,11 @@ static struct dst_entry *rdgram_udp_route4(struct rdgram_udp_path *up, struct so
 static struct dst_entry *rdgram_udp_route6(struct rdgram_udp_path *up, struct sock *sk)
 {
 	struct flowi6 fl6 = {
-		.flowi6_oif = up->path.to.scope ?: up->path.link->addr.scope,
+		.flowi6_oif = up->path.to.scope ?: READ_ONCE(sk->sk_bound_dev_if),
 		.flowi6_mark = READ_ONCE(sk->sk_mark),
 		.flowi6_uid = sk->sk_uid,
 		.flowi6_proto = IPPROTO_UDP,
+		.flowlabel = ip6_make_flowinfo(up->path.link->tos, 0),
 		.saddr = up->source,
 		.fl6_sport = inet_sk(sk)->inet_sport,
 		.fl6_dport = htons(up->path.to.port),
@@ -101,6 +102,7 @@ static struct dst_entry *rdgram_udp_route6(struct rdgram_udp_path *up, struct so
 	if (ipv6_addr_is_multicast(&up->source))
 		return NULL;
 	memcpy(&fl6.daddr, up->path.to.ip, sizeof(fl6.daddr));
+	security_sk_classify_flow(sk, flowi6_to_flowi_common(&fl6));
 	dst = ip6_dst_lookup_flow(sock_net(sk), sk, &fl6, NULL);
 	if (IS_ERR(dst))
 		return NULL;
@@ -188,7 +190,7 @@ static int rdgram_udp_send6(struct rdgram_udp_path *up, struct sock *sk, struct 
 int rdgram_udp_xmit(struct rdgram_path *path, struct sk_buff *skb, bool ecn, bool more)
 {
 	struct rdgram_udp_path *up = rdgram_udp_path(path);
-	u8 dsfield = ecn ? INET_ECN_ECT_0 : INET_ECN_NOT_ECT;
+	u8 dsfield = path->link->tos | (ecn ? INET_ECN_ECT_0 : INET_ECN_NOT_ECT);
 	struct sock *sk = rdgram_udp_sk(path->link);
 	u32 packets = rdgram_skb_packets(skb);
 	enum rdgram_counter reason;

@@ -9,18 +9,23 @@
 #include "../admin/admin.h"
 #include "queue.h"
 
-/* Fetch a struct that starts with its size. None has grown yet, so none may be shorter. */
-int rdgram_arg_get(void *arg, size_t size, const void __user *from)
+/* Fetch a struct that starts with its size, and had @least bytes when it was first released. */
+int rdgram_arg_get_grown(void *arg, size_t size, size_t least, const void __user *from)
 {
 	u32 given;
 
 	if (get_user(given, (const u32 __user *)from))
 		return -EFAULT;
-	if (given < size)
+	if (given < least)
 		return -EINVAL;
 	if (given > PAGE_SIZE)
 		return -E2BIG;
 	return copy_struct_from_user(arg, size, from, given);
+}
+
+int rdgram_arg_get(void *arg, size_t size, const void __user *from)
+{
+	return rdgram_arg_get_grown(arg, size, size, from);
 }
 
 int rdgram_arg_put(void __user *to, const void *arg, size_t size)

@@ -8,6 +8,8 @@
 #include "../compat/compat.h"
 #include "queue.h"
 
+#define RDGRAM_DSCP_MAX	63
+
 struct rdgram_endpoint *rdgram_endpoint_find(struct rdgram_queue *queue, u32 number)
 {
 	struct rdgram_index_node *node = rdgram_index_find(&queue->endpoints, number, 0);
@@ -46,7 +48,12 @@ static int rdgram_endpoint_configure(struct rdgram_endpoint *endpoint,
 	if (open->addr.id)
 		return -EINVAL;
 	if (open->opts)
-		err = rdgram_arg_get(&opts, sizeof(opts), u64_to_user_ptr(open->opts));
+		err = rdgram_arg_get_grown(&opts, sizeof(opts), offsetof(typeof(opts), dscp),
+					   u64_to_user_ptr(open->opts));
+	if (!err && opts.dscp > RDGRAM_DSCP_MAX)
+		err = -EINVAL;
+	endpoint->link.tos = opts.dscp << 2;
+	endpoint->link.priority = opts.priority;
 	return err ?: rdgram_addr_check(&endpoint->link.addr) ?:
 	       rdgram_params_endpoint(&endpoint->ep.config, &opts) ?:
 	       rdgram_key_derive(&endpoint->ep.config.key, &opts);

@@ -192,6 +192,7 @@ static inline struct rdgram_request *rdgram_request_of(struct rdgram_op *op)
 /* device.c */
 extern struct miscdevice rdgram_device;
 int rdgram_arg_get(void *arg, size_t size, const void __user *from);
+int rdgram_arg_get_grown(void *arg, size_t size, size_t least, const void __user *from);
 int rdgram_arg_put(void __user *to, const void *arg, size_t size);
 
 /* queue.c */

@@ -10,3 +10,6 @@ $(call selftest,selftests/delivery/addressing.c)
 $(call selftest,selftests/delivery/pathmtu.c,timeout=300)
 $(call selftest,selftests/delivery/rings.c)
 $(call selftest,selftests/delivery/polling.c,timeout=600)
+$(call selftest,selftests/delivery/traffic_class.c,timeout=120 pair:rdma)
+TESTS += selftests/delivery/good_socket.sh:stock:x86
+PACKAGES += nftables

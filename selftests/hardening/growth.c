@@ -6,8 +6,10 @@
 #define EXTRA	16
 #define GUARD	0xa5
 
-/* @call passes its argument on, and succeeds with @valid as it is. */
-static void check_growth(int (*call)(void *arg), const void *valid)
+#define RELEASED_ENDPOINT_OPTS	56
+
+/* @call passes its argument on, and succeeds with @valid as it is, or cut to @released bytes. */
+static void check_grown(int (*call)(void *arg), const void *valid, uint32_t released)
 {
 	uint32_t known = *(const uint32_t *)valid;
 	const struct {
@@ -15,7 +17,8 @@ static void check_growth(int (*call)(void *arg), const void *valid)
 		int last_byte, result;
 	} cases[] = {
 		{ 0, 0, -EINVAL },
-		{ known - 4, 0, -EINVAL },
+		{ released - 4, 0, -EINVAL },
+		{ released, GUARD, 0 },
 		{ known + EXTRA, 1, -E2BIG },
 		{ ~0U, 1, -E2BIG },
 		{ known + EXTRA, 0, 0 },
@@ -39,6 +42,11 @@ static void check_growth(int (*call)(void *arg), const void *valid)
 		CHECK_EQ(arg[known + EXTRA - 1], cases[i].last_byte);
 		CHECK(all_bytes_are(arg + known + EXTRA, 4 * KIB - known - EXTRA, GUARD));
 	}
+}
+
+static void check_growth(int (*call)(void *arg), const void *valid)
+{
+	check_grown(call, valid, *(const uint32_t *)valid);
 }
 
 static struct node node;
@@ -75,7 +83,7 @@ TEST(ioctl_arguments_may_grow)
 	node_open(&node, NULL);
 	peer = node_lookup(&node, &node.name);
 	check_growth(call_setup, SIZED(rdgram_setup));
-	check_growth(call_open_with_options, SIZED(rdgram_endpoint_opts));
+	check_grown(call_open_with_options, SIZED(rdgram_endpoint_opts), RELEASED_ENDPOINT_OPTS);
 	check_ioctl(RDGRAM_IOC_ENTER, SIZED(rdgram_enter));
 	check_ioctl(RDGRAM_IOC_ENDPOINT_OPEN,
 		    SIZED(rdgram_endpoint_open, .addr = address_of(NULL, 0)));
@@ -100,7 +108,7 @@ TEST(a_refused_call_loses_no_event)
 
 	node_open(&node, NULL);
 	/* One for each call that succeeds. */
-	for (int i = 0; i < 4; i++) {
+	for (int i = 0; i < 6; i++) {
 		uint64_t peer;
 
 		node_open(&other, NULL);
@@ -148,7 +156,7 @@ TEST(the_library_follows_the_same_rule)
 	node_open(&node, NULL);
 	check_growth(call_queue_open, SIZED(rdgram_queue_opts));
 	check_growth(call_queue_query, SIZED(rdgram_queue_info));
-	check_growth(call_endpoint_open, SIZED(rdgram_endpoint_opts));
+	check_grown(call_endpoint_open, SIZED(rdgram_endpoint_opts), RELEASED_ENDPOINT_OPTS);
 	check_growth(call_endpoint_query, SIZED(rdgram_endpoint_info));
 	check_growth(call_peer_query, SIZED(rdgram_peer_info));
 }

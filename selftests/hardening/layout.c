@@ -66,10 +66,11 @@ PIN_LAYOUT(rdgram_enter, 32,
 	   F(size, 0, 4), F(flags, 4, 4), F(deadline, 8, 8), F(wait, 16, 4), F(ready, 20, 4),
 	   F(refused, 24, 4), F(reserved, 28, 4))
 
-PIN_LAYOUT(rdgram_endpoint_opts, 56,
+PIN_LAYOUT(rdgram_endpoint_opts, 64,
 	   F(size, 0, 4), F(flags, 4, 4), F(budget, 8, 8), F(window, 16, 4),
 	   F(max_peers, 20, 4), F(max_envelopes, 24, 4), F(peer_timeout_ms, 28, 4),
-	   F(stall_ms, 32, 4), F(key_len, 36, 4), F(key, 40, 8), F(ignore_hint, 48, 8))
+	   F(stall_ms, 32, 4), F(key_len, 36, 4), F(key, 40, 8), F(ignore_hint, 48, 8),
+	   F(dscp, 56, 4), F(priority, 60, 4))
 
 PIN_LAYOUT(rdgram_endpoint_open, 64,
 	   F(size, 0, 4), F(endpoint, 4, 4), F(opts, 8, 8), F(addr, 16, 48))

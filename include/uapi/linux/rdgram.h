@@ -161,6 +161,9 @@ struct rdgram_inline {
 #define RDGRAM_RING_REAP_ENTER	(1U << 1)	/* enter after moving cq_head */
 #define RDGRAM_RING_EVENT	(1U << 2)	/* an event waits */
 
+/* What a module can do beyond the first release. */
+#define RDGRAM_FEATURE_TRAFFIC_CLASS	(1ULL << 0)	/* an endpoint's dscp and priority */
+
 /**
  * struct rdgram_setup - RDGRAM_IOC_SETUP: make the rings
  * @size:		in: sizeof this struct
@@ -171,7 +174,7 @@ struct rdgram_inline {
  * @recv_limit:		in, out: receives and peeks, likewise
  * @peer_send_limit:	in, out: sends pending to one peer
  * @abi_version:	out: RDGRAM_ABI_VERSION
- * @features:		out: optional abilities; none is defined
+ * @features:		out: RDGRAM_FEATURE_*
  * @buffered_max:	out: a buffered send up to this size is copied in enter
  * @map_size:		out: bytes to mmap, shared, at offset 0
  * @sq_head_off:	out: offset of a __u32 that the kernel advances
@@ -254,6 +257,10 @@ struct rdgram_enter {
  * @key_len:		bytes at @key, at most RDGRAM_KEY_MAX; 0 for no key
  * @key:		address of a secret that both ends must share
  * @ignore_hint:	tag bits that receives usually ignore; affects only speed
+ * @dscp:		for its packets, 0 to 63; 0 leaves the link's default
+ * @priority:		as SO_PRIORITY, on the udp link
+ *
+ * The last two need RDGRAM_FEATURE_TRAFFIC_CLASS, and @size may end before them.
  */
 struct rdgram_endpoint_opts {
 	__u32	size;
@@ -267,6 +274,8 @@ struct rdgram_endpoint_opts {
 	__u32	key_len;
 	__u64	key;
 	__u64	ignore_hint;
+	__u32	dscp;
+	__u32	priority;
 };
 
 /**

@@ -112,6 +112,7 @@ static struct rdgram_ud *rdgram_ud_create(struct rdgram_link *link)
 		return NULL;
 	ud->addr = link->addr;
 	ud->addr.id = 0;
+	ud->tos = link->tos;
 	rdgram_ud_ip(&ud->ip, &ud->addr);
 	ud->net = get_net(link->net);
 	ud->memcg = get_mem_cgroup_from_mm(current->mm);
@@ -180,6 +181,9 @@ static int rdgram_ud_open(struct rdgram_link *link)
 
 	if (rdgram_addr_is_wildcard(&link->addr))
 		return -EDESTADDRREQ;
+	/* The connection manager derives the service level from the DSCP. */
+	if (link->priority)
+		return -EOPNOTSUPP;
 	ud = rdgram_ud_create(link);
 	if (!ud)
 		return -ENOMEM;

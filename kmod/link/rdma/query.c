@@ -168,6 +168,9 @@ static int rdgram_ud_query_begin(struct rdgram_ud_query *query)
 		return PTR_ERR(id);
 	query->id = id;
 	query->epoch = atomic_read(&ud->epoch);
+	/* Otherwise the port's default applies. */
+	if (ud->tos)
+		rdma_set_service_type(id, ud->tos);
 
 	local.port = 0;
 	rdgram_addr_to_sockaddr(&local, &from);

@@ -143,6 +143,7 @@ struct rdgram_ud {
 	struct ib_device *device;
 	u32 port;
 	u16 pkey;
+	u8 tos;
 	bool roce;
 	struct ib_pd *pd;
 	struct ib_cq *cq;
