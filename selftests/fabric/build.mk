@@ -22,7 +22,8 @@ $(call program,build/selftests/libfabric_dlsym_guard.so,selftests/fabric/dlsym_g
 $(call program,build/selftests/mpi_cases,selftests/fabric/mpi/mpi_cases.c, \
 	$(SUPPORT) $(LIBRDGRAM) -pthread $(MPI_LIBS))
 $(call program,build/selftests/mpi_ring,selftests/fabric/mpi/mpi_ring.c,$(MPI_LIBS))
-TEST_DEPS += build/selftests/libfabric_dlsym_guard.so build/selftests/mpi_cases
+TEST_DEPS += build/selftests/libfabric_dlsym_guard.so
+X86_TEST_DEPS += build/selftests/mpi_cases
 
 TESTS += selftests/fabric/fabric_symbols.sh:host \
 	 selftests/fabric/fabric_tools.sh:6.12:timeout=400 \
