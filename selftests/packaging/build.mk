@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 
-TESTS += selftests/packaging/defaults.sh:stock
+TESTS += selftests/packaging/defaults.sh:stock \
+	 $(patsubst %,selftests/packaging/%.sh:host:timeout=900,building rpms)
+PACKAGES += rpm
 
 .PHONY: test-packages
 test-packages: deb

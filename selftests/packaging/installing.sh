@@ -12,6 +12,8 @@ fi
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/packaging/odd_kernels.sh
+. "$(dirname "$0")/odd_kernels.sh"
 
 PACKAGES=(rdgram rdgram-dkms librdgram1 librdgram-dev libfabric-rdgram)
 
@@ -29,6 +31,16 @@ in_system()
 		DEBIAN_FRONTEND=noninteractive chroot "$TMP/root" sh -ec "$1"
 }
 
+# The lab has pointed Kbuild's programs at a C library in its cache.
+add_loader()
+{
+	local gcc
+
+	gcc=$TMP/root$(tools/vm/fetch gcc-bookworm-amd64)
+	mkdir -p "$gcc"
+	ln -sfn /usr "$gcc/usr"
+}
+
 # Give the system a kernel's headers, and the stock modules that guests use.
 add_kernel()
 {
@@ -38,6 +50,7 @@ add_kernel()
 	release=$(release "$1")
 	cp -a "$kernel"/root/usr/src/* "$root/usr/src"
 	cp -a "$kernel"/root/usr/lib/linux-kbuild-* "$root/usr/lib"
+	add_loader
 	cp "$kernel/root/boot/config-$release" "$root/boot"
 	touch "$root/boot/vmlinuz-$release"
 	sed -i "s|$kernel/root||" "$root/usr/src/linux-headers-$release/Makefile"
@@ -51,7 +64,7 @@ add_kernel()
 
 make_system()
 {
-	cp -a "$(tools/vm/fetch system)/root" "$TMP/root"
+	cp -a "$(tools/vm/fetch system-bookworm)/root" "$TMP/root"
 	add_kernel 6.1
 	add_kernel 6.12
 }
@@ -105,6 +118,37 @@ test_the_packages_install_work_and_go_without_trace()
 	in_system "dpkg --purge ${PACKAGES[*]}"
 	expect_no_files_left
 	expect_fail grep rdgram "$TMP/root/etc/group"
+}
+
+# add_odd_kernel RELEASE FUNCTION
+add_odd_kernel()
+{
+	local kdir modules=$TMP/root/usr/lib/modules/$1
+
+	kdir=$(copy_headers "$TMP/root/usr" "$1")
+	"$2" "$kdir"
+	sed -i "s|$TMP/root||" "$kdir/Makefile"
+	mkdir -p "$modules"
+	ln -s "${kdir#"$TMP/root"}" "$modules/build"
+	touch "$TMP/root/boot/vmlinuz-$1"
+	cp "$kdir/.config" "$TMP/root/boot/config-$1"
+}
+
+test_dkms_skips_an_old_kernel_and_needs_no_rdma()
+{
+	cp -a "$(tools/vm/fetch system-bookworm)/root" "$TMP/root"
+	add_loader
+	add_odd_kernel 5.15.0 make_too_old
+	add_odd_kernel 6.1.0 remove_rdma
+	cp build/deb/rdgram-dkms*.deb "$TMP/root/srv"
+	echo 'autoinstall_all_kernels=yes' >>"$TMP/root/etc/dkms/framework.conf"
+	in_system 'dpkg -i /srv/*.deb' 2>&1 | tee "$TMP/log"
+	expect_eq "${PIPESTATUS[0]}" 0
+	grep -q 'Linux 5.15.0 is too old' "$TMP/log"
+	expect_eq "$(cd "$TMP/root/usr/lib/modules" && find . -name 'rdgram*')" \
+		./6.1.0/updates/dkms/rdgram.ko
+	# As when the old kernel's own package is installed afterwards.
+	in_system 'dkms autoinstall -k 5.15.0'
 }
 
 test_a_clone_installs_works_and_uninstalls()

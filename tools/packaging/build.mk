@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# Installing, and Debian packages. Documentation/install.md is the manual.
+# Installing, and Debian and RPM packages. Documentation/install.md is the manual.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -22,7 +22,7 @@ install_files = $(Q)$(foreach name,DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATAD
 	SYSTEMDIR FABRICDIR MODULEDIR KBUILD_DIR VERSION,$(name)='$($(name))') \
 	tools/packaging/install
 
-.PHONY: install install-user install-modules install-config uninstall deb
+.PHONY: install install-user install-modules install-config install-dkms uninstall deb rpm
 install: install-user install-modules
 
 install-user: user
@@ -34,6 +34,9 @@ install-modules: host-modules install-config
 install-config:
 	$(install_files) add config
 
+install-dkms:
+	$(install_files) add dkms_source
+
 uninstall:
 	$(install_files) remove modules config user
 
@@ -41,7 +44,11 @@ deb: packages
 	@tools/vm/need debhelper dh-dkms dpkg-dev
 	$(Q)tools/packaging/build-debs
 
+rpm:
+	$(Q)tools/packaging/build-rpms
+
 HELP += 'install: build and install everything (DESTDIR, PREFIX, KDIR)' \
 	'install-user: install all but the modules and their configuration' \
 	'uninstall: remove what install added' \
-	'deb: build Debian packages in build/deb'
+	'deb: build Debian packages in build/deb' \
+	'rpm: build RPM packages in build/rpm'

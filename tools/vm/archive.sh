@@ -15,7 +15,10 @@ archive_open()
 {
 	local dir=$CACHE/apt/$1-$2 source="deb [signed-by=$DEBIAN_KEYRING]" mirror proxies
 
-	"$LAB/need" apt debootstrap debian-archive-keyring
+	"$LAB/need" apt dpkg debootstrap debian-archive-keyring
+	if ! hash apt-get dpkg-deb debootstrap 2>/dev/null || [ ! -e $DEBIAN_KEYRING ]; then
+		die "to fetch Debian's kernels, install apt, dpkg, debootstrap and $DEBIAN_KEYRING"
+	fi
 	mirror=$(mirror)
 	proxies=$(env -u APT_CONFIG apt-config dump Acquire::http Acquire::https)
 	mkdir -p "$dir"/{lists/partial,etc/{apt.conf.d,preferences.d,sources.list.d}}
