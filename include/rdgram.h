@@ -66,7 +66,7 @@ int rdgram_addr_local(struct rdgram_addr *local, const struct rdgram_addr *remot
 
 /* @opts may be NULL. */
 int rdgram_queue_open(struct rdgram_queue **queue, const struct rdgram_queue_opts *opts);
-/* Flush until @deadline, then free everything; returns the flush's result. */
+/* Flush until @deadline, through signals, then free everything; returns the flush's result. */
 int rdgram_queue_close(struct rdgram_queue *queue, uint64_t deadline);
 /* Close every endpoint at once and fail waits with -ESHUTDOWN; frees nothing. */
 int rdgram_queue_shutdown(struct rdgram_queue *queue);
@@ -82,7 +82,7 @@ int rdgram_key_read(const char *path, void *key, size_t size);
 /* @opts may be NULL. */
 int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *addr,
 			 const struct rdgram_endpoint_opts *opts, uint32_t *endpoint);
-/* Flush until @deadline, then close whatever the result, and return it. */
+/* Flush until @deadline, through signals, then close whatever the result, and return it. */
 int rdgram_endpoint_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_t deadline);
 /* The address, with port and id, to give to others. */
 int rdgram_endpoint_name(struct rdgram_queue *queue, uint32_t endpoint,
@@ -131,8 +131,8 @@ int rdgram_wake(struct rdgram_queue *queue);
 
 /*
  * Send a tagged message and wait until the receiving host holds it. After
- * -EINTR or -ETIMEDOUT the send is still under way and owns @buf: repeat the
- * call to go on waiting for it, or discard the peer.
+ * -EINTR or -ETIMEDOUT the send may still be under way, and owns @buf: repeat
+ * the call to go on waiting for it, flush, or discard the peer.
  */
 int rdgram_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
 		uint64_t tag, uint64_t deadline);
@@ -144,6 +144,14 @@ int rdgram_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size
 int rdgram_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
 		size_t len, uint64_t tag, uint64_t ignore, struct rdgram_cqe *cqe,
 		uint64_t deadline);
+/*
+ * Likewise, but never waits past @deadline, a signal or a wake. If a message
+ * is then arriving, returns -EINPROGRESS with its sender in @cqe: the receive
+ * goes on, and rdgram_reap gives its completion, with @cookie.
+ */
+int rdgram_recv_until(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
+		      size_t len, uint64_t tag, uint64_t ignore, uint64_t cookie,
+		      struct rdgram_cqe *cqe, uint64_t deadline);
 
 /* Failure handling. With @peer 0 these cover all peers of @endpoint. */
 

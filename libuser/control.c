@@ -2,6 +2,35 @@
 /* The calls that are an ioctl each: endpoints, peers, flush, discard and events. */
 #include "queue.h"
 
+static int flush(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, uint64_t deadline,
+		 uint64_t *mark)
+{
+	struct rdgram_flush arg = {
+		.size = sizeof(arg),
+		.endpoint = endpoint,
+		.peer = peer,
+		.deadline = deadline,
+		.mark = mark ? *mark : 0,
+	};
+	int err = queue_ioctl(queue, RDGRAM_IOC_FLUSH, &arg);
+
+	if (mark)
+		*mark = arg.mark;
+	return err;
+}
+
+/* A close cannot be repeated, so a signal must not cut its flush short. */
+int rdgram_flush_for_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_t deadline)
+{
+	uint64_t mark = 0;
+	int err;
+
+	do
+		err = flush(queue, endpoint, 0, deadline, &mark);
+	while (err == -EINTR);
+	return err;
+}
+
 int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *addr,
 			 const struct rdgram_endpoint_opts *opts, uint32_t *endpoint)
 {
@@ -25,10 +54,8 @@ int rdgram_endpoint_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_
 	if (!endpoint)
 		return -EBADF;
 
-	err = rdgram_flush(queue, endpoint, 0, deadline, NULL);
-	if (ioctl(queue->fd, RDGRAM_IOC_ENDPOINT_CLOSE, (unsigned long)endpoint) < 0)
-		return -errno;
-	return err;
+	err = rdgram_flush_for_close(queue, endpoint, deadline);
+	return queue_ioctl(queue, RDGRAM_IOC_ENDPOINT_CLOSE, (void *)(uintptr_t)endpoint) ?: err;
 }
 
 int rdgram_endpoint_name(struct rdgram_queue *queue, uint32_t endpoint, struct rdgram_addr *addr)
@@ -83,17 +110,10 @@ int rdgram_peer_query(struct rdgram_queue *queue, uint64_t peer, struct rdgram_p
 int rdgram_flush(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,
 		 uint64_t deadline, uint64_t *mark)
 {
-	struct rdgram_flush arg = {
-		.size = sizeof(arg),
-		.endpoint = endpoint,
-		.peer = peer,
-		.deadline = deadline,
-		.mark = mark ? *mark : 0,
-	};
-	int err = queue_ioctl(queue, RDGRAM_IOC_FLUSH, &arg);
+	int err = flush(queue, endpoint, peer, deadline, mark);
 
-	if (mark)
-		*mark = arg.mark;
+	if (*queue->owned && err != -ETIMEDOUT && err != -EINTR && err != -EBADF)
+		rdgram_send_note_flush(queue, endpoint, peer, err);
 	return err;
 }
 

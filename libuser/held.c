@@ -19,23 +19,26 @@ struct held_completion {
 	struct rdgram_cqe cqe;
 };
 
-static int make_room(struct held_list *held)
+/* Make room for a batch. Even if that fails, all the room that there is comes last. */
+int rdgram_held_reserve(struct rdgram_queue *queue)
 {
+	struct held_list *held = &queue->held;
 	size_t capacity = 2 * (held->count + BATCH);
-	struct held_completion *entries;
+	struct held_completion *entries = held->entries;
 
 	if (held->first + held->count + BATCH <= held->capacity)
 		return 0;
 
+	if (held->first)
+		memmove(entries, entries + held->first, held->count * sizeof(*entries));
+	held->first = 0;
 	if (capacity > held->capacity) {
-		entries = reallocarray(held->entries, capacity, sizeof(*entries));
+		entries = reallocarray(entries, capacity, sizeof(*entries));
 		if (!entries)
-			return -ENOMEM;
+			return held->count + BATCH <= held->capacity ? 0 : -ENOMEM;
 		held->entries = entries;
 		held->capacity = capacity;
 	}
-	memmove(held->entries, held->entries + held->first, held->count * sizeof(*entries));
-	held->first = 0;
 	return 0;
 }
 
@@ -53,13 +56,13 @@ int rdgram_held_collect(struct rdgram_queue *queue)
 	struct held_list *held = &queue->held;
 	uint64_t position = queue->taken;
 	struct rdgram_cqe cqes[BATCH];
-	int count, err;
+	int count;
 
-	err = make_room(held);
-	if (err)
-		return err;
+	count = rdgram_held_reserve(queue) ? held->capacity - held->count : BATCH;
+	if (!count)
+		return -ENOMEM;
 
-	count = rdgram_ring_take(queue, cqes, BATCH);
+	count = rdgram_ring_take(queue, cqes, count);
 	for (int i = 0; i < count; i++) {
 		if (rdgram_blocking_complete(queue, &cqes[i]))
 			continue;

@@ -141,7 +141,7 @@ int rdgram_queue_close(struct rdgram_queue *queue, uint64_t deadline)
 		return 0;
 
 	if (*queue->owned) {
-		err = rdgram_flush(queue, 0, 0, deadline, NULL);
+		err = rdgram_flush_for_close(queue, 0, deadline);
 		/* Peers would take a bare munmap for a death. */
 		rdgram_queue_shutdown(queue);
 		munmap(queue->map, queue->setup.map_size);

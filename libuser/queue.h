@@ -50,6 +50,7 @@ struct rdgram_queue {
 	uint64_t reaped;		/* of those, the ones before the first held; any thread */
 	struct held_list held;
 	struct blocking_op *blocking;	/* operations that the helpers have under way */
+	bool blocking_locked;		/* any thread; see blocking.h */
 
 	/* Who asked for the kernel's pending wake; any thread. */
 	bool woken_by_caller;
@@ -64,18 +65,26 @@ static inline int queue_ioctl(const struct rdgram_queue *queue, unsigned long re
 /* queue.c */
 int rdgram_check_size(const void *object, size_t known);
 
+/* control.c */
+int rdgram_flush_for_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_t deadline);
+
 /* ring.c */
 int rdgram_ring_take(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count);
 int rdgram_ring_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline);
 
 /* held.c */
+int rdgram_held_reserve(struct rdgram_queue *queue);
 int rdgram_held_collect(struct rdgram_queue *queue);
 int rdgram_held_reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count);
 void rdgram_held_announce(struct rdgram_queue *queue);
 
 /* blocking.c */
-bool rdgram_blocking_complete(struct rdgram_queue *queue, const struct rdgram_cqe *cqe);
+bool rdgram_blocking_complete(struct rdgram_queue *queue, struct rdgram_cqe *cqe);
 void rdgram_blocking_free(struct rdgram_queue *queue);
+
+/* send.c */
+void rdgram_send_note_flush(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,
+			    int status);
 
 #pragma GCC visibility pop
 

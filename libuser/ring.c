@@ -156,8 +156,13 @@ int rdgram_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline
 
 int rdgram_wake(struct rdgram_queue *queue)
 {
+	/* In a signal handler, errno is the interrupted code's. */
+	int saved = errno, err;
+
 	store_release(&queue->woken_by_caller, true);
-	return queue_ioctl(queue, RDGRAM_IOC_WAKE, NULL);
+	err = queue_ioctl(queue, RDGRAM_IOC_WAKE, NULL);
+	errno = saved;
+	return err;
 }
 
 static int submit_one(struct rdgram_queue *queue, const struct rdgram_sqe *sqe)

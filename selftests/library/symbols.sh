@@ -76,7 +76,7 @@ test_it_exports_what_the_header_declares_and_no_more()
 test_later_calls_are_in_a_node_of_their_own()
 {
 	expect_eq "$(nm -D --defined-only $shared | sed -n 's/.* T \(.*\)@@RDGRAM_1\.1$/\1/p' | xargs)" \
-		'rdgram_key_read'
+		'rdgram_key_read rdgram_recv_until'
 }
 
 test_the_archive_keeps_to_its_prefix()
