@@ -10,6 +10,7 @@
 #include "proto/credit.c"
 #include "proto/directory.c"
 #include "proto/endpoint.c"
+#include "proto/envelope.c"
 #include "proto/event.c"
 #include "proto/flush.c"
 #include "proto/frames.c"

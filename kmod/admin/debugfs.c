@@ -83,6 +83,7 @@ static int rdgram_endpoint_visit(struct rdgram_endpoint *endpoint, void *arg)
 	seq_printf(seq, "envelopes=%llu unmatched=%u buffered=%llu budget=%llu window=%u ",
 		   ep->envelopes, ep->nr_unexpected, ep->buffered, ep->config.budget,
 		   ep->config.window);
+	seq_printf(seq, "pooled=%llu unused_credit=%llu ", ep->pooled, ep->unused);
 	seq_printf(seq, "granted_matched=%llu granted_buffered=%llu pieces=%u ",
 		   ep->transit[RDGRAM_MATCHED], ep->transit[RDGRAM_BUFFERED], ep->pieces);
 	seq_printf(seq, "match_mask=%#llx paused=%d backlog=%u\n", ep->match_mask, ep->paused,

@@ -53,7 +53,8 @@ static void rdgram_ack_insert(struct rdgram_acks *acks, u64 first, u64 last)
 
 /*
  * A lone packet of data is acknowledged at once, because its send completes
- * only then, unless this peer's messages tend to get a reply to ride on.
+ * only then, unless this peer's messages tend to get a reply to ride on
+ * and it has credit left.
  */
 void rdgram_ack_received(struct rdgram_peer *peer, u64 pn, u32 count, bool data, bool ce)
 {
@@ -71,7 +72,8 @@ void rdgram_ack_received(struct rdgram_peer *peer, u64 pn, u32 count, bool data,
 		rdgram_count(peer, RDGRAM_C_ECN_MARKS, count);
 	}
 	/* RFC 9000, 13.2.1 */
-	hurry = pn != expected || ce || acks->unacked >= 2 || (data && !acks->reply_expected);
+	hurry = pn != expected || ce || acks->unacked >= 2 ||
+		(data && (!acks->reply_expected || peer->rx_seq == peer->rx_credit));
 	rdgram_ack_within(peer, hurry ? 0 : RDGRAM_ACK_DELAY_NS);
 }
 
@@ -147,11 +149,12 @@ u32 rdgram_ack_write(struct rdgram_peer *peer, void *to)
 	ack->type = RDGRAM_FRAME_ACK;
 	ack->ranges = n;
 	ack->stall = rdgram_ack_stall(peer);
-	ack->reserved = 0;
+	ack->flags = peer->recall ? RDGRAM_ACK_RECALL : 0;
 	ack->delay_us = cpu_to_be32(delay / (u32)NSEC_PER_USEC);
 	ack->ce_count = cpu_to_be32(acks->ce_count);
 	ack->accepted = cpu_to_be64(rdgram_msg_next_open(peer, NULL));
-	ack->credit = cpu_to_be64(rdgram_credit_envelopes(peer));
+	ack->credit = cpu_to_be64(rdgram_envelopes_credit(peer));
+	peer->recall = false;
 	acks->due = RDGRAM_NEVER;
 	acks->unacked = 0;
 	return sizeof(*ack) + n * sizeof(*wire);

@@ -1,31 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * What a receiver lets its peers send. There are three limits:
+ * How many bytes a receiver lets its peers send. There are two limits:
  *
- * - envelopes, for messages that nobody has received yet;
  * - the budget, which a message without a receive needs for its whole length;
  * - the window, for bytes that are granted and not yet copied out of the
  *   link's buffers. Matched and buffered data have one each, so that neither
  *   waits for the other.
  *
  * Every peer has a reserve of each, so none depends on another for progress.
+ * envelope.c limits the number of messages.
  */
 #include "internal.h"
 
-#define RDGRAM_RESERVE		65536U		/* of the budget, and of each window */
-#define RDGRAM_EP_ENVELOPES	262144U		/* past these, peers have only their reserve */
-#define RDGRAM_CREDIT_STEP	2048U		/* how far ahead credit is given */
+#define RDGRAM_RESERVE		65536U	/* of the budget, and of each window */
+#define RDGRAM_RESERVES_SHARE	4	/* all reserves of the budget, against the host's */
 #define RDGRAM_STARVED_SCAN	64
-#define RDGRAM_MIN_PEERS	16
-
-static u64 rdgram_left(u64 limit, u64 used)
-{
-	return limit > used ? limit - used : 0;
-}
+#define RDGRAM_MIN_PEERS	16	/* however little memory there is */
 
 u64 rdgram_credit_budget(struct rdgram_ep *ep)
 {
 	return min(ep->config.budget, rdgram_host_budget(ep->core));
+}
+
+/* A newcomer has its first credit unasked, so there must be memory for that too. */
+bool rdgram_credit_peers_full(struct rdgram_ep *ep)
+{
+	const u64 size = sizeof(struct rdgram_peer) +
+			 RDGRAM_FIRST_CREDIT * sizeof(struct rdgram_msg);
+
+	return ep->nr_peers >= ep->config.max_peers ||
+	       (ep->nr_peers >= RDGRAM_MIN_PEERS &&
+		(ep->nr_peers + 1) * size > rdgram_host_budget(ep->core));
 }
 
 /* Whether one more peer may be made past the owner's memory limit. */
@@ -35,18 +40,17 @@ bool rdgram_credit_covers_newcomer(struct rdgram_ep *ep)
 	       max_t(u64, rdgram_host_budget(ep->core) / RDGRAM_RESERVE, RDGRAM_MIN_PEERS);
 }
 
-/* The credit to announce. It is never taken back. */
-u64 rdgram_credit_envelopes(struct rdgram_peer *peer)
+/* Where memory does not cover a whole reserve for every peer, they divide what there is. */
+static bool rdgram_credit_fits_reserve(const struct rdgram_msg *msg)
 {
+	struct rdgram_peer *peer = msg->peer;
 	struct rdgram_ep *ep = peer->ep;
-	u64 shared = min_t(u64, max(ep->config.max_envelopes, RDGRAM_EP_ENVELOPES),
-			   div_u64(rdgram_host_budget(ep->core), sizeof(struct rdgram_msg)));
-	u64 room = min3(rdgram_left(ep->config.max_envelopes, peer->nr_msgs),
-			rdgram_left(shared, ep->envelopes), (u64)RDGRAM_CREDIT_STEP);
+	u64 all = max_t(u64, rdgram_host_budget(ep->core) / RDGRAM_RESERVES_SHARE,
+			RDGRAM_MIN_PEERS * RDGRAM_RESERVE);
+	u64 each = min_t(u64, div_u64(all, max(ep->nr_peers, 1U)), RDGRAM_RESERVE);
 
-	room = max(room, rdgram_left(RDGRAM_FIRST_CREDIT, peer->nr_msgs));
-	peer->rx_credit = max(peer->rx_credit, peer->rx_seq + room);
-	return peer->rx_credit;
+	/* Earlier peers may hold more than their share, from when they were fewer. */
+	return msg->len <= min(rdgram_left(each, peer->buffered), rdgram_left(all, ep->reserves));
 }
 
 static bool rdgram_credit_reserve(struct rdgram_msg *msg)
@@ -54,9 +58,12 @@ static bool rdgram_credit_reserve(struct rdgram_msg *msg)
 	struct rdgram_peer *peer = msg->peer;
 	struct rdgram_ep *ep = peer->ep;
 
-	if (msg->len > rdgram_left(rdgram_credit_budget(ep), ep->buffered) &&
-	    msg->len > rdgram_left(RDGRAM_RESERVE, peer->buffered))
-		return false;
+	if (msg->len > rdgram_left(rdgram_credit_budget(ep), ep->buffered)) {
+		if (!rdgram_credit_fits_reserve(msg))
+			return false;
+		msg->in_reserve = true;
+		ep->reserves += msg->len;
+	}
 	msg->reserved = true;
 	peer->buffered += msg->len;
 	ep->buffered += msg->len;
@@ -195,6 +202,8 @@ void rdgram_credit_release(struct rdgram_msg *msg)
 	if (msg->reserved) {
 		peer->buffered -= msg->len;
 		peer->ep->buffered -= msg->len;
+		if (msg->in_reserve)
+			peer->ep->reserves -= msg->len;
 		if (!list_empty(&peer->ep->starved))
 			rdgram_credit_feed_starved(peer);
 	}

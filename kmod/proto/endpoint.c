@@ -55,6 +55,7 @@ void rdgram_ep_add(struct rdgram_core *core, struct rdgram_ep *ep)
 	INIT_LIST_HEAD(&ep->posted);
 	INIT_LIST_HEAD(&ep->unindexed);
 	INIT_LIST_HEAD(&ep->unexpected);
+	INIT_LIST_HEAD(&ep->holders);
 	INIT_LIST_HEAD(&ep->starved);
 	INIT_LIST_HEAD(&ep->event_node);
 	list_add_tail(&ep->node, &core->endpoints);

@@ -26,6 +26,18 @@ bool rdgram_frames_status(struct rdgram_train *train, struct rdgram_msg *msg, u8
 	return true;
 }
 
+bool rdgram_frames_skip(struct rdgram_train *train)
+{
+	const u32 size = sizeof(struct rdgram_wire_notice);
+	struct rdgram_peer *peer = train->peer;
+
+	if (!rdgram_train_reserve(train, size) || !rdgram_train_record(train, RDGRAM_REC_SKIP, 0))
+		return false;
+	rdgram_wire_put_notice(rdgram_train_put(train, size), RDGRAM_FRAME_SKIP, 0, peer->tx_skip);
+	peer->skip_due = false;
+	return true;
+}
+
 static void rdgram_chunk_read(const struct rdgram_chunk *chunk, u8 *to, u64 offset, u32 len)
 {
 	u32 payload = chunk->stride - chunk->gap, at = offset - chunk->offset;

@@ -100,7 +100,7 @@ static void rdgram_handshake_turn_away(struct rdgram_ep *ep, const struct rdgram
 
 static bool rdgram_handshake_busy(struct rdgram_ep *ep, const struct rdgram_input *in, u64 conv)
 {
-	if (ep->nr_peers < ep->config.max_peers)
+	if (!rdgram_credit_peers_full(ep))
 		return false;
 	rdgram_handshake_turn_away(ep, in, conv);
 	return true;
@@ -327,7 +327,7 @@ static void rdgram_welcome_input(struct rdgram_ep *ep, const struct rdgram_input
 
 	if (!peer) {
 		/* At the limit, this is likeliest the repeat of one whose refusal was lost. */
-		bool busy = ep->nr_peers >= ep->config.max_peers;
+		bool busy = rdgram_credit_peers_full(ep);
 
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
 		if (confirm)

@@ -89,6 +89,7 @@ static int rdgram_input_ack(struct rdgram_peer *peer, const struct rdgram_wire_a
 {
 	u32 ranges, size;
 	u8 stall;
+	int err;
 
 	if (room < sizeof(*ack))
 		return -EBADMSG;
@@ -98,9 +99,13 @@ static int rdgram_input_ack(struct rdgram_peer *peer, const struct rdgram_wire_a
 		return -EBADMSG;
 	stall = READ_ONCE(ack->stall);
 	peer->remote_stall = stall <= RDGRAM_STALL_PAGE_FAULT ? stall : RDGRAM_STALL_NONE;
-	return rdgram_recovery_ack(peer, ack, ranges) ?:
-	       rdgram_send_credit(peer, be64_to_cpu(ack->accepted), be64_to_cpu(ack->credit)) ?:
-	       (int)size;
+	err = rdgram_recovery_ack(peer, ack, ranges) ?:
+	      rdgram_send_credit(peer, be64_to_cpu(ack->accepted), be64_to_cpu(ack->credit));
+	if (err)
+		return err;
+	if (unlikely(ack->flags & RDGRAM_ACK_RECALL))
+		rdgram_send_skip(peer);
+	return size;
 }
 
 static int rdgram_input_notice(struct rdgram_peer *peer, u8 type,
@@ -110,6 +115,8 @@ static int rdgram_input_notice(struct rdgram_peer *peer, u8 type,
 		return -EBADMSG;
 	if (type == RDGRAM_FRAME_ABORT)
 		return rdgram_msg_abort(peer, be64_to_cpu(notice->seq)) ?: (int)sizeof(*notice);
+	if (type == RDGRAM_FRAME_SKIP)
+		return rdgram_msg_skip(peer, be64_to_cpu(notice->seq)) ?: (int)sizeof(*notice);
 	rdgram_send_rejected_from(peer, be64_to_cpu(notice->seq));
 	rdgram_peer_end(peer, notice->flags & RDGRAM_CLOSE_DIED ? -EOWNERDEAD : -EPIPE);
 	return room;
@@ -141,6 +148,7 @@ static int rdgram_input_frame(struct rdgram_packet *pkt, u32 pos)
 		       (int)sizeof(struct rdgram_wire_status);
 	case RDGRAM_FRAME_ABORT:
 	case RDGRAM_FRAME_CLOSE:
+	case RDGRAM_FRAME_SKIP:
 		return rdgram_input_notice(pkt->peer, type, (const void *)frame, room);
 	default:
 		return -EBADMSG;

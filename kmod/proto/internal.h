@@ -23,6 +23,11 @@ static inline u64 rdgram_now(const struct rdgram_peer *peer)
 	return peer->ep->core->now;
 }
 
+static inline u64 rdgram_left(u64 limit, u64 used)
+{
+	return limit > used ? limit - used : 0;
+}
+
 static inline void rdgram_count(struct rdgram_peer *peer, enum rdgram_counter counter, u64 n)
 {
 	peer->counters[counter] += n;
@@ -129,6 +134,7 @@ void rdgram_send_sent(struct rdgram_op *op);
 void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk);
 void rdgram_send_abort(struct rdgram_op *op, int status);
 int rdgram_send_credit(struct rdgram_peer *peer, u64 accepted, u64 credit);
+void rdgram_send_skip(struct rdgram_peer *peer);
 int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status *status);
 void rdgram_send_rejected_from(struct rdgram_peer *peer, u64 seq);
 void rdgram_send_fail_all(struct rdgram_peer *peer, int status);
@@ -161,6 +167,7 @@ struct rdgram_span {
 int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 		     const struct rdgram_span *span);
 int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq);
+int rdgram_msg_skip(struct rdgram_peer *peer, u64 seq);
 void rdgram_msg_update(struct rdgram_msg *msg);
 void rdgram_msg_fail(struct rdgram_msg *msg, int status);
 void rdgram_msg_notify(struct rdgram_peer *peer, u64 seq);
@@ -183,9 +190,15 @@ void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct
 void rdgram_credit_admit(struct rdgram_msg *msg);
 void rdgram_credit_update(struct rdgram_msg *msg);
 void rdgram_credit_release(struct rdgram_msg *msg);
-u64 rdgram_credit_envelopes(struct rdgram_peer *peer);
 u64 rdgram_credit_budget(struct rdgram_ep *ep);
+bool rdgram_credit_peers_full(struct rdgram_ep *ep);
 bool rdgram_credit_covers_newcomer(struct rdgram_ep *ep);
+
+/* envelope.c */
+u64 rdgram_envelopes_credit(struct rdgram_peer *peer);
+void rdgram_envelopes_release(struct rdgram_peer *peer);
+void rdgram_envelopes_skip(struct rdgram_peer *peer, u64 seq);
+void rdgram_envelopes_stop(struct rdgram_peer *peer);
 
 /* posted.c */
 bool rdgram_posted_full(struct rdgram_ep *ep, u64 ignore);

@@ -94,6 +94,7 @@ static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
 	msg->announced = false;
 	msg->accepted = false;
 	msg->reserved = false;
+	msg->in_reserve = false;
 	msg->refused = false;
 	msg->busy = false;
 
@@ -131,8 +132,8 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 	ep->pieces -= msg->nr_pieces;
 	ep->envelopes--;
 	peer->nr_msgs--;
-	if (peer->rx_credit == peer->rx_seq)
-		rdgram_ack_within(peer, 0);
+	if (msg->announced)
+		rdgram_envelopes_release(peer);
 
 	msg->peer = NULL;
 	if (!msg->busy)
@@ -282,8 +283,7 @@ static bool rdgram_msg_pass(struct rdgram_peer *peer, const struct rdgram_data *
 	rdgram_count(peer, RDGRAM_C_RX_MESSAGES, 1);
 	rdgram_count(peer, RDGRAM_C_RX_BYTES, data->len);
 	rdgram_msg_notify(peer, peer->rx_seq++);
-	if (peer->rx_credit == peer->rx_seq)
-		rdgram_ack_within(peer, 0);
+	rdgram_envelopes_release(peer);
 	if (unlikely(!RB_EMPTY_ROOT(&peer->early)))
 		rdgram_msg_announce_early(peer);
 	return true;
@@ -329,6 +329,19 @@ int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq)
 		rdgram_ordered_add(&peer->early, &msg->seq);
 	}
 	rdgram_msg_fail(msg, -ECONNABORTED);
+	rdgram_msg_announce_early(peer);
+	return 0;
+}
+
+int rdgram_msg_skip(struct rdgram_peer *peer, u64 seq)
+{
+	struct rdgram_msg *early = rdgram_msg_of(rb_first(&peer->early));
+
+	if (seq <= peer->rx_seq)
+		return 0;
+	if (seq > peer->rx_credit || (early && early->seq.key < seq))
+		return -EPROTO;
+	rdgram_envelopes_skip(peer, seq);
 	rdgram_msg_announce_early(peer);
 	return 0;
 }

@@ -142,7 +142,11 @@ struct rdgram_ep {
 	u32 nr_unexpected;
 
 	u64 buffered;			/* of the budget */
-	u64 envelopes;
+	u64 reserves;			/* of that, let in past it */
+	u64 envelopes;			/* messages */
+	u64 pooled;			/* the peers' envelopes, beyond their reserves */
+	u64 unused;			/* the sum of theirs */
+	struct list_head holders;	/* peers that have some, the longest quiet first */
 	u64 transit[RDGRAM_NR_CLASSES];	/* granted and not yet copied on */
 	u32 senders[RDGRAM_NR_CLASSES];	/* peers with a share of that */
 	u32 pieces;
@@ -255,11 +259,13 @@ struct rdgram_peer {
 	struct list_head fill[2];	/* sends to copy: [0] unasked, [1] granted */
 	u64 tx_seq;
 	u64 tx_credit;
+	u64 tx_skip;			/* where the last SKIP leads */
 	u64 tx_chunk_bytes;
 	u64 tx_copied_bytes;		/* of buffered sends copied at submission */
 	u32 nr_sends;
 	struct rdgram_room room;
 	u8 remote_stall;
+	bool skip_due;
 
 	struct list_head msgs;
 	struct rb_root early;		/* messages ahead of @rx_seq */
@@ -273,6 +279,14 @@ struct rdgram_peer {
 	u64 buffered;
 	u64 transit[RDGRAM_NR_CLASSES];
 	u32 nr_msgs;
+
+	struct list_head holder;	/* in ep->holders */
+	u64 credit_seq;			/* @rx_seq at the last ACK */
+	u64 credit_time;		/* when that moved, or credit was last recalled */
+	u32 envelopes;			/* announced messages, and credit for more */
+	u32 unused;			/* credit beyond the reserve, at the last ACK */
+	u32 recent;			/* messages since it was last quiet */
+	bool recall;			/* the next ACK asks it to skip */
 
 	struct list_head job_node;
 	struct rdgram_op *faulting[RDGRAM_NR_DIRS];
@@ -355,6 +369,7 @@ enum rdgram_record_kind {
 	RDGRAM_REC_PART,		/* @len bytes of one, in one packet or a run */
 	RDGRAM_REC_STATUS,
 	RDGRAM_REC_ABORT,
+	RDGRAM_REC_SKIP,
 	RDGRAM_REC_PROBE,		/* of the MTU */
 	RDGRAM_REC_PING,		/* nothing but a number */
 };
@@ -425,6 +440,7 @@ struct rdgram_msg {
 	bool announced;			/* every earlier envelope is here too */
 	bool accepted;
 	bool reserved;			/* it has its share of the budget */
+	bool in_reserve;		/* which is from its peer's reserve */
 	bool refused;			/* its unasked part was thrown away */
 	bool busy;
 	u8 data[RDGRAM_INLINE_MAX];

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * What a peer sends next. Acknowledgements and STATUS frames come first and
+ * What a peer sends next. ACK, SKIP and STATUS frames come first and
  * need no window, then lost data, then new messages and granted data in turns.
  */
 #include "train.h"
@@ -71,10 +71,10 @@ static u32 rdgram_output_data_bytes(struct rdgram_peer *peer, u32 room)
 	return min(bytes, most);
 }
 
-static u32 rdgram_output_status_bytes(const struct rdgram_peer *peer)
+static u32 rdgram_output_control_bytes(const struct rdgram_peer *peer)
 {
+	u32 bytes = peer->skip_due ? sizeof(struct rdgram_wire_notice) : 0;
 	const struct list_head *pos;
-	u32 bytes = 0;
 
 	list_for_each(pos, &peer->notify) {
 		bytes += sizeof(struct rdgram_wire_status);
@@ -91,6 +91,8 @@ static void rdgram_output_fill(struct rdgram_train *train, bool data)
 	struct rdgram_msg *msg, *next_msg;
 	struct rdgram_op *op;
 
+	if (unlikely(peer->skip_due) && !rdgram_frames_skip(train))
+		return;
 	list_for_each_entry_safe(msg, next_msg, &peer->notify, notify)
 		if (!rdgram_frames_status(train, msg, 0))
 			return;
@@ -112,7 +114,7 @@ static bool rdgram_output_train(struct rdgram_peer *peer)
 	struct rdgram_recovery *rec = &peer->recovery;
 	u32 room = rdgram_congestion_room(peer), records = rec->nr_records;
 	u32 data = room ? rdgram_output_data_bytes(peer, room) : 0;
-	u32 bytes = data + rdgram_output_status_bytes(peer);
+	u32 bytes = data + rdgram_output_control_bytes(peer);
 	u32 ack = peer->acks.due == RDGRAM_NEVER ? 0 : rdgram_ack_size(peer);
 	struct rdgram_train train;
 	u64 pn = rec->next_pn;
@@ -173,7 +175,7 @@ static void rdgram_output_ack(struct rdgram_peer *peer)
 static bool rdgram_output_pending(const struct rdgram_peer *peer)
 {
 	return peer->unannounced || !list_empty(&peer->ready) || !list_empty(&peer->notify) ||
-	       !list_empty(&peer->recovery.lost);
+	       !list_empty(&peer->recovery.lost) || peer->skip_due;
 }
 
 void rdgram_output(struct rdgram_peer *peer)

@@ -8,6 +8,7 @@ static void rdgram_peer_init_lists(struct rdgram_peer *peer)
 		&peer->active, &peer->sends, &peer->ready, &peer->fill[0], &peer->fill[1],
 		&peer->msgs, &peer->want[RDGRAM_MATCHED], &peer->want[RDGRAM_BUFFERED],
 		&peer->notify, &peer->drain, &peer->recvs, &peer->job_node, &peer->event_node,
+		&peer->holder,
 	};
 	size_t i;
 
@@ -39,6 +40,8 @@ struct rdgram_peer *rdgram_peer_create(struct rdgram_ep *ep, const struct rdgram
 	peer->tx_credit = RDGRAM_FIRST_NUMBER + RDGRAM_FIRST_CREDIT;
 	peer->rx_seq = peer->tx_seq;
 	peer->rx_credit = peer->tx_credit;
+	peer->credit_seq = peer->rx_seq;
+	peer->envelopes = RDGRAM_FIRST_CREDIT;
 	peer->acks.due = RDGRAM_NEVER;
 	peer->acks.ce_count = (u32)RDGRAM_FIRST_NUMBER;
 	rdgram_recovery_init(peer);
@@ -96,6 +99,7 @@ static void rdgram_peer_stop(struct rdgram_peer *peer, int status)
 	rdgram_ordered_del(&rdgram_core_of(peer)->timers, &peer->timer);
 	rdgram_send_fail_all(peer, status);
 	rdgram_recovery_purge(peer);
+	rdgram_envelopes_stop(peer);
 	if (peer->path)
 		rdgram_host_path_put(peer->path);
 	peer->path = NULL;

@@ -120,6 +120,9 @@ static void rdgram_record_lose(struct rdgram_peer *peer, struct rdgram_record *r
 			rdgram_send_requeue(op);
 		}
 		break;
+	case RDGRAM_REC_SKIP:
+		peer->skip_due = true;
+		break;
 	case RDGRAM_REC_PROBE:
 		rdgram_pmtu_probe_lost(peer, record->packet_size);
 		break;

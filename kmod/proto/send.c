@@ -229,6 +229,18 @@ int rdgram_send_credit(struct rdgram_peer *peer, u64 accepted, u64 credit)
 	return 0;
 }
 
+/* The peer is short of envelopes. If we have no use for our credit, pass over it. */
+void rdgram_send_skip(struct rdgram_peer *peer)
+{
+	u64 unused = rdgram_left(peer->tx_credit, peer->tx_seq + RDGRAM_FIRST_CREDIT);
+
+	if (peer->nr_sends || !unused)
+		return;
+	peer->tx_seq += min_t(u64, unused, RDGRAM_CREDIT_MAX);
+	peer->tx_skip = peer->tx_seq;
+	peer->skip_due = true;
+}
+
 static void rdgram_send_grant(struct rdgram_op *op, u64 grant, bool resend)
 {
 	/* The buffer of a send that was reported is no longer ours to read. */

@@ -14,6 +14,8 @@
 #define RDGRAM_EAGER_MAX	61440
 /* Envelopes that a new peer may send before it has heard any credit. */
 #define RDGRAM_FIRST_CREDIT	16
+/* Credit runs at most this far ahead of the messages that have arrived. */
+#define RDGRAM_CREDIT_MAX	2048
 /* Counters start just short of 2^32, so every conversation tests the wrap. */
 #define RDGRAM_FIRST_NUMBER	((1ULL << 32) - 100)
 /* The longest that a receiver sits on an acknowledgement. */
@@ -73,16 +75,18 @@ enum rdgram_frame_type {
 	RDGRAM_FRAME_STATUS,
 	RDGRAM_FRAME_ABORT,
 	RDGRAM_FRAME_CLOSE,
+	RDGRAM_FRAME_SKIP,	/* only in answer to RDGRAM_ACK_RECALL */
 };
 
 #define RDGRAM_ACK_RANGES	12
+#define RDGRAM_ACK_RECALL	0x01	/* please skip unused credit */
 
 /* Followed by @ranges of struct rdgram_wire_range, highest first. */
 struct rdgram_wire_ack {
 	u8	type;
 	u8	ranges;
 	u8	stall;		/* RDGRAM_STALL_* that holds up the receiver */
-	u8	reserved;
+	u8	flags;
 	__be32	delay_us;
 	__be32	ce_count;	/* packets seen with a congestion mark */
 	__be64	accepted;	/* every message below this is accepted */
@@ -128,7 +132,10 @@ struct rdgram_wire_status {
 
 #define RDGRAM_CLOSE_DIED	0x01
 
-/* ABORT: message @seq is withdrawn. CLOSE: none from @seq on was accepted. */
+/*
+ * ABORT: message @seq is withdrawn. CLOSE: none from @seq on was accepted.
+ * SKIP: the next message is @seq, and all earlier ones were accepted.
+ */
 struct rdgram_wire_notice {
 	u8	type;
 	u8	flags;

@@ -35,6 +35,7 @@ static u32 forge_ack(u8 *to, const struct rdgram_peer *peer)
 	*ack = (struct rdgram_wire_ack){ .type = RDGRAM_FRAME_ACK };
 	ack->ranges = chance(900) ? below(3) : below(RDGRAM_ACK_RANGES + 1);
 	ack->stall = below(6);
+	ack->flags = chance(100) ? RDGRAM_ACK_RECALL : 0;
 	ack->delay_us = cpu_to_be32(some_size());
 	ack->ce_count = cpu_to_be32(near(peer->recovery.ce_count));
 	ack->accepted = cpu_to_be64(near(peer->tx_seq - peer->nr_sends));
@@ -109,6 +110,8 @@ static u32 forge_frame(u8 *to, const struct rdgram_peer *peer)
 		return forge_ack(to, peer);
 	if (pick < 28)
 		return forge_status(to, peer);
+	if (pick < 29)
+		return forge_notice(to, RDGRAM_FRAME_SKIP, peer->rx_credit);
 	if (pick < 31)
 		return forge_notice(to, RDGRAM_FRAME_ABORT, peer->rx_seq);
 	return forge_notice(to, RDGRAM_FRAME_CLOSE, peer->tx_seq);

@@ -5,6 +5,7 @@ TESTS += selftests/hardening/exports.sh:host
 $(call selftest,selftests/hardening/growth.c)
 $(call selftest,selftests/hardening/limits.c,timeout=300)
 $(call selftest,selftests/hardening/cgroup.c)
+$(call selftest,selftests/hardening/crowds.c,timeout=300)
 $(call selftest,selftests/hardening/searches.c)
 $(call selftest,selftests/hardening/hoarding.c selftests/hardening/mock.c)
 $(call selftest,selftests/hardening/ringfuzz.c,timeout=300)

@@ -4,11 +4,15 @@
 
 /* Each peer may have this much of the budget, and of each window, beyond the limit. */
 #define RESERVE		65536ULL
+/* And this many envelopes. Beyond those, an endpoint's peers share the greater of these. */
+#define FIRST_CREDIT	16ULL
+#define POOL		262144ULL
+#define POOL_PAST_ONE	131072ULL	/* more than max_envelopes */
 /* Walking long lists after every step would make a run quadratic. */
 #define WALK_ALWAYS	24
 
 struct sums {
-	u64 buffered, envelopes, pieces, reserves;
+	u64 buffered, envelopes, pieces, reserves, pooled, unused;
 	u64 transit[RDGRAM_NR_CLASSES];
 	u32 peers, handshakes;
 };
@@ -30,11 +34,12 @@ static void check_records(struct rdgram_peer *peer)
 
 static void check_messages(struct rdgram_peer *peer)
 {
-	u64 buffered = 0, count = 0, transit[RDGRAM_NR_CLASSES] = {};
+	u64 buffered = 0, count = 0, announced = 0, transit[RDGRAM_NR_CLASSES] = {};
 	struct rdgram_msg *msg;
 
 	list_for_each_entry(msg, &peer->msgs, node) {
 		count++;
+		announced += msg->announced;
 		buffered += msg->reserved ? msg->len : 0;
 		transit[msg->class] += msg->transit;
 		if (msg->len <= RDGRAM_INLINE_MAX)
@@ -48,6 +53,10 @@ static void check_messages(struct rdgram_peer *peer)
 	}
 	expect(count == peer->nr_msgs && buffered == peer->buffered &&
 	       !memcmp(transit, peer->transit, sizeof(transit)), "a peer's accounts are wrong");
+	expect(peer->rx_credit >= peer->rx_seq &&
+	       peer->envelopes == announced + peer->rx_credit - peer->rx_seq,
+	       "%u envelopes are counted, for %llu messages and %lld of credit", peer->envelopes,
+	       announced, peer->rx_credit - peer->rx_seq);
 }
 
 /* P3 and P4: what one peer can make us hold. */
@@ -56,7 +65,8 @@ static void check_peer_bounds(const struct rdgram_peer *peer)
 	const struct rdgram_config *config = &peer->ep->config;
 
 	expect(peer->nr_sends <= peer->ep->core->peer_send_limit, "%u sends", peer->nr_sends);
-	expect(peer->nr_msgs <= config->max_envelopes, "%u messages", peer->nr_msgs);
+	expect(peer->nr_msgs <= peer->envelopes && peer->envelopes <= config->max_envelopes,
+	       "%u messages of %u promised", peer->nr_msgs, peer->envelopes);
 	expect(peer->tx_copied_bytes <= config->window, "%llu bytes of buffered sends",
 	       peer->tx_copied_bytes);
 	expect(peer->tx_chunk_bytes <= config->window + 2ULL * RDGRAM_RUN_BYTES,
@@ -111,10 +121,36 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 	sums->handshakes += provisional;
 	sums->peers += !provisional;
 	sums->envelopes += peer->nr_msgs;
+	sums->pooled += max(peer->envelopes, FIRST_CREDIT) - FIRST_CREDIT;
+	sums->unused += peer->unused;
 	sums->buffered += peer->buffered;
 	sums->reserves += min(peer->buffered, RESERVE);
 	for (int class = 0; class < RDGRAM_NR_CLASSES; class++)
 		sums->transit[class] += peer->transit[class];
+}
+
+/*
+ * P4: the limits hold even if every peer uses all that it was promised. Nothing
+ * can be taken back when memory shrinks, so until it fits again nothing may grow.
+ */
+static void check_promises(struct rdgram_ep *ep)
+{
+	struct endpoint *endpoint = endpoint_of(ep);
+	u64 memory = endpoint->host->ailments.budget;
+	u64 pool = min(max(POOL, ep->config.max_envelopes + POOL_PAST_ONE),
+		       memory / sizeof(struct rdgram_msg));
+	u64 budget = min(ep->config.budget, memory), reserves = max(memory / 4, 16 * RESERVE);
+	u64 buffered = ep->buffered - ep->reserves;
+
+	expect(ep->pooled <= max(pool, endpoint->pooled),
+	       "%llu envelopes are held or promised, of %llu", ep->pooled, pool);
+	expect(buffered <= max(budget, endpoint->buffered),
+	       "%llu bytes are held or promised, of %llu", buffered, budget);
+	expect(ep->reserves <= max(reserves, endpoint->reserves),
+	       "the reserves hold %llu bytes, of %llu", ep->reserves, reserves);
+	endpoint->pooled = ep->pooled;
+	endpoint->buffered = buffered;
+	endpoint->reserves = ep->reserves;
 }
 
 static void check_endpoint(struct rdgram_ep *ep)
@@ -129,12 +165,15 @@ static void check_endpoint(struct rdgram_ep *ep)
 
 	expect(sums.peers == ep->nr_peers && sums.handshakes == ep->nr_handshakes &&
 	       sums.envelopes == ep->envelopes && sums.buffered == ep->buffered &&
+	       sums.pooled == ep->pooled && sums.unused == ep->unused &&
 	       !memcmp(sums.transit, ep->transit, sizeof(sums.transit)) &&
-	       (ep->envelopes || !ep->pieces), "an endpoint's accounts are wrong");
+	       (ep->envelopes || !(ep->pieces | ep->reserves)),
+	       "an endpoint's accounts are wrong");
 	expect(ep->nr_peers <= config->max_peers && ep->nr_handshakes <= config->max_handshakes,
 	       "%u peers and %u handshakes", ep->nr_peers, ep->nr_handshakes);
 	expect(ep->buffered <= config->budget + sums.reserves, "%llu bytes in a budget of %llu",
 	       ep->buffered, config->budget);
+	check_promises(ep);
 	/* A match moves data that has its share of the budget into the other class. */
 	expect(ep->transit[RDGRAM_BUFFERED] <= windows &&
 	       ep->transit[RDGRAM_MATCHED] <= windows + ep->buffered,

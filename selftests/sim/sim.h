@@ -13,7 +13,7 @@
 #define SEC		1000000000ULL
 
 #define MAX_HOSTS	64
-#define PORTS		2
+#define PORTS		16
 #define FIRST_PORT	7400
 #define NOWHERE		U64_MAX		/* an offset that no buffer reaches */
 
@@ -116,6 +116,7 @@ struct endpoint {
 	struct timer poll, resume;
 	struct list_head claims;
 	u64 opened, closed;
+	u64 pooled, buffered, reserves;	/* after the last step */
 	bool end_read;
 };
 

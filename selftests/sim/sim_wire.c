@@ -171,6 +171,18 @@ SCENARIO(a_send_is_withdrawn_and_a_conversation_closed, 1, 2)
 	expect_sent("05 01 0000" SEQ0);
 }
 
+SCENARIO(credit_is_skipped_only_on_request, 1, 2)
+{
+	shake_hands();
+	feed("01 01 002c 00000000" IN "01 00 00 00 00000000 ffffff9c" SEQ0 "00000000ffffffff");
+	expect(!sent_size, "%zu bytes go to a host that has not asked", sent_size);
+	feed("01 01 002c 00000000" IN "01 00 00 01 00000000 ffffff9c" SEQ0 "00000000ffffffff");
+	expect_sent("01 11 001c ffffff9c" OUT "06 00 0000 00000000ffffffef");
+
+	feed("01 31 001c ffffff9c" IN "06 00 0000 00000000ffffffa0");
+	expect_sent("00000000ffffffa0 00000000ffffffb0 ffffff9c 00000001");
+}
+
 SCENARIO(a_close_notice_comes_in, 1, 2)
 {
 	shake_hands();

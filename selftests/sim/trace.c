@@ -50,7 +50,7 @@ static u32 print_ack(const struct rdgram_wire_ack *ack, u32 room)
 
 		printf(" %u-%u", last + 1 - be32_to_cpu(range[i].count), last);
 	}
-	putchar(')');
+	fputs(ack->flags & RDGRAM_ACK_RECALL ? " recall)" : ")", stdout);
 	return sizeof(*ack) + ack->ranges * sizeof(*range);
 }
 
@@ -81,9 +81,11 @@ static u32 print_frame(const u8 *frame, u32 room)
 		return sizeof(*status);
 	case RDGRAM_FRAME_ABORT:
 	case RDGRAM_FRAME_CLOSE:
+	case RDGRAM_FRAME_SKIP:
 		if (room < sizeof(*notice))
 			break;
-		printf(" %s(%u)", *frame == RDGRAM_FRAME_ABORT ? "ABORT" : "CLOSE",
+		printf(" %s(%u)", *frame == RDGRAM_FRAME_ABORT ? "ABORT" :
+				  *frame == RDGRAM_FRAME_CLOSE ? "CLOSE" : "SKIP",
 		       relative(be64_to_cpu(notice->seq)));
 		return sizeof(*notice);
 	}

@@ -10,7 +10,7 @@ local FRAMES, HELLO, CONFIRM, REFUSE, RESET = 1, 2, 5, 6, 7
 local ENVELOPE, PART, TAG, IMM = 0x01, 0x02, 0x04, 0x08
 
 local packet_names = { "FRAMES", "HELLO", "CHALLENGE", "WELCOME", "CONFIRM", "REFUSE", "RESET" }
-local frame_names = { [0] = "PAD", "ACK", "DATA", "STATUS", "ABORT", "CLOSE" }
+local frame_names = { [0] = "PAD", "ACK", "DATA", "STATUS", "ABORT", "CLOSE", "SKIP" }
 local refusals = { "wire version", "key", "busy", "unknown conversation" }
 local stalls = { [0] = "none", "no receive", "no acknowledgements", "no memory", "page fault" }
 
@@ -39,6 +39,7 @@ field("uint8", "frame", "Frame", base.DEC, frame_names)
 field("uint64", "seq", "Message")
 field("uint8", "ack.ranges", "Ranges")
 field("uint8", "ack.stall", "Stall", base.DEC, stalls)
+field("bool", "ack.recall", "Skip unused credit", 8, nil, 0x01)
 field("uint32", "ack.delay", "Delay in microseconds")
 field("uint32", "ack.ce_count", "Congestion marks")
 field("uint64", "ack.accepted", "Accepted below")
@@ -82,8 +83,9 @@ end
 local function parse_ack(rest)
 	local ranges = rest:len() > 1 and rest:range(1, 1):uint() or 0
 	local layout = {
-		{ "ack.ranges", 1, 1 }, { "ack.stall", 2, 1 }, { "ack.delay", 4, 4 },
-		{ "ack.ce_count", 8, 4 }, { "ack.accepted", 12, 8 }, { "ack.credit", 20, 8 },
+		{ "ack.ranges", 1, 1 }, { "ack.stall", 2, 1 }, { "ack.recall", 3, 1 },
+		{ "ack.delay", 4, 4 }, { "ack.ce_count", 8, 4 },
+		{ "ack.accepted", 12, 8 }, { "ack.credit", 20, 8 },
 	}
 
 	for i = 0, ranges - 1 do
@@ -132,6 +134,7 @@ local parsers = {
 		{ "status.next", 12, 8 }, { "status.grant", 20, 8 },
 	}),
 	ABORT = fixed(12, { { "seq", 4, 8 } }),
+	SKIP = fixed(12, { { "seq", 4, 8 } }),
 	CLOSE = fixed(12, { { "close.died", 1, 1 }, { "seq", 4, 8 } }),
 }
 
