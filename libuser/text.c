@@ -146,6 +146,8 @@ static const struct {
 	{ EMFILE,		"the limit of queues or open files is reached" },
 	{ EDQUOT,		"the user's limit of endpoints is reached" },
 	{ EUSERS,		"the endpoint's limit of peers is reached" },
+	{ ENODATA,		"the key file is empty" },
+	{ EFBIG,		"the key in the file is longer than 1024 bytes" },
 
 	/* Addresses */
 	{ EADDRINUSE,		"the address and port are already in use" },

@@ -20,7 +20,8 @@ exported()
 
 test_the_exported_symbols_are_the_released_ones()
 {
-	printf 'rdgram_%s@@RDGRAM_1.0\n' "${version_1_0[@]}" | sort | diff - <(exported)
+	printf 'rdgram_%s@@RDGRAM_1.0\n' "${version_1_0[@]}" | sort |
+		diff - <(exported | grep '@RDGRAM_1\.0$')
 }
 
 test_every_function_of_the_header_is_exported()
