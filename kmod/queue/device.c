@@ -91,6 +91,8 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 	void __user *arg = (void __user *)value;
 	int err;
 
+	if (unlikely(cmd == RDGRAM_IOC_ALIAS(cmd)))
+		cmd = _IO(RDGRAM_IOC_MAGIC, _IOC_NR(cmd));
 	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_SUBMIT)
 		return -ENOTTY;
 	if (cmd == RDGRAM_IOC_SETUP)

@@ -488,4 +488,8 @@ struct rdgram_event {
 /* Enter with RDGRAM_ENTER_SUBMIT alone. Takes 0, and fails with what was refused. */
 #define RDGRAM_IOC_SUBMIT		_IO(RDGRAM_IOC_MAGIC, 0x0d)
 
+/* Another number for the same ioctl, for valgrind, which warns of one that has no direction. */
+#define RDGRAM_IOC_ALIAS(cmd) \
+	_IOC(_IOC_READ | _IOC_WRITE, RDGRAM_IOC_MAGIC, _IOC_NR(cmd), 0)
+
 #endif /* _UAPI_LINUX_RDGRAM_H */
