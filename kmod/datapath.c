@@ -9,6 +9,7 @@
 #include "proto/congestion.c"
 #include "proto/credit.c"
 #include "proto/directory.c"
+#include "proto/ecn.c"
 #include "proto/endpoint.c"
 #include "proto/envelope.c"
 #include "proto/event.c"
@@ -34,6 +35,7 @@
 #include "proto/timer.c"
 #include "proto/train.c"
 #include "proto/unexpected.c"
+#include "proto/unreachable.c"
 #include "proto/wire.c"
 
 #include "queue/cgroup.c"

@@ -92,9 +92,10 @@ int rdgram_params_endpoint(struct rdgram_config *config, const struct rdgram_end
 	config->max_handshakes = READ_ONCE(rdgram_params.max_handshakes);
 	config->reply_rate = READ_ONCE(rdgram_params.reply_rate);
 	config->ignore_hint = opts->ignore_hint;
+	config->patient = opts->flags & RDGRAM_ENDPOINT_PATIENT;
 
-	if (opts->flags || !config->budget || !config->window || !config->max_peers ||
-	    !config->max_envelopes || !timeout_ms || !stall_ms)
+	if (opts->flags & ~RDGRAM_ENDPOINT_PATIENT || !config->budget || !config->window ||
+	    !config->max_peers || !config->max_envelopes || !timeout_ms || !stall_ms)
 		return -EINVAL;
 	return 0;
 }

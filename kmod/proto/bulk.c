@@ -85,7 +85,7 @@ bool rdgram_bulk_output(struct rdgram_op *op)
 	peer->recovery.probe = false;
 	rdgram_count(peer, RDGRAM_C_TX_PACKETS, packets);
 	rdgram_count(peer, RDGRAM_C_TX_BUFFERS, 1);
-	rdgram_host_transmit(peer->ep, peer->path, buf, size, chunk->stride, true);
+	rdgram_host_transmit(peer->ep, peer->path, buf, size, chunk->stride, !peer->ecn.off);
 
 	/* The last record takes over the send's reference. */
 	chunk->sent += len;

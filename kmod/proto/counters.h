@@ -19,6 +19,7 @@ C(SPURIOUS_LOSSES, spurious_losses, "Losses that turned out to be reordering")		
 C(PROBE_TIMEOUTS, probe_timeouts, "Times that an acknowledgement was overdue")		\
 C(CONGESTION_EVENTS, congestion_events, "Times that a window was cut")			\
 C(ECN_MARKS, ecn_marks, "Packets received with a congestion mark")			\
+C(ECN_FALLBACKS, ecn_fallbacks, "Times that ECN-capable packets vanished on a path")	\
 C(MTU_FALLBACKS, mtu_fallbacks, "Times that large packets vanished on a path")		\
 C(UNEXPECTED, unexpected_messages, "Messages that found no receive posted")		\
 C(DEFERRED, deferred_messages, "Messages whose body had to wait at the sender")		\

@@ -15,7 +15,7 @@
  */
 #include "internal.h"
 
-/* A RESET or an ICMP error can overtake a close notice, which says more. */
+/* A RESET can overtake a close notice, which says more. */
 #define RDGRAM_RESET_GRACE_NS	(20 * NSEC_PER_MSEC)
 
 /* Depends on both halves, so that two diallers who were offered one half cannot mix. */
@@ -247,6 +247,8 @@ static void rdgram_challenge_input(struct rdgram_ep *ep, const struct rdgram_wir
 		return;
 	}
 	peer->cookie = be64_to_cpu(packet->cookie);
+	peer->refusals.seen = false;
+	peer->dial_error = 0;
 	peer->recovery.pto_count = 0;
 	peer->greet = true;
 	rdgram_peer_poke(peer);
@@ -286,6 +288,8 @@ static void rdgram_handshake_establish(struct rdgram_peer *peer,
 	rdgram_peer_set_conv(peer, rdgram_conv(peer->cid, peer->remote_cid), true);
 	rdgram_peer_set_state(peer, RDGRAM_PEER_LIVE);
 	peer->heard = rdgram_now(peer);
+	peer->refusals.seen = false;
+	peer->dial_error = 0;
 	rdgram_pmtu_refresh(peer);
 	rdgram_congestion_init(peer);
 	rdgram_peer_progress(peer);
@@ -359,7 +363,8 @@ void rdgram_handshake_input(struct rdgram_ep *ep, const struct rdgram_input *in,
 		rdgram_welcome_input(ep, in, packet, type == RDGRAM_PKT_CONFIRM);
 }
 
-static void rdgram_handshake_doom(struct rdgram_peer *peer)
+/* The other host says that it has no such conversation. */
+void rdgram_handshake_doom(struct rdgram_peer *peer)
 {
 	peer->reset_time = min_t(u64, peer->reset_time, rdgram_now(peer) + RDGRAM_RESET_GRACE_NS);
 	rdgram_timer_update(peer);
@@ -396,31 +401,4 @@ void rdgram_handshake_reset(struct rdgram_ep *ep, const struct rdgram_addr *from
 		}
 	}
 	rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
-}
-
-/* Only somebody on the path can quote the random id in one of our packets. */
-static bool rdgram_quote_is_ours(const struct rdgram_peer *peer,
-				 const struct rdgram_wire_header *quote)
-{
-	u64 conv = be64_to_cpu(quote->conv);
-
-	if (!rdgram_peer_live(peer))
-		return conv == peer->cid;
-	return conv == (quote->type == RDGRAM_PKT_CONFIRM ? peer->remote_cid : peer->out_conv);
-}
-
-void rdgram_ep_unreachable(struct rdgram_ep *ep, const struct rdgram_addr *to, int status,
-			   const struct rdgram_wire_header *quote)
-{
-	struct rdgram_peer *peer, *next;
-
-	for (peer = rdgram_peer_by_addr(ep, to, NULL); peer; peer = next) {
-		next = rdgram_peer_by_addr(ep, to, peer);
-		if (quote && !rdgram_quote_is_ours(peer, quote))
-			continue;
-		if (peer->state == RDGRAM_PEER_CONNECTING)
-			rdgram_peer_end(peer, status);
-		else if (rdgram_peer_live(peer) && status == -ECONNREFUSED)
-			rdgram_handshake_doom(peer);
-	}
 }

@@ -193,6 +193,7 @@ static void rdgram_input_frames(struct rdgram_packet *pkt)
 
 	peer->heard = rdgram_now(peer);
 	peer->pings = 0;
+	peer->refusals.seen = false;
 	peer->confirmed = true;
 	rdgram_peer_poke(peer);
 	if (pkt->header.type & RDGRAM_PKT_ACK_NOW)

@@ -107,6 +107,11 @@ void rdgram_handshake_input(struct rdgram_ep *ep, const struct rdgram_input *in,
 			    const struct rdgram_wire_handshake *packet);
 void rdgram_handshake_refused(struct rdgram_ep *ep, u64 conv, u32 refusal);
 void rdgram_handshake_reset(struct rdgram_ep *ep, const struct rdgram_addr *from, u64 conv);
+void rdgram_handshake_doom(struct rdgram_peer *peer);
+
+/* unreachable.c */
+u64 rdgram_refusals_time(const struct rdgram_peer *peer);
+void rdgram_refusals_expire(struct rdgram_peer *peer);
 
 /* stranger.c */
 u64 rdgram_cookie_make(const struct rdgram_ep *ep, const struct rdgram_addr *from, u64 id);
@@ -288,6 +293,12 @@ void rdgram_pmtu_acked(struct rdgram_peer *peer, const struct rdgram_record *rec
 void rdgram_pmtu_lost(struct rdgram_peer *peer, u32 size);
 void rdgram_pmtu_probe_lost(struct rdgram_peer *peer, u32 size);
 u32 rdgram_pmtu_probe_size(struct rdgram_peer *peer);
+
+/* ecn.c */
+void rdgram_ecn_acked(struct rdgram_peer *peer, const struct rdgram_record *record);
+void rdgram_ecn_lost(struct rdgram_peer *peer);
+void rdgram_ecn_probe_lost(struct rdgram_peer *peer);
+bool rdgram_ecn_probe_due(const struct rdgram_peer *peer);
 
 /* output.c */
 void rdgram_output(struct rdgram_peer *peer);

@@ -95,6 +95,7 @@ struct rdgram_config {
 	u32 max_envelopes;
 	u32 max_handshakes;
 	u32 reply_rate;
+	bool patient;			/* RDGRAM_ENDPOINT_PATIENT */
 	siphash_key_t key;
 };
 
@@ -218,6 +219,24 @@ struct rdgram_pmtu {
 	bool probing;
 };
 
+/* Whether the path carries ECN-capable packets: see ecn.c. */
+struct rdgram_ecn {
+	u64 retry_time;
+	u8 strikes;			/* rounds of loss since data was last acknowledged */
+	u8 tries;
+	bool off;
+	bool probing;
+};
+
+/* Reports that the peer's port is closed, since it was last heard: see unreachable.c. */
+struct rdgram_refusals {
+	u64 since;
+	u64 due;			/* the next probe, or the end */
+	u8 probes;
+	bool seen;			/* without this, the rest means nothing */
+	bool repeated;
+};
+
 struct rdgram_peer {
 	struct rdgram_ep *ep;
 	struct list_head node;		/* in ep->peers, or core->doomed */
@@ -246,11 +265,14 @@ struct rdgram_peer {
 	u64 ping_time;
 	u64 reset_time;
 	u64 progress;
+	struct rdgram_refusals refusals;
+	int dial_error;			/* that a patient handshake last met */
 
 	struct rdgram_acks acks;
 	struct rdgram_recovery recovery;
 	struct rdgram_congestion congestion;
 	struct rdgram_pmtu pmtu;
+	struct rdgram_ecn ecn;
 
 	struct list_head sends;		/* by sequence number */
 	struct rb_root sends_by_seq;
@@ -371,6 +393,7 @@ enum rdgram_record_kind {
 	RDGRAM_REC_ABORT,
 	RDGRAM_REC_SKIP,
 	RDGRAM_REC_PROBE,		/* of the MTU */
+	RDGRAM_REC_ECN_PROBE,
 	RDGRAM_REC_PING,		/* nothing but a number */
 };
 

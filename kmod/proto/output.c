@@ -158,6 +158,20 @@ static void rdgram_output_probe(struct rdgram_peer *peer)
 	rdgram_train_send(&train);
 }
 
+static void rdgram_output_ecn_probe(struct rdgram_peer *peer)
+{
+	struct rdgram_train train;
+
+	if (!rdgram_ecn_probe_due(peer) || !rdgram_train_begin(&train, peer, peer->pmtu.mtu, 1))
+		return;
+	if (rdgram_train_record(&train, RDGRAM_REC_ECN_PROBE, 0)) {
+		peer->ecn.probing = true;
+		train.ecn = true;
+		rdgram_train_pad(&train);
+	}
+	rdgram_train_send(&train);
+}
+
 static void rdgram_output_ack(struct rdgram_peer *peer)
 {
 	u32 size = rdgram_ack_size(peer);
@@ -199,6 +213,8 @@ void rdgram_output(struct rdgram_peer *peer)
 		rdgram_output_probe(peer);
 	if (peer->ping || peer->acks.due <= rdgram_now(peer))
 		rdgram_output_ack(peer);
+	if (unlikely(peer->ecn.off))
+		rdgram_output_ecn_probe(peer);
 	rec->probe = false;
 }
 

@@ -93,6 +93,12 @@ static u64 rdgram_record_below(const struct rdgram_record *record, u64 pn)
 	return pn - record->pn >= 64 ? U64_MAX : (1ULL << (pn - record->pn)) - 1;
 }
 
+/* Its loss says something of the path's limits, and nothing of congestion. */
+static bool rdgram_record_tests_path(const struct rdgram_record *record)
+{
+	return record->kind == RDGRAM_REC_PROBE || record->kind == RDGRAM_REC_ECN_PROBE;
+}
+
 /* These packets are no longer in flight. Returns their weight. */
 static u32 rdgram_record_land(struct rdgram_peer *peer, struct rdgram_record *record, u64 bits)
 {
@@ -126,6 +132,9 @@ static void rdgram_record_lose(struct rdgram_peer *peer, struct rdgram_record *r
 	case RDGRAM_REC_PROBE:
 		rdgram_pmtu_probe_lost(peer, record->packet_size);
 		break;
+	case RDGRAM_REC_ECN_PROBE:
+		rdgram_ecn_probe_lost(peer);
+		break;
 	case RDGRAM_REC_PING:
 		break;
 	default:
@@ -158,6 +167,7 @@ void rdgram_recovery_detect_loss(struct rdgram_peer *peer)
 	struct rdgram_recovery *rec = &peer->recovery;
 	struct rdgram_record *record, *next;
 	u32 largest_size = 0;
+	bool data = false;
 
 	rec->loss_time = RDGRAM_NEVER;
 	list_for_each_entry_safe(record, next, &rec->sent, sent_node) {
@@ -174,14 +184,17 @@ void rdgram_recovery_detect_loss(struct rdgram_peer *peer)
 			rec->loss_time = min(rec->loss_time, time);
 		if (!lost)
 			break;
-		if (record->packet_size && record->kind != RDGRAM_REC_PROBE) {
+		if (record->packet_size && !rdgram_record_tests_path(record)) {
 			rdgram_count(peer, RDGRAM_C_LOST_PACKETS, hweight64(lost));
 			largest_size = max_t(u32, largest_size, record->packet_size);
 		}
 		if (record->weight)
 			rdgram_recovery_blame(peer, record->pn + __ffs64(lost), record->time);
+		data |= record->weight;
 		rdgram_record_lose(peer, record, lost);
 	}
+	if (data)
+		rdgram_ecn_lost(peer);
 	if (largest_size)
 		rdgram_pmtu_lost(peer, largest_size);
 }
@@ -281,6 +294,8 @@ static u32 rdgram_recovery_land(struct rdgram_peer *peer, const struct rdgram_ac
 			rdgram_rtt_sample(rec, rdgram_now(peer) - record->time, ack_delay);
 		if (unlikely(peer->pmtu.strikes || record->kind == RDGRAM_REC_PROBE))
 			rdgram_pmtu_acked(peer, record);
+		if (unlikely(peer->ecn.strikes || peer->ecn.probing))
+			rdgram_ecn_acked(peer, record);
 		weight = rdgram_record_land(peer, record, bits);
 		if (weight)
 			rdgram_peer_progress(peer);
@@ -335,13 +350,15 @@ static void rdgram_recovery_probe(struct rdgram_peer *peer)
 
 	record = list_first_entry(&rec->sent, struct rdgram_record, sent_node);
 	pn = record->pn + __ffs64(record->flying);
-	if (record->kind != RDGRAM_REC_PROBE) {
+	if (!rdgram_record_tests_path(record)) {
 		rec->pto_count += rec->pto_count < U8_MAX;
 		rec->probe = true;
 		rdgram_count(peer, RDGRAM_C_PROBE_TIMEOUTS, 1);
 		/* If the MTU has fallen since, the probes that went unanswered had its size. */
 		rdgram_pmtu_lost(peer, min(record->packet_size, peer->pmtu.mtu));
 	}
+	if (record->weight)
+		rdgram_ecn_lost(peer);
 	if (record->weight && !rec->probed_pn) {
 		rec->probed_pn = pn;
 		rec->probed_time = record->time;

@@ -70,6 +70,7 @@ static u64 rdgram_peer_deadline(const struct rdgram_peer *peer)
 		return peer->visible ? RDGRAM_NEVER : rdgram_death_time(peer);
 	time = min3(rdgram_death_time(peer), rdgram_ping_time(peer), rdgram_stall_time(peer));
 	time = min3(time, peer->reset_time, peer->recovery.loss_time);
+	time = min(time, rdgram_refusals_time(peer));
 	/* While the link is paused these would be due for ever. */
 	if (!peer->ep->paused)
 		time = min3(time, peer->acks.due, rdgram_retry_time(peer));
@@ -128,8 +129,13 @@ static void rdgram_peer_expire(struct rdgram_peer *peer)
 		return;
 	}
 	if (now >= rdgram_death_time(peer)) {
-		rdgram_peer_end(peer, -EHOSTDOWN);
+		rdgram_peer_end(peer, peer->dial_error ?: -EHOSTDOWN);
 		return;
+	}
+	if (now >= rdgram_refusals_time(peer)) {
+		rdgram_refusals_expire(peer);
+		if (rdgram_peer_ended(peer))
+			return;
 	}
 	if (peer->state != RDGRAM_PEER_IDLE) {
 		rdgram_peer_check_stall(peer);

@@ -86,7 +86,7 @@ static void rdgram_train_close(struct rdgram_train *train)
 		first->weight = size;
 		peer->recovery.in_flight += size;
 		peer->recovery.probe = false;
-		train->ecn = true;
+		train->ecn = !peer->ecn.off;
 	}
 	if (train->repeats) {
 		rdgram_count(peer, RDGRAM_C_RETRANSMITS, 1);

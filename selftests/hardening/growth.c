@@ -178,7 +178,7 @@ TEST(unknown_flags_and_reserved_fields_are_refused)
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_FLUSH, SIZED(rdgram_flush, .reserved = 1)), -EINVAL);
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_PEER_CONTEXT,
 			   SIZED(rdgram_peer_context, .peer = peer, .reserved = 1)), -EINVAL);
-	CHECK_EQ(call_open_with_options(SIZED(rdgram_endpoint_opts, .flags = 1)), -EINVAL);
+	CHECK_EQ(call_open_with_options(SIZED(rdgram_endpoint_opts, .flags = 1U << 31)), -EINVAL);
 	CHECK_EQ(call_queue_open(SIZED(rdgram_queue_opts, .flags = 1)), -EINVAL);
 	CHECK_EQ(call_queue_open(SIZED(rdgram_queue_opts, .reserved = 1)), -EINVAL);
 }

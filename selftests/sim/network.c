@@ -63,7 +63,8 @@ static u64 weather_delay(void)
 }
 
 /* Why the packet will not arrive, or NULL. */
-static const char *obstacle(const struct rdgram_path *path, const u8 *data, u32 size, u32 stride)
+static const char *obstacle(const struct rdgram_path *path, const u8 *data, u32 size, u32 stride,
+			    bool ecn)
 {
 	struct cable *near = &path->host->cable, *far = &host_at(&path->to)->cable;
 
@@ -72,6 +73,13 @@ static const char *obstacle(const struct rdgram_path *path, const u8 *data, u32 
 			arrival_post_error(path, -EHOSTUNREACH, data, weather_delay());
 		return "partition";
 	}
+	if (far->rejects) {
+		if (chance(sim.weather.icmp))
+			arrival_post_error(path, -ECONNREFUSED, data, weather_delay());
+		return "rejected";
+	}
+	if (ecn && far->drops_ecn)
+		return "ECN-capable";
 	if ((near->hole && stride > near->hole) || (far->hole && stride > far->hole))
 		return "black hole";
 	if (sim.filter && !sim.filter(path, data, size))
@@ -83,7 +91,7 @@ static const char *obstacle(const struct rdgram_path *path, const u8 *data, u32 
 static void carry(const struct rdgram_path *path, struct page *page, u8 *data, u32 size, u32 stride,
 		  bool ecn)
 {
-	const char *fate = obstacle(path, data, size, stride);
+	const char *fate = obstacle(path, data, size, stride, ecn);
 	bool congested = chance(sim.weather.mark);
 	u64 delay = 0;
 

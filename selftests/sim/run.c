@@ -80,7 +80,7 @@ void sim_begin(u64 seed, u32 nr_hosts)
 		host_init(&sim.hosts[i], i);
 }
 
-/* Black holes and short queues stay: a path that has them is still sound. */
+/* Black holes, short queues and a dislike of ECN stay: a path that has them is still sound. */
 void sim_heal(void)
 {
 	struct host *host;

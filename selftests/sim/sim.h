@@ -58,6 +58,8 @@ struct cable {
 	u32 hole;			/* larger packets vanish, unless this is 0 */
 	u32 burst;			/* packets still to lose in a row */
 	bool deaf, mute, no_route;
+	bool rejects;			/* a firewall says that every port is closed */
+	bool drops_ecn;			/* ECN-capable packets vanish */
 	u32 ns_per_kb;			/* of the queue in front of it, or 0 */
 	u32 queue, mark_above;		/* bytes */
 	u64 busy_until;

@@ -300,6 +300,62 @@ SCENARIO(a_cut_shorter_than_the_timeout_loses_nothing, 50, 2)
 	expect(!message->status, "the send fails with %d", message->status);
 }
 
+SCENARIO(half_a_second_of_refusals_ends_no_live_or_patient_peer, 100, 2)
+{
+	struct rdgram_config config = default_config();
+	struct endpoint *a, *b = open_at(1, NULL);
+	struct message *message;
+	struct contact *to_b;
+
+	config.patient = chance(500);
+	a = open_at(0, &config);
+	to_b = dial(a, 1);
+	if (!config.patient)
+		transfer(to_b, b, 10);
+	sim.weather.icmp = spread(100, 1000);
+	for (int i = 0; i < 3; i++) {
+		message = send_to(to_b, MIB);
+		receive(b, 1);
+		sim_run(below(200 * USEC));
+		b->host->cable.rejects = true;
+		sim_run(500 * MSEC);
+		b->host->cable.rejects = false;
+		expect_result(message, 0, RDGRAM_OUTCOME_DELIVERED, SEC);
+		sim_run(below(2 * SEC));
+	}
+}
+
+SCENARIO(one_refusal_and_then_silence_is_only_loss, 10, 2)
+{
+	struct endpoint *a = open_at(0, NULL), *b = open_at(1, NULL);
+	struct contact *to_b = dial(a, 1);
+	struct message *message;
+
+	transfer(to_b, b, 10);
+	sim_run(MSEC);
+	b->host->cable.rejects = true;
+	b->host->cable.mute = true;
+	sim.weather.icmp = 1000;
+	message = send_to(to_b, 20);
+	sim.weather.icmp = 0;
+	sim_run(5 * SEC);
+	b->host->cable.rejects = false;
+	b->host->cable.mute = false;
+	expect_result(message, 0, RDGRAM_OUTCOME_DELIVERED, SEC);
+}
+
+SCENARIO(refusals_that_persist_end_a_peer_within_a_second, 20, 2)
+{
+	struct endpoint *a = open_at(0, NULL), *b = open_at(1, NULL);
+	struct contact *to_b = dial(a, 1);
+
+	transfer(to_b, b, 10);
+	sim_run(MSEC);
+	host_crash(b->host);
+	sim.weather.icmp = 1000;
+	expect_result(send_to(to_b, below(MIB)), -ECONNRESET, RDGRAM_OUTCOME_UNKNOWN, 850 * MSEC);
+}
+
 SCENARIO(a_close_notice_tells_what_was_accepted, 10, 2)
 {
 	struct rdgram_config config = default_config();

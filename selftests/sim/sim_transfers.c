@@ -177,6 +177,23 @@ SCENARIO(a_black_hole_is_found_and_later_forgotten, 20, 2)
 	       peer_of(to_b)->pmtu.mtu);
 }
 
+SCENARIO(a_path_that_drops_ecn_gets_plain_packets_until_it_stops, 20, 2)
+{
+	sim.hosts[1].cable.drops_ecn = chance(500);
+	pair_up(NULL);
+	b->host->cable.drops_ecn = true;
+	for (int i = 0; i < 10; i++)
+		transfer(to_b, b, spread(1, MIB));
+	expect(counted(a, RDGRAM_C_ECN_FALLBACKS) == 1 && !counted(a, RDGRAM_C_MTU_FALLBACKS),
+	       "%llu fallbacks", counted(a, RDGRAM_C_ECN_FALLBACKS));
+
+	b->host->cable.drops_ecn = false;
+	sim_run(100 * SEC);
+	sim.weather.mark = 1000;
+	transfer(to_b, b, 200000);
+	expect(counted(b, RDGRAM_C_ECN_MARKS), "packets stay plain");
+}
+
 SCENARIO(data_is_cut_again_when_the_route_shrinks, 20, 2)
 {
 	struct message *message;

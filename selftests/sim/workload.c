@@ -45,6 +45,7 @@ static void choose_host(struct host *host)
 		cable->mtu = chance(500) ? 8972 : 1024;
 	if (chance(50))
 		host->receive_mtu = 1024;
+	cable->drops_ecn = chance(50);
 	if (chance(150)) {
 		cable->ns_per_kb = spread(100, 80000);
 		cable->queue = spread(20000, 200000);
@@ -78,6 +79,7 @@ void workload_open(struct host *host, u32 port)
 		config.stall_time = spread(10 * MSEC, SEC);
 	if (chance(300))
 		config.ignore_hint = BIT_ULL(63);
+	config.patient = chance(200);
 	if (keyed)
 		config.key.key[0] = 1 + chance(150);
 	endpoint_open(host, port, &config);

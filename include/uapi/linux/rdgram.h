@@ -163,6 +163,7 @@ struct rdgram_inline {
 
 /* What a module can do beyond the first release. */
 #define RDGRAM_FEATURE_TRAFFIC_CLASS	(1ULL << 0)	/* an endpoint's dscp and priority */
+#define RDGRAM_FEATURE_PATIENT		(1ULL << 1)	/* RDGRAM_ENDPOINT_PATIENT */
 
 /**
  * struct rdgram_setup - RDGRAM_IOC_SETUP: make the rings
@@ -244,10 +245,13 @@ struct rdgram_enter {
 	__u32	reserved;
 };
 
+/* A handshake rides out the network's errors as a live peer does. */
+#define RDGRAM_ENDPOINT_PATIENT	(1U << 0)
+
 /**
  * struct rdgram_endpoint_opts - settings of an endpoint; 0 asks for the default
  * @size:		sizeof this struct
- * @flags:		zero
+ * @flags:		RDGRAM_ENDPOINT_*
  * @budget:		bytes of messages to buffer while no receive is posted
  * @window:		bytes in transit, granted by it or copied for one peer
  * @max_peers:		newcomers past this are refused as busy
