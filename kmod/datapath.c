@@ -8,6 +8,7 @@
 #include "proto/bulk.c"
 #include "proto/congestion.c"
 #include "proto/credit.c"
+#include "proto/departed.c"
 #include "proto/directory.c"
 #include "proto/ecn.c"
 #include "proto/endpoint.c"

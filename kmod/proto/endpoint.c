@@ -61,14 +61,6 @@ void rdgram_ep_add(struct rdgram_core *core, struct rdgram_ep *ep)
 	list_add_tail(&ep->node, &core->endpoints);
 }
 
-static void rdgram_ep_abandon_peers(struct rdgram_ep *ep, bool died)
-{
-	struct rdgram_peer *peer, *next;
-
-	list_for_each_entry_safe(peer, next, &ep->peers, node)
-		rdgram_peer_abandon(peer, died);
-}
-
 static void rdgram_ep_fail_recvs(struct rdgram_ep *ep, int status)
 {
 	struct rdgram_op *op, *next;
@@ -79,12 +71,19 @@ static void rdgram_ep_fail_recvs(struct rdgram_ep *ep, int status)
 
 void rdgram_ep_discard(struct rdgram_ep *ep)
 {
-	rdgram_ep_abandon_peers(ep, false);
+	struct rdgram_peer *peer, *next;
+
+	rdgram_departed_discard(ep->core, ep, 0);
+	list_for_each_entry_safe(peer, next, &ep->peers, node)
+		rdgram_peer_discard(peer);
 }
 
 void rdgram_ep_close(struct rdgram_ep *ep, bool died)
 {
-	rdgram_ep_abandon_peers(ep, died);
+	struct rdgram_peer *peer, *next;
+
+	list_for_each_entry_safe(peer, next, &ep->peers, node)
+		rdgram_peer_abandon(peer, died);
 	rdgram_ep_fail_recvs(ep, -ECANCELED);
 	rdgram_flush_forget(ep);
 	ep->status = -ESHUTDOWN;

@@ -29,6 +29,7 @@ static void rdgram_event_take_peer(struct rdgram_peer *peer, struct rdgram_event
 		event->type = RDGRAM_EVENT_PEER_ENDED;
 		event->status = peer->status;
 		event->count = peer->sends_lost;
+		peer->ending_shown_at = 0;
 		peer->end_unread = false;
 	}
 	if (!peer->end_unread) {

@@ -9,7 +9,7 @@
 #include "internal.h"
 
 /* @failure belongs to @ep, or to a peer of it. */
-static void rdgram_failure_clear(struct rdgram_ep *ep, struct rdgram_failure *failure)
+void rdgram_failure_clear(struct rdgram_ep *ep, struct rdgram_failure *failure)
 {
 	if (!failure->status)
 		return;
@@ -42,6 +42,14 @@ static void rdgram_failure_add(struct rdgram_ep *ep, struct rdgram_failure *fail
 		rdgram_failure_set(ep, failure, order, status);
 		failure->partly_reported = false;
 	}
+}
+
+void rdgram_failure_move(struct rdgram_ep *ep, struct rdgram_failure *to,
+			 struct rdgram_failure *from)
+{
+	rdgram_failure_add(ep, to, from->in_ep.key, from->status);
+	rdgram_failure_add(ep, to, from->last_order, from->last_status);
+	rdgram_failure_clear(ep, from);
 }
 
 /* Report what failed up to @mark, and keep what failed later for another flush. */
@@ -77,34 +85,34 @@ static void rdgram_flush_tell(struct rb_root *untold, u64 order, int status)
 	}
 }
 
+/* The completion of @send comes next, unless it is a buffered one that has had it. */
 void rdgram_flush_note_failure(struct rdgram_op *send, int status)
 {
+	struct rdgram_peer *peer = send->peer;
 	struct rdgram_ep *ep = send->ep;
+	u64 *shown_at;
 
 	/* Every flush that waits for it hears of it, not only the first to finish. */
-	rdgram_flush_tell(&send->peer->untold, send->order, status);
+	rdgram_flush_tell(&peer->untold, send->order, status);
 	rdgram_flush_tell(&ep->untold, send->order, status);
 	rdgram_flush_tell(&ep->core->untold, send->order, status);
-	if (status != -ECANCELED)
-		rdgram_failure_add(ep, &send->peer->failure, send->order, status);
-}
-
-/* @peer is going away; its endpoint's next flush still has to know. */
-void rdgram_flush_orphan(struct rdgram_peer *peer)
-{
-	struct rdgram_failure *failure = &peer->failure;
-	struct rdgram_ep *ep = peer->ep;
-
-	if (!failure->status)
+	if (status == -ECANCELED)
 		return;
-	rdgram_failure_add(ep, &ep->failure, failure->in_ep.key, failure->status);
-	rdgram_failure_add(ep, &ep->failure, failure->last_order, failure->last_status);
-	rdgram_failure_clear(ep, failure);
+	if (!peer->failure.status) {
+		peer->failures_shown_at = 0;
+		peer->ending_shown_at = 0;
+	}
+	rdgram_failure_add(ep, &peer->failure, send->order, status);
+	/* Sends that were pending are counted in the event of the peer's end. */
+	shown_at = peer->failing ? &peer->ending_shown_at : &peer->failures_shown_at;
+	*shown_at = send->reported ? RDGRAM_NEVER :
+				     max(*shown_at, rdgram_host_completed(ep->core) + 1);
 }
 
 /* @ep is closing, and has no peers left. Only its own flushes may still report its failure. */
 void rdgram_flush_forget(struct rdgram_ep *ep)
 {
+	rdgram_departed_close(ep);
 	if (ep->failure.status)
 		rdgram_ordered_del(&ep->core->failures, &ep->failure.in_core);
 }
@@ -117,6 +125,8 @@ static struct rdgram_failure *rdgram_flush_failure(struct rdgram_core *core,
 
 	if (flush->peer)
 		return flush->peer->failure.status ? &flush->peer->failure : NULL;
+	if (!RB_EMPTY_ROOT(&core->failures))
+		rdgram_departed_prune(core);
 	rb = rb_first(flush->ep ? &flush->ep->failures : &core->failures);
 	if (!rb)
 		return NULL;

@@ -40,6 +40,9 @@ u64 rdgram_host_random(struct rdgram_core *core);
 /* Each accepted operation gets one of each, in this order. */
 void rdgram_host_complete(struct rdgram_core *core, struct rdgram_op *op);
 void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op);
+/* How many completions have been queued for the process, and how many of them it has reaped. */
+u64 rdgram_host_completed(struct rdgram_core *core);
+u64 rdgram_host_reaped(struct rdgram_core *core);
 
 /* A buffer of @size bytes at *@data to write packets into, or NULL. */
 struct rdgram_buf *rdgram_host_buf_alloc(struct rdgram_core *core, u32 size, u8 **data);

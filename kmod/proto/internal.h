@@ -229,9 +229,16 @@ void rdgram_recv_fail(struct rdgram_op *op, int status);
 void rdgram_job_poke(struct rdgram_peer *peer);
 void rdgram_job_unpark(struct rdgram_peer *peer, struct rdgram_op *op);
 
+/* departed.c */
+void rdgram_departed_add(struct rdgram_peer *peer);
+void rdgram_departed_prune(struct rdgram_core *core);
+void rdgram_departed_close(struct rdgram_ep *ep);
+
 /* flush.c */
+void rdgram_failure_clear(struct rdgram_ep *ep, struct rdgram_failure *failure);
+void rdgram_failure_move(struct rdgram_ep *ep, struct rdgram_failure *to,
+			 struct rdgram_failure *from);
 void rdgram_flush_note_failure(struct rdgram_op *send, int status);
-void rdgram_flush_orphan(struct rdgram_peer *peer);
 void rdgram_flush_forget(struct rdgram_ep *ep);
 void rdgram_flush_run(struct rdgram_core *core);
 

@@ -44,6 +44,17 @@ struct rdgram_failure {
 	bool partly_reported;		/* the first is only known not to precede its key */
 };
 
+/* How many failures of peers that are gone a queue keeps apart: see departed.c. */
+#define RDGRAM_DEPARTED		32
+
+struct rdgram_departed {
+	struct rdgram_failure failure;	/* the slot is free without a status */
+	u64 handle;
+	u64 serial;
+	u64 shown_at;			/* the completions to reap to have seen it all */
+	bool discarded;
+};
+
 /* How far along a list the search with this id has come: see match.h. */
 struct rdgram_cursor {
 	u64 search;
@@ -83,6 +94,9 @@ struct rdgram_core {
 	bool full;
 
 	u8 frame[RDGRAM_FRAME_MAX];	/* scratch, which on the stack would be cleared */
+
+	u64 last_departed;
+	struct rdgram_departed departed[RDGRAM_DEPARTED];
 };
 
 struct rdgram_config {
@@ -317,12 +331,16 @@ struct rdgram_peer {
 
 	struct rb_root untold;		/* its flushes */
 	struct rdgram_failure failure;
+	/* The completions to reap to have seen those failures; the event shows the ending's too. */
+	u64 failures_shown_at, ending_shown_at;
 	struct list_head event_node;
 	u32 sends_lost;
 	u8 stall;
 	u8 stall_unread;
 	bool end_raised;
 	bool end_unread;
+	bool failing;			/* its pending sends, as it ends */
+	bool discarded;
 	bool gone;
 
 	u64 counters[RDGRAM_NR_COUNTERS];

@@ -112,7 +112,7 @@ static void rdgram_peer_retire(struct rdgram_peer *peer)
 
 	peer->gone = true;
 	peer->ep->nr_peers--;
-	rdgram_flush_orphan(peer);
+	rdgram_departed_add(peer);
 	rdgram_peer_unlist(peer);
 	rdgram_unlink(&peer->event_node);
 	rdgram_unlink(&peer->job_node);
@@ -191,6 +191,7 @@ void rdgram_peer_abandon(struct rdgram_peer *peer, bool died)
 
 void rdgram_peer_discard(struct rdgram_peer *peer)
 {
+	peer->discarded = true;
 	rdgram_peer_abandon(peer, false);
 }
 

@@ -50,6 +50,8 @@ void rdgram_drop(struct rdgram_ep *ep, struct rdgram_peer *peer, enum rdgram_cou
 int rdgram_peer_lookup(struct rdgram_ep *ep, const struct rdgram_addr *addr, u64 *handle);
 struct rdgram_peer *rdgram_peer_find(struct rdgram_core *core, u64 handle);
 void rdgram_peer_discard(struct rdgram_peer *peer);
+/* Discard a peer that is already gone, or with @handle 0 all such of @ep. @ep may be NULL. */
+void rdgram_departed_discard(struct rdgram_core *core, struct rdgram_ep *ep, u64 handle);
 void rdgram_peer_query(struct rdgram_peer *peer, struct rdgram_peer_info *info);
 
 /* Prepare @op from a checked entry; the host corrects op->len for an iovec. */

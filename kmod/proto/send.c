@@ -288,6 +288,8 @@ void rdgram_send_fail_all(struct rdgram_peer *peer, int status)
 	struct rdgram_op *op, *next;
 
 	peer->sends_lost = peer->nr_sends;
+	peer->failing = true;
 	list_for_each_entry_safe(op, next, &peer->sends, peer_node)
 		rdgram_send_finish(op, status);
+	peer->failing = false;
 }

@@ -136,6 +136,8 @@ int rdgram_control_discard(struct rdgram_queue *queue, void __user *arg)
 		rdgram_ep_discard(ep);
 	else if (!err)
 		err = -EBADF;
+	else if (err == -ESTALE)
+		rdgram_departed_discard(&queue->core, ep, discard.peer);
 	/* Also if another thread was first: its discard may still be waiting here. */
 	rdgram_work_quiesce(queue);
 	discard.position = queue->rings.position;

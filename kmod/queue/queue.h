@@ -67,6 +67,7 @@ struct rdgram_rings {
 	u32 cq_published;
 	u32 flags;
 	u64 position;			/* completions so far, with those in @overflow */
+	u64 reaped;			/* of those, up to @cq_head */
 	struct list_head overflow;
 };
 

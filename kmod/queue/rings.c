@@ -162,6 +162,7 @@ void rdgram_rings_reclaim(struct rdgram_queue *queue)
 	lockdep_assert_held(&queue->lock);
 	if (head == rings->cq_head || head - rings->cq_head > rings->cq_published - rings->cq_head)
 		return;
+	rings->reaped += head - rings->cq_head;
 	while (rings->cq_head != head)
 		queue->limits[rings->kinds[rings->cq_head++ & (rings->cq_entries - 1)]].unreaped--;
 	for (kind = 0; kind < RDGRAM_NR_KINDS; kind++)
@@ -214,6 +215,19 @@ void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
 	queue->limits[req->kind].active--;
 	rdgram_limit_relieve(queue, &queue->limits[req->kind]);
 	rdgram_request_put(queue, req);
+}
+
+u64 rdgram_host_completed(struct rdgram_core *core)
+{
+	return rdgram_queue_of(core)->rings.position;
+}
+
+u64 rdgram_host_reaped(struct rdgram_core *core)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+
+	rdgram_rings_reclaim(queue);
+	return queue->rings.reaped;
 }
 
 /* Whether anything here waits for the process to reap. */

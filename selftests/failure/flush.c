@@ -217,6 +217,51 @@ TEST_F(flush, is_part_of_closing)
 	recv_pattern(&self->other, RDGRAM_ANY_PEER, 1000, 2);
 }
 
+/* Returns a peer that has refused a send with these flags. Nothing is reaped or read yet. */
+static uint64_t refused_peer(const struct node *node, unsigned int flags)
+{
+	struct rdgram_addr nobody = closed_address();
+	uint64_t peer = node_lookup(node, &nobody);
+
+	CHECK_OK(rdgram_post_send(node->queue, peer, "lost", 4, 1, flags, 1));
+	WAIT_UNTIL(peer_info(node, peer).status);
+	return peer;
+}
+
+TEST_F(flush, leaves_out_a_failure_that_was_seen_once_its_peer_is_discarded)
+{
+	struct node *near = &self->near;
+	uint64_t peer = refused_peer(near, 0);
+
+	expect_completion(near, 1, -ECONNREFUSED);
+	CHECK_OK(rdgram_discard(near->queue, 0, peer, NULL));
+	CHECK_EQ(flush_by(near, 0, 0), 0);
+
+	peer = refused_peer(near, 0);
+	CHECK_OK(rdgram_discard(near->queue, 0, peer, NULL));
+	expect_completion(near, 1, -ECONNREFUSED);
+	CHECK_EQ(flush_by(near, 0, 0), 0);
+
+	peer = refused_peer(near, RDGRAM_F_BUFFERED);
+	CHECK_EQ(expect_event(near, RDGRAM_EVENT_PEER_ENDED, -ECONNREFUSED).count, 1);
+	CHECK_EQ(rdgram_discard(near->queue, 0, peer, NULL), -ESTALE);
+	send_pattern(near, self->to_other, 100, 2);
+	CHECK_EQ(rdgram_queue_close(near->queue, patience()), 0);
+}
+
+TEST_F(flush, reports_a_loss_that_was_never_shown_after_a_discard_too)
+{
+	struct node *near = &self->near;
+	uint64_t peer = refused_peer(near, RDGRAM_F_BUFFERED);
+
+	expect_completion(near, 1, 0);
+	CHECK_OK(rdgram_discard(near->queue, 0, peer, NULL));
+	CHECK_EQ(flush_by(near, 0, 0), -ECONNREFUSED);
+
+	CHECK_OK(rdgram_discard(near->queue, 0, refused_peer(near, 0), NULL));
+	CHECK_EQ(rdgram_queue_close(near->queue, patience()), -ECONNREFUSED);
+}
+
 #define LIMIT	24
 
 /* Fill the completion ring, the window and the limit of sends. */

@@ -62,6 +62,7 @@ void rdgram_host_complete(struct rdgram_core *core, struct rdgram_op *op)
 	       (!request->endpoint || cqe->endpoint == request->sqe.endpoint),
 	       "the completion of %llu names something else", request->serial);
 	request->completed = true;
+	host->completions++;
 	sim.progress = sim.now;
 	if (request->result)
 		*request->result = *cqe;
@@ -84,6 +85,16 @@ void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
 	if (request->sqe.opcode == RDGRAM_OP_SEND)
 		ledger_send_over(request);
 	request_free(request);
+}
+
+u64 rdgram_host_completed(struct rdgram_core *core)
+{
+	return host_of(core)->completions;
+}
+
+u64 rdgram_host_reaped(struct rdgram_core *core)
+{
+	return host_of(core)->completions;
 }
 
 /* Returns NULL if the look-up is refused. */
@@ -285,9 +296,14 @@ void call_discard(struct endpoint *endpoint, struct contact *contact)
 	struct rdgram_peer *peer = contact ? peer_of(contact) : NULL;
 	struct host *host = endpoint->host;
 	struct request *request;
+	struct contact *each;
 
-	if (contact && !peer)
+	list_for_each_entry(each, &host->all_contacts, node)
+		each->dismissed |= each->endpoint == endpoint && (!contact || each == contact);
+	if (contact && !peer) {
+		rdgram_departed_discard(&host->core, NULL, contact->handle);
 		return;
+	}
 	trace(host, "discards peer %llu of port %u", contact ? contact->handle : 0,
 	      endpoint->name.port);
 	excuse(host, contact ? host_at(&contact->addr) : NULL, CLOSED, sim.now);

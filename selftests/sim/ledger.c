@@ -134,6 +134,7 @@ void ledger_send_over(struct request *request)
 	message->outcome = cqe->outcome;
 	if (cqe->outcome == RDGRAM_OUTCOME_BUFFERED) {
 		message->status = request->op.peer->status;
+		message->silent = message->status;
 		message->outcome = message->status ? RDGRAM_OUTCOME_UNKNOWN :
 						     RDGRAM_OUTCOME_DELIVERED;
 	}
@@ -346,6 +347,12 @@ bool ledger_covers(const struct request *flush, const struct message *message)
 	       (!flush->endpoint || flush->endpoint == message->from->endpoint);
 }
 
+/* The process has been shown the failure, and has discarded the peer. */
+static bool dealt_with(const struct message *message)
+{
+	return message->from->dismissed && (!message->silent || message->from->end_read);
+}
+
 /* P6: a flush ends after the sends before it, and hides no failure of theirs. */
 void ledger_flush_over(struct host *host, struct request *flush)
 {
@@ -359,7 +366,7 @@ void ledger_flush_over(struct host *host, struct request *flush)
 			continue;
 		expect(message->over, "flush %llu ends before send %llu", flush->serial,
 		       message->serial);
-		expect(status || !message->status || message->reported ||
+		expect(status || !message->status || message->reported || dealt_with(message) ||
 		       message->from->endpoint->closed != RDGRAM_NEVER,
 		       "flush %llu hides the failure of send %llu", flush->serial, message->serial);
 		true_status |= message->status == status;

@@ -90,6 +90,7 @@ struct host {
 	u32 locked;
 	u32 nr_refusing;
 	u64 held;
+	u64 completions;		/* each is reaped at once */
 	bool limited;			/* it has had a memory limit */
 	bool off;			/* nothing that it sends leaves */
 
@@ -141,6 +142,7 @@ struct contact {
 	bool real;			/* it is more than an unanswered HELLO */
 	bool refusing;			/* no send has ended since one got EAGAIN */
 	bool discarded;
+	bool dismissed;			/* a discard has named it, even once it was gone */
 	bool end_read;
 };
 
@@ -166,6 +168,7 @@ struct message {
 	u8 outcome;
 	bool over;
 	bool bad;			/* its buffer has a bad page */
+	bool silent;			/* it failed after its completion */
 	bool reported;			/* a flush has covered its failure */
 	bool received;
 };

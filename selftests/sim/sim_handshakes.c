@@ -404,4 +404,37 @@ SCENARIO(a_lost_buffered_send_is_reported_once_even_after_its_peer_is_gone, 2, 2
 	expect(flush(a, nobody) == -ECONNREFUSED && !flush(a, nobody), "a wrong result");
 }
 
+SCENARIO(a_discard_withdraws_only_the_failures_that_were_shown, 8, 2)
+{
+	bool buffered = sim.seed & 1, event = sim.seed & 2, discard = sim.seed & 4;
+	struct endpoint *a = open_at(0, NULL);
+	struct contact *nobody = dial(a, 1);
+
+	sim.weather.icmp = 1000;
+	call_send(nobody, &(struct call){ .flags = buffered ? RDGRAM_F_BUFFERED : 0, .len = 10 });
+	sim_wait(nobody->status, SEC);
+	if (event)
+		await_event(a->host, 0);
+	if (discard)
+		call_discard(a, nobody);
+	expect(flush(a, NULL) == (discard && (event || !buffered) ? 0 : -ECONNREFUSED),
+	       "a wrong result");
+}
+
+SCENARIO(more_failures_than_are_kept_apart_are_still_reported, 1, 2)
+{
+	struct endpoint *a = open_at(0, NULL);
+
+	sim.weather.icmp = 1000;
+	for (int i = 0; i < 3 * RDGRAM_DEPARTED; i++) {
+		struct contact *nobody = dial(a, 1);
+
+		send_to(nobody, 10);
+		await_event(a->host, SEC);
+		if (i % 2)
+			call_discard(a, nobody);
+	}
+	expect(flush(a, NULL) == -ECONNREFUSED, "the failures are lost");
+}
+
 TEST_HARNESS_MAIN
