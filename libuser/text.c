@@ -173,10 +173,12 @@ const char *rdgram_strerror(int status)
 	return "unknown status";
 }
 
-static const char *stall_sentence(uint32_t stall)
+static const char *stall_sentence(const struct rdgram_event *event)
 {
-	switch (stall) {
+	switch (event->stall) {
 	case RDGRAM_STALL_NO_RECEIVE:
+		if (event->count)
+			return "it has no receive posted and is at its limit of envelopes";
 		return "it has no receive posted and its budget is full";
 	case RDGRAM_STALL_NO_ACK:
 		return "it sends no acknowledgements";
@@ -213,7 +215,7 @@ int rdgram_event_format(const struct rdgram_event *event, char *buf, size_t size
 	case RDGRAM_EVENT_PEER_STALLED:
 		put_subject(&text, "peer ", event, event->peer);
 		put(&text, " is stalled: ");
-		put(&text, stall_sentence(event->stall));
+		put(&text, stall_sentence(event));
 		break;
 	case RDGRAM_EVENT_PEER_LIMIT:
 		put_subject(&text, "endpoint ", event, event->endpoint);

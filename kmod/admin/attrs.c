@@ -99,6 +99,8 @@ bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now)
 	       rdgram_put_u32(skb, RDGRAM_A_IN_FLIGHT, peer->recovery.in_flight) &&
 	       rdgram_put_u32(skb, RDGRAM_A_MTU, info.mtu) &&
 	       rdgram_put_u32(skb, RDGRAM_A_SENDS, info.sends) &&
+	       rdgram_put_u32(skb, RDGRAM_A_UNCREDITED, rdgram_peer_uncredited(peer)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MAX_ENVELOPES, peer->ep->config.max_envelopes) &&
 	       rdgram_put_u32(skb, RDGRAM_A_MESSAGES, info.messages) &&
 	       rdgram_put_u64(skb, RDGRAM_A_BUFFERED, peer->buffered) &&
 	       rdgram_put_u32(skb, RDGRAM_A_CREDIT, peer->rx_credit - peer->rx_seq) &&
@@ -116,6 +118,7 @@ bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 	       rdgram_put_u32(skb, RDGRAM_A_EVENT, note->type) &&
 	       rdgram_put_status(skb, note->status) &&
 	       (!note->stall || rdgram_put_u32(skb, RDGRAM_A_STALL, note->stall)) &&
+	       (!note->stall || rdgram_put_u32(skb, RDGRAM_A_UNCREDITED, note->uncredited)) &&
 	       rdgram_put_u32(skb, RDGRAM_A_SENDS, note->sends) &&
 	       rdgram_put_u64(skb, RDGRAM_A_AGE_NS, ktime_get_ns() - note->time);
 }

@@ -81,7 +81,7 @@ struct rdgram_note {
 	u64 handle;
 	u64 time;
 	int status;
-	u32 sends;
+	u32 sends, uncredited;
 	u8 type;
 	u8 stall;
 };

@@ -58,6 +58,7 @@ void rdgram_notice(struct rdgram_ep *ep, struct rdgram_peer *peer, enum rdgram_n
 		note.handle = peer->handle;
 		note.sends = type == RDGRAM_NOTICE_PEER_LIVE ? 0 : peer->nr_sends;
 		note.stall = type == RDGRAM_NOTICE_PEER_STALLED ? peer->stall : RDGRAM_STALL_NONE;
+		note.uncredited = note.stall ? peer->stall_uncredited : 0;
 		note.status = type == RDGRAM_NOTICE_PEER_ENDED ? peer->status : 0;
 	} else {
 		note.status = ep->status;

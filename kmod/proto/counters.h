@@ -6,9 +6,9 @@
 /* C(constant, name, meaning) */
 #define RDGRAM_COUNTERS(C)								\
 C(TX_MESSAGES, tx_messages, "Messages that a peer accepted")				\
-C(TX_BYTES, tx_bytes, "Bytes in those messages")					\
+C(TX_BYTES, tx_bytes, "Bytes of messages that have reached a peer")			\
 C(RX_MESSAGES, rx_messages, "Messages accepted from a peer")				\
-C(RX_BYTES, rx_bytes, "Bytes in those messages")					\
+C(RX_BYTES, rx_bytes, "Bytes of messages that have come from a peer")			\
 C(TX_PACKETS, tx_packets, "Packets sent")						\
 C(TX_BUFFERS, tx_buffers, "Buffers that those packets left in")				\
 C(RX_PACKETS, rx_packets, "Packets received")						\

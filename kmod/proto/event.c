@@ -17,13 +17,15 @@ void rdgram_event_raise_ep(struct rdgram_ep *ep)
 static void rdgram_event_take_peer(struct rdgram_peer *peer, struct rdgram_event *event)
 {
 	event->endpoint = peer->ep->number;
-	event->messages = peer->nr_msgs;
+	event->messages = peer->nr_msgs - peer->nr_failed;
 	event->peer = peer->handle;
 	event->context = peer->context;
 	event->addr = peer->addr;
 	if (peer->stall_unread) {
 		event->type = RDGRAM_EVENT_PEER_STALLED;
 		event->stall = peer->stall_unread;
+		if (event->stall == RDGRAM_STALL_NO_RECEIVE)
+			event->count = peer->stall_uncredited;
 		peer->stall_unread = RDGRAM_STALL_NONE;
 	} else {
 		event->type = RDGRAM_EVENT_PEER_ENDED;

@@ -139,6 +139,7 @@ void rdgram_send_sent(struct rdgram_op *op);
 void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk);
 void rdgram_send_abort(struct rdgram_op *op, int status);
 int rdgram_send_credit(struct rdgram_peer *peer, u64 accepted, u64 credit);
+void rdgram_send_acked(struct rdgram_peer *peer, u64 seq, u64 bytes);
 void rdgram_send_skip(struct rdgram_peer *peer);
 int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status *status);
 void rdgram_send_rejected_from(struct rdgram_peer *peer, u64 seq);

@@ -132,6 +132,7 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 	ep->pieces -= msg->nr_pieces;
 	ep->envelopes--;
 	peer->nr_msgs--;
+	peer->nr_failed -= !!msg->status;
 	if (msg->announced)
 		rdgram_envelopes_release(peer);
 
@@ -150,7 +151,9 @@ static void rdgram_msg_accept(struct rdgram_msg *msg)
 	rdgram_msg_notify(peer, msg->seq.key);
 	if (!msg->status) {
 		rdgram_count(peer, RDGRAM_C_RX_MESSAGES, 1);
-		rdgram_count(peer, RDGRAM_C_RX_BYTES, msg->len);
+		/* Pieces were counted as they came. */
+		rdgram_count(peer, RDGRAM_C_RX_BYTES,
+			     msg->len > RDGRAM_INLINE_MAX ? msg->len - msg->received : msg->len);
 	}
 }
 
@@ -192,6 +195,7 @@ void rdgram_msg_update(struct rdgram_msg *msg)
 /* No more of it is wanted. It lives on only to fail a receive, or to hold its place. */
 void rdgram_msg_fail(struct rdgram_msg *msg, int status)
 {
+	msg->peer->nr_failed += !msg->status;
 	msg->status = status;
 	msg->need = 0;
 	/* Nothing is left to copy, so its receive no longer waits for a page. */

@@ -315,6 +315,7 @@ struct rdgram_peer {
 	u64 buffered;
 	u64 transit[RDGRAM_NR_CLASSES];
 	u32 nr_msgs;
+	u32 nr_failed;			/* of those, kept only to fail a receive */
 
 	struct list_head holder;	/* in ep->holders */
 	u64 credit_seq;			/* @rx_seq at the last ACK */
@@ -335,6 +336,7 @@ struct rdgram_peer {
 	u64 failures_shown_at, ending_shown_at;
 	struct list_head event_node;
 	u32 sends_lost;
+	u32 stall_uncredited;		/* when @stall was last set */
 	u8 stall;
 	u8 stall_unread;
 	bool end_raised;
@@ -371,6 +373,7 @@ struct rdgram_op {
 			struct list_head chunks;	/* copied, not all sent */
 			const u8 *data;	/* all of it, if copied at submission */
 			u64 limit;	/* how much may be sent */
+			u64 counted;	/* in tx_bytes */
 			u32 sent;	/* of @data */
 			int aborted;
 			bool announced;

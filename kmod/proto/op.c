@@ -26,6 +26,7 @@ void rdgram_op_init(struct rdgram_op *op, const struct rdgram_sqe *sqe)
 		INIT_LIST_HEAD(&op->tx.ready);
 		INIT_LIST_HEAD(&op->tx.chunks);
 		op->tx.data = NULL;
+		op->tx.counted = 0;
 		op->tx.sent = 0;
 		op->tx.aborted = 0;
 		op->tx.announced = false;

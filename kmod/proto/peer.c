@@ -206,7 +206,7 @@ void rdgram_peer_query(struct rdgram_peer *peer, struct rdgram_peer_info *info)
 	info->stall = peer->stall && peer->nr_sends ? rdgram_stall_cause(peer) : RDGRAM_STALL_NONE;
 	info->mtu = peer->pmtu.mtu;
 	info->sends = peer->nr_sends;
-	info->messages = peer->nr_msgs;
+	info->messages = peer->nr_msgs - peer->nr_failed;
 	info->rtt_ns = peer->recovery.latest_rtt ? peer->recovery.srtt : 0;
 	info->window = peer->congestion.cwnd;
 	info->retransmits = peer->counters[RDGRAM_C_RETRANSMITS];

@@ -54,6 +54,14 @@ void rdgram_peer_discard(struct rdgram_peer *peer);
 void rdgram_departed_discard(struct rdgram_core *core, struct rdgram_ep *ep, u64 handle);
 void rdgram_peer_query(struct rdgram_peer *peer, struct rdgram_peer_info *info);
 
+/* Sends that wait because the peer will take no more envelopes. */
+static inline u32 rdgram_peer_uncredited(const struct rdgram_peer *peer)
+{
+	if (peer->state != RDGRAM_PEER_LIVE || peer->tx_seq <= peer->tx_credit)
+		return 0;
+	return peer->tx_seq - peer->tx_credit;
+}
+
 /* Prepare @op from a checked entry; the host corrects op->len for an iovec. */
 void rdgram_op_init(struct rdgram_op *op, const struct rdgram_sqe *sqe);
 /*

@@ -115,6 +115,7 @@ static struct list_head *rdgram_piece_place(struct rdgram_msg *msg, u64 offset, 
 static void rdgram_piece_close_holes(struct rdgram_msg *msg)
 {
 	struct rdgram_piece *piece, *next;
+	u64 before = msg->received;
 
 	list_for_each_entry_safe(piece, next, &msg->loose, node) {
 		if (piece->offset > msg->received)
@@ -123,6 +124,7 @@ static void rdgram_piece_close_holes(struct rdgram_msg *msg)
 		list_move_tail(&piece->node, &msg->pieces);
 		msg->nr_loose--;
 	}
+	rdgram_count(msg->peer, RDGRAM_C_RX_BYTES, msg->received - before);
 }
 
 static bool rdgram_piece_allowed(const struct rdgram_msg *msg, u32 len, bool in_order)

@@ -63,7 +63,7 @@ static void rdgram_send_complete(struct rdgram_op *op, int status)
 		rdgram_flush_note_failure(op, status);
 	} else {
 		rdgram_count(peer, RDGRAM_C_TX_MESSAGES, 1);
-		rdgram_count(peer, RDGRAM_C_TX_BYTES, op->len);
+		rdgram_count(peer, RDGRAM_C_TX_BYTES, op->len - op->tx.counted);
 	}
 	rdgram_op_finish(rdgram_core_of(peer), op, status, outcome);
 }
@@ -197,6 +197,18 @@ void rdgram_send_abort(struct rdgram_op *op, int status)
 	rdgram_send_drop_chunks(op);
 	rdgram_send_requeue(op);
 	rdgram_peer_poke(op->peer);
+}
+
+/* Granted bytes of message @seq have arrived. The rest of it counts when it is accepted. */
+void rdgram_send_acked(struct rdgram_peer *peer, u64 seq, u64 bytes)
+{
+	struct rdgram_op *op = rdgram_send_find(peer, seq);
+
+	if (!op)
+		return;
+	bytes = min(bytes, op->len - op->tx.counted);
+	op->tx.counted += bytes;
+	rdgram_count(peer, RDGRAM_C_TX_BYTES, bytes);
 }
 
 static u64 rdgram_send_announced_end(const struct rdgram_peer *peer)

@@ -113,6 +113,7 @@ static void rdgram_peer_check_stall(struct rdgram_peer *peer)
 		return;
 	peer->stall = rdgram_stall_cause(peer);
 	peer->stall_unread = peer->stall;
+	peer->stall_uncredited = rdgram_peer_uncredited(peer);
 	rdgram_count(peer, RDGRAM_C_STALLS, 1);
 	rdgram_event_raise(peer);
 	rdgram_notice(peer->ep, peer, RDGRAM_NOTICE_PEER_STALLED);

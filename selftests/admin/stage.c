@@ -10,6 +10,8 @@
  *	sent		wait until the sends so far have succeeded
  *	flush		start a flush
  *	pause		print "paused", and wait for SIGUSR1
+ *
+ * STAGE_MAX_ENVELOPES, in the environment, sets the endpoint's max_envelopes.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -59,6 +61,8 @@ static void take_step(const char *step)
 
 int main(int argc, char **argv)
 {
+	uint32_t envelopes = strtoul(getenv("STAGE_MAX_ENVELOPES") ?: "0", NULL, 10);
+
 	CHECK_GE(argc, 4);
 	setlinebuf(stdout);
 	sigaddset(&resume, SIGUSR1);
@@ -66,6 +70,7 @@ int main(int argc, char **argv)
 	CHECK_SYS(prctl(PR_SET_NAME, argv[1]));
 	node_open(&node, OPTS(.host = argv[2], .port = strtoul(argv[3], NULL, 10),
 			      .endpoint = { .budget = MIB, .stall_ms = 200,
+					    .max_envelopes = envelopes,
 					    .peer_timeout_ms = 600000 }));
 	for (int i = 4; i < argc; i++)
 		take_step(argv[i]);

@@ -47,6 +47,26 @@ test_a_full_budget()
 		and all(.age_ns > 2e8)' rdgram ops -j
 }
 
+test_the_limit_of_envelopes()
+{
+	local sends
+
+	mapfile -t sends < <(yes send=1,8 | head -n 20)
+	monitor events
+	within=(env STAGE_MAX_ENVELOPES=16)
+	stage receiver 127.0.0.1 7401
+	local receiver=$staged
+	within=()
+	stage sender 127.0.0.1 7402 peer=127.0.0.1:7401 "${sends[@]}"
+
+	expect_stall "$staged" 127.0.0.1:7401 no_receive '.*limit of envelopes' max_envelopes
+	expect_stall "$receiver" 127.0.0.1:7402 budget_full '.*reached max_envelopes' max_envelopes
+	expect_json '.peers[0] | .sends == 4 and .uncredited == 4' rdgram peers -j -p "$staged"
+	if grep -q 'budget is full' "$TMP/events"; then
+		fail "the event blames the budget"
+	fi
+}
+
 test_a_link_that_drops_everything()
 {
 	labnet up

@@ -292,4 +292,35 @@ TEST_F(ending, of_a_peer_that_never_showed_raises_no_event)
 	expect_nothing_announced(&self->near);
 }
 
+TEST_F(ending, does_not_count_a_claimed_message_whose_body_never_came)
+{
+	struct node *near = &self->near, sender;
+	struct rdgram_event event;
+	struct remote remote;
+	struct rdgram_cqe cqe;
+
+	node_close(near);
+	node_open(near, OPTS(STINGY));
+	if (remote_fork(&remote, &sender, NULL)) {
+		uint64_t peer = node_lookup(&sender, &near->name);
+
+		send_pattern(&sender, peer, 100, 1);
+		post_stuck_send(&sender, peer, 2);
+		sleep_forever();
+	}
+	CHECK_OK(rdgram_post_peek(near->queue, near->endpoint, RDGRAM_ANY_PEER, 2, 0,
+				  RDGRAM_F_WAIT | RDGRAM_F_CLAIM, 2));
+	cqe = expect_completion(near, 2, 0);
+	child_kill(remote.pid);
+
+	event = expect_event(near, RDGRAM_EVENT_PEER_ENDED, -EOWNERDEAD);
+	CHECK_EQ(event.messages, 1);
+	CHECK_EQ(peer_info(near, event.peer).messages, 1);
+	CHECK_OK(submit(near, SQE(.opcode = RDGRAM_OP_RECV, .flags = RDGRAM_F_CLAIM, .cookie = 3,
+				  .data = cqe.token)));
+	expect_completion(near, 3, -EOWNERDEAD);
+	recv_pattern(near, event.peer, 100, 1);
+	CHECK(peer_is_gone(near, event.peer));
+}
+
 TEST_MAIN

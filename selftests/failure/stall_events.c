@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* P10: a stall says why, and ends nothing. More are in cut_link.c and stuck_buffers.c. */
+#include <string.h>
+
 #include "support/harness.h"
 #include "common.h"
 
@@ -44,6 +46,36 @@ TEST_F(stall, with_no_receive_is_raised_once_and_again_after_progress)
 		CHECK_EQ(peer_info(&self->near, self->peer).stall, RDGRAM_STALL_NONE);
 		forget_stalls(&self->near);
 	}
+}
+
+static void expect_limit(SELF(stall), uint64_t uncredited, const char *words)
+{
+	char text[RDGRAM_EVENT_STRLEN];
+	struct rdgram_event event;
+
+	do {
+		event = expect_event(&self->near, RDGRAM_EVENT_PEER_STALLED, 0);
+	} while (event.stall != RDGRAM_STALL_NO_RECEIVE);
+	CHECK_EQ(event.count, uncredited);
+	CHECK_OK(rdgram_event_format(&event, text, sizeof(text)));
+	CHECK(strstr(text, words));
+}
+
+TEST_F(stall, names_the_budget)
+{
+	connect_far(self, OPTS(STINGY));
+	post_stuck_send(&self->near, self->peer, 1);
+	expect_limit(self, 0, "budget");
+}
+
+TEST_F(stall, names_the_limit_of_envelopes)
+{
+	connect_far(self, OPTS(.endpoint.max_envelopes = ENVELOPES));
+	for (int i = 0; i < ENVELOPES; i++)
+		send_pattern(&self->near, self->peer, 0, i);
+	forget_stalls(&self->near);
+	post_send(&self->near, self->peer, NULL, 0, 1);
+	expect_limit(self, 1, "envelopes");
 }
 
 TEST_F(stall, needs_a_pending_send)

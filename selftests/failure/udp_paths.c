@@ -219,6 +219,29 @@ TEST(a_missing_route_or_a_link_that_is_down_counts_as_loss)
 	}
 }
 
+TEST(byte_counters_move_during_a_long_message)
+{
+	const long long len = 4 * MIB, sent = counter("tx_bytes"), received = counter("rx_bytes");
+	struct node near, far;
+
+	/* The path closes for good in mid-message, so no speed of the machine can finish it. */
+	net_up(false);
+	shell("ip netns exec b nft 'table inet t { chain c { type filter hook input priority 0; "
+	      "quota over 2 mbytes drop; }; }'");
+	node_open(&near, OPTS(.ns = "a", .endpoint.peer_timeout_ms = 600000));
+	node_open(&far, OPTS(.ns = "b", .endpoint.peer_timeout_ms = 600000));
+	post_send(&near, node_lookup(&near, &far.name), pattern_alloc(len, 1), len, 1);
+	WAIT_UNTIL(counter("tx_bytes") - sent > len / 16);
+	CHECK_GT(counter("rx_bytes") - received, len / 16);
+	expect_no_completion(&near);
+
+	shell("ip netns exec b nft flush ruleset");
+	recv_pattern(&far, RDGRAM_ANY_PEER, len, 1);
+	expect_completion(&near, 1, 0);
+	CHECK_EQ(counter("tx_bytes") - sent, len);
+	CHECK_EQ(counter("rx_bytes") - received, len);
+}
+
 /* A veth pair goes when either of its namespaces is freed. */
 static void await_namespace_b_freed(void)
 {

@@ -34,12 +34,13 @@ static void check_records(struct rdgram_peer *peer)
 
 static void check_messages(struct rdgram_peer *peer)
 {
-	u64 buffered = 0, count = 0, announced = 0, transit[RDGRAM_NR_CLASSES] = {};
+	u64 buffered = 0, count = 0, announced = 0, failed = 0, transit[RDGRAM_NR_CLASSES] = {};
 	struct rdgram_msg *msg;
 
 	list_for_each_entry(msg, &peer->msgs, node) {
 		count++;
 		announced += msg->announced;
+		failed += !!msg->status;
 		buffered += msg->reserved ? msg->len : 0;
 		transit[msg->class] += msg->transit;
 		if (msg->len <= RDGRAM_INLINE_MAX)
@@ -51,7 +52,7 @@ static void check_messages(struct rdgram_peer *peer)
 		expect(msg->consumed + msg->transit >= min(msg->granted, msg->need),
 		       "data is granted outside the window");
 	}
-	expect(count == peer->nr_msgs && buffered == peer->buffered &&
+	expect(count == peer->nr_msgs && failed == peer->nr_failed && buffered == peer->buffered &&
 	       !memcmp(transit, peer->transit, sizeof(transit)), "a peer's accounts are wrong");
 	expect(peer->rx_credit >= peer->rx_seq &&
 	       peer->envelopes == announced + peer->rx_credit - peer->rx_seq,

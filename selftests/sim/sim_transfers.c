@@ -57,6 +57,25 @@ SCENARIO(a_message_can_exceed_four_gigabytes, 1, 2)
 	transfer(to_b, b, BIT_ULL(32) + MIB + 1);
 }
 
+SCENARIO(bytes_are_counted_as_they_go_and_only_once, 10, 2)
+{
+	const u64 len = 4ULL * MIB;
+	struct message *message;
+
+	pair_up(NULL);
+	sim.weather.loss = 30;
+	sim.weather.reorder = 200;
+	sim.weather.duplicate = 100;
+	sim.weather.cut = 1000;
+	receive(b, 1);
+	message = send_to(to_b, len);
+	sim_wait(counted(a, RDGRAM_C_TX_BYTES) > len / 2, 5 * SEC);
+	expect(!message->over && counted(b, RDGRAM_C_RX_BYTES) > len / 4, "nothing moves");
+	sim_wait(message->over, 5 * SEC);
+	expect(counted(a, RDGRAM_C_TX_BYTES) == len + 1 && counted(b, RDGRAM_C_RX_BYTES) == len + 1,
+	       "wrong totals");
+}
+
 SCENARIO(what_a_short_buffer_cannot_hold_is_not_sent, 1, 2)
 {
 	struct message *message;
@@ -209,7 +228,7 @@ SCENARIO(data_is_cut_again_when_the_route_shrinks, 20, 2)
 	sim_wait(message->received, SEC);
 }
 
-static void expect_stall(u32 cause)
+static struct rdgram_event expect_stall(u32 cause)
 {
 	struct rdgram_event event;
 
@@ -220,6 +239,7 @@ static void expect_stall(u32 cause)
 	       "event %u with cause %u", event.type, event.stall);
 	sim_run(SEC);
 	expect_no_event(a->host);
+	return event;
 }
 
 SCENARIO(a_full_budget_stalls_only_the_body, 2, 2)
@@ -233,7 +253,7 @@ SCENARIO(a_full_budget_stalls_only_the_body, 2, 2)
 	small = call_send(to_b, &(struct call){ .flags = RDGRAM_F_TAGGED, .len = 1000 });
 	call_recv(b, NULL, RDGRAM_OP_RECV, &(struct call){ .flags = RDGRAM_F_TAGGED, .len = 1000 });
 	sim_wait(small->received && small->over, 2 * MSEC);
-	expect_stall(RDGRAM_STALL_NO_RECEIVE);
+	expect(!expect_stall(RDGRAM_STALL_NO_RECEIVE).count, "the envelopes are blamed");
 	expect(!large->over && !b->ep->buffered, "%llu bytes are buffered", b->ep->buffered);
 }
 
@@ -245,7 +265,7 @@ SCENARIO(a_flood_of_empty_messages_stops_at_the_envelope_limit, 2, 2)
 	pair_up(&config);
 	for (int i = 0; i < 500; i++)
 		send_to(to_b, 0);
-	expect_stall(RDGRAM_STALL_NO_RECEIVE);
+	expect(expect_stall(RDGRAM_STALL_NO_RECEIVE).count == 400, "the budget is blamed");
 	expect(b->ep->nr_unexpected > 50 && b->ep->nr_unexpected <= 100, "%u messages wait",
 	       b->ep->nr_unexpected);
 }

@@ -67,7 +67,7 @@ static void check_stalls(void)
 		if (!record_has(peer, "stall"))
 			continue;
 		record = finding("stalls", idle ? VERDICT_WARNING : VERDICT_FAULT,
-				 stall_cure(record_text(peer, "stall")),
+				 stall_cure(peer),
 				 "%s at %s is stalled on %s: %s", record_process(peer).text,
 				 record_text(peer, "address"), record_text(peer, "peer_address"),
 				 record_text(peer, "explanation"));

@@ -61,7 +61,8 @@ struct label record_tag(const json_t *record);
 
 /* The selected peers, each with its "stall" and "explanation" worked out. */
 json_t *peers_diagnose(void);
-const char *stall_explanation(const char *stall);
-const char *stall_cure(const char *stall);
+/* Of a peer or an event that has a "stall". */
+const char *stall_explanation(const json_t *record);
+const char *stall_cure(const json_t *record);
 
 #endif

@@ -43,7 +43,7 @@ static void print_line(const json_t *event)
 	if (record_is(event, "event", "peer_limit"))
 		printf(": newcomers are refused as busy");
 	else if (record_has(event, "stall"))
-		printf(": %s", stall_explanation(record_text(event, "stall")));
+		printf(": %s", stall_explanation(event));
 	else if (record_has(event, "reason"))
 		printf(": %s", record_text(event, "reason"));
 	if (failed && !record_has(event, "stall"))

@@ -227,6 +227,8 @@ static const struct field peer_fields[] = {
 	{ "messages", RDGRAM_A_MESSAGES, as_number },
 	{ "buffered", RDGRAM_A_BUFFERED, as_number },
 	{ "credit", RDGRAM_A_CREDIT, as_number },
+	{ "max_envelopes", RDGRAM_A_MAX_ENVELOPES, as_number },
+	{ "uncredited", RDGRAM_A_UNCREDITED, as_number },
 	{ "probes", RDGRAM_A_PROBES, as_number },
 	{ "progress_ns", RDGRAM_A_PROGRESS_NS, as_number },
 	{ "heard_ns", RDGRAM_A_HEARD_NS, as_number },
@@ -249,6 +251,7 @@ static const struct field event_fields[] = {
 	{ "event", RDGRAM_A_EVENT, as_event },
 	{ "stall", RDGRAM_A_STALL, as_stall },
 	{ "sends", RDGRAM_A_SENDS, as_number },
+	{ "uncredited", RDGRAM_A_UNCREDITED, as_number },
 	{ "age_ns", RDGRAM_A_AGE_NS, as_number },
 	{}
 };

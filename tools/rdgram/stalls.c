@@ -5,43 +5,74 @@
  */
 #include "inspect.h"
 
+static bool sends_lack_credit(const json_t *record)
+{
+	return record_number(record, "uncredited");
+}
+
+static bool peer_lacks_credit(const json_t *peer)
+{
+	return !record_number(peer, "credit");
+}
+
+static bool at_max_envelopes(const json_t *peer)
+{
+	return peer_lacks_credit(peer) &&
+	       record_number(peer, "messages") >= record_number(peer, "max_envelopes");
+}
+
+/* The first that fits is taken. */
 static const struct cause {
 	const char *stall;
 	const char *explanation;
 	const char *cure;
+	bool (*fits)(const json_t *record);
 } causes[] = {
+	{ "no_receive",
+	  "the peer has no receive posted for what is sent, and is at its limit of envelopes",
+	  "run 'rdgram peers' on the peer's host; post receives there, or raise its max_envelopes",
+	  sends_lack_credit },
 	{ "no_receive", "the peer has no receive posted for what is sent, and its budget is full",
-	  "run 'rdgram ops' on the peer's host; post the receive there, or raise its budget" },
+	  "run 'rdgram ops' on the peer's host; post the receive there, or raise its budget",
+	  NULL },
 	{ "no_ack", "the peer does not answer: the link drops packets, or its host is down",
-	  "check the peer's host, the route, and that firewalls pass both ports" },
+	  "check the peer's host, the route, and that firewalls pass both ports", NULL },
 	{ "no_memory", "one end is out of memory",
-	  "free memory or raise memory.max, on this host or the peer's" },
+	  "free memory or raise memory.max, on this host or the peer's", NULL },
 	{ "page_fault", "a buffer at one end is stuck in a page fault",
-	  "look for a hung file system or userfaultfd handler behind the buffer" },
+	  "look for a hung file system or userfaultfd handler behind the buffer", NULL },
 	{ "tag_mismatch", "the tags do not match",
-	  "compare the tags in 'rdgram ops', and correct the sender's or the receiver's" },
-	{ "budget_full", "no receive takes the peer's messages, and there is no room for more",
-	  "have this process post its receives, or raise budget or max_envelopes" },
+	  "compare the tags in 'rdgram ops', and correct the sender's or the receiver's", NULL },
+	{ "budget_full", "no receive takes the peer's messages, and it has reached max_envelopes",
+	  "have this process post its receives, or raise max_envelopes", at_max_envelopes },
+	{ "budget_full",
+	  "no receive takes the peer's messages, and all peers' envelopes are at their limit",
+	  "have this process post its receives, or raise memory.max or max_envelopes",
+	  peer_lacks_credit },
+	{ "budget_full",
+	  "no receive takes the peer's messages, and the budget has no room for more",
+	  "have this process post its receives, or raise budget", NULL },
 	{ "no_message", "the peer has sent nothing",
-	  "if it should have, run 'rdgram peers' on its host to see what it waits for" },
-}, unknown_cause = { "unknown", "the cause is not known", "upgrade the rdgram command" };
+	  "if it should have, run 'rdgram peers' on its host to see what it waits for", NULL },
+}, unknown_cause = { "unknown", "the cause is not known", "upgrade the rdgram command", NULL };
 
-static const struct cause *cause_of(const char *stall)
+static const struct cause *cause_of(const json_t *record)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
-		if (!strcmp(stall, causes[i].stall))
+		if (record_is(record, "stall", causes[i].stall) &&
+		    (!causes[i].fits || causes[i].fits(record)))
 			return &causes[i];
 	return &unknown_cause;
 }
 
-const char *stall_explanation(const char *stall)
+const char *stall_explanation(const json_t *record)
 {
-	return cause_of(stall)->explanation;
+	return cause_of(record)->explanation;
 }
 
-const char *stall_cure(const char *stall)
+const char *stall_cure(const json_t *record)
 {
-	return cause_of(stall)->cure;
+	return cause_of(record)->cure;
 }
 
 static int64_t age(const json_t *op)
@@ -93,10 +124,10 @@ static bool overdue(const json_t *peer, const json_t *op)
 
 static void set_stall(json_t *peer, const char *stall, json_t *details)
 {
-	json_object_set_new(peer, "explanation",
-			    json_sprintf("%s (%s)", stall_explanation(stall),
-					 json_string_value(must(details))));
 	json_object_set_new(peer, "stall", json_string(stall));
+	json_object_set_new(peer, "explanation",
+			    json_sprintf("%s (%s)", stall_explanation(peer),
+					 json_string_value(must(details))));
 	json_decref(details);
 }
 
@@ -134,7 +165,7 @@ static void diagnose_receiving(json_t *peer, const json_t *waiting)
 	/* One probe may be on its way at any time. */
 	bool silent = record_is(peer, "state", "connecting") || record_number(peer, "probes") > 1;
 	bool full = !ended && (overdue(peer, find(waiting, peer, "deferred")) ||
-			       (overdue(peer, message) && !record_number(peer, "credit")));
+			       (overdue(peer, message) && peer_lacks_credit(peer)));
 
 	/* A slow server keeps a receive for any peer too, so at a full budget that says little. */
 	if (overdue(peer, directed) && !ended && silent)

@@ -362,7 +362,7 @@ struct rdgram_peer_context {
 #define RDGRAM_PEER_ENDED	3
 
 #define RDGRAM_STALL_NONE	0
-#define RDGRAM_STALL_NO_RECEIVE	1	/* none posted, and its budget is full */
+#define RDGRAM_STALL_NO_RECEIVE	1	/* none posted, and a limit there is reached */
 #define RDGRAM_STALL_NO_ACK	2
 #define RDGRAM_STALL_NO_MEMORY	3	/* at either end */
 #define RDGRAM_STALL_PAGE_FAULT	4	/* in a buffer at either end */
@@ -457,7 +457,9 @@ struct rdgram_discard {
  * @position:	out: once this many completions are reaped, so are those of all
  *		operations that were pending on the peer when it ended
  * @count:	out: sends that failed with the peer, buffered and quiet ones
- *		too; handshakes refused since the last limit event
+ *		too; handshakes refused since the last limit event; with
+ *		RDGRAM_STALL_NO_RECEIVE, sends that wait for the peer's limit of
+ *		envelopes, so 0 if it is only its budget that is full
  * @addr:	out: the peer's address, or the endpoint's
  */
 struct rdgram_event {

@@ -90,6 +90,8 @@ enum rdgram_attr {
 
 	RDGRAM_A_EVENT,			/* u32: enum rdgram_notice */
 
+	RDGRAM_A_UNCREDITED,		/* u32: sends that wait for credit */
+
 	__RDGRAM_A_MAX
 };
 
