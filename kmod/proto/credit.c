@@ -22,15 +22,13 @@ u64 rdgram_credit_budget(struct rdgram_ep *ep)
 	return min(ep->config.budget, rdgram_host_budget(ep->core));
 }
 
-/* A newcomer has its first credit unasked, so there must be memory for that too. */
 bool rdgram_credit_peers_full(struct rdgram_ep *ep)
 {
-	const u64 size = sizeof(struct rdgram_peer) +
-			 RDGRAM_FIRST_CREDIT * sizeof(struct rdgram_msg);
-
-	return ep->nr_peers >= ep->config.max_peers ||
-	       (ep->nr_peers >= RDGRAM_MIN_PEERS &&
-		(ep->nr_peers + 1) * size > rdgram_host_budget(ep->core));
+	if (ep->nr_peers >= ep->config.max_peers)
+		return true;
+	return ep->nr_peers >= RDGRAM_MIN_PEERS &&
+	       ((ep->nr_peers + 1ULL) * RDGRAM_PEER_BYTES > rdgram_host_budget(ep->core) ||
+		rdgram_share_left(ep->core, RDGRAM_SHARE_PEERS) < RDGRAM_PEER_BYTES);
 }
 
 /* Whether one more peer may be made past the owner's memory limit. */
@@ -58,11 +56,14 @@ static bool rdgram_credit_reserve(struct rdgram_msg *msg)
 	struct rdgram_peer *peer = msg->peer;
 	struct rdgram_ep *ep = peer->ep;
 
-	if (msg->len > rdgram_left(rdgram_credit_budget(ep), ep->buffered)) {
-		if (!rdgram_credit_fits_reserve(msg))
-			return false;
+	if (msg->len <= rdgram_left(rdgram_credit_budget(ep), ep->buffered) &&
+	    msg->len <= rdgram_share_left(ep->core, RDGRAM_SHARE_BUDGET)) {
+		ep->core->shares[RDGRAM_SHARE_BUDGET] += msg->len;
+	} else if (rdgram_credit_fits_reserve(msg)) {
 		msg->in_reserve = true;
 		ep->reserves += msg->len;
+	} else {
+		return false;
 	}
 	msg->reserved = true;
 	peer->buffered += msg->len;
@@ -175,8 +176,8 @@ static void rdgram_credit_feed(struct rdgram_msg *msg)
 	rdgram_credit_grant(msg->peer);
 }
 
-/* Budget has come free: give it to the oldest messages that fit. */
-static void rdgram_credit_feed_starved(struct rdgram_peer *peer)
+/* Budget may have come free: give it to the oldest messages that fit. */
+void rdgram_credit_feed_starved(struct rdgram_peer *peer)
 {
 	struct rdgram_msg *msg, *next;
 	int misses = 0;
@@ -204,6 +205,8 @@ void rdgram_credit_release(struct rdgram_msg *msg)
 		peer->ep->buffered -= msg->len;
 		if (msg->in_reserve)
 			peer->ep->reserves -= msg->len;
+		else
+			rdgram_core_of(peer)->shares[RDGRAM_SHARE_BUDGET] -= msg->len;
 		if (!list_empty(&peer->ep->starved))
 			rdgram_credit_feed_starved(peer);
 	}

@@ -24,7 +24,10 @@ static u64 rdgram_past_reserve(u64 envelopes)
 
 static void rdgram_envelopes_set(struct rdgram_peer *peer, u32 envelopes)
 {
-	peer->ep->pooled += rdgram_past_reserve(envelopes) - rdgram_past_reserve(peer->envelopes);
+	u64 change = rdgram_past_reserve(envelopes) - rdgram_past_reserve(peer->envelopes);
+
+	peer->ep->pooled += change;
+	rdgram_core_of(peer)->shares[RDGRAM_SHARE_ENVELOPES] += change * sizeof(struct rdgram_msg);
 	peer->envelopes = envelopes;
 }
 
@@ -43,10 +46,12 @@ static u64 rdgram_envelopes_pool(struct rdgram_ep *ep)
 {
 	u64 memory = div_u64(rdgram_host_budget(ep->core), sizeof(struct rdgram_msg));
 	u64 reserves = (u64)ep->nr_peers * RDGRAM_FIRST_CREDIT;
+	u64 left = rdgram_share_left(ep->core, RDGRAM_SHARE_ENVELOPES);
 
-	return min(memory - min(reserves, memory / 2),
-		   max_t(u64, rdgram_left(RDGRAM_EP_ENVELOPES, reserves),
-			 ep->config.max_envelopes + RDGRAM_EP_UNUSED));
+	return min3(memory - min(reserves, memory / 2),
+		    ep->pooled + div_u64(left, sizeof(struct rdgram_msg)),
+		    max_t(u64, rdgram_left(RDGRAM_EP_ENVELOPES, reserves),
+			  ep->config.max_envelopes + RDGRAM_EP_UNUSED));
 }
 
 /* Ask the peers that have been quiet for longest to give up their unused credit. */

@@ -35,6 +35,8 @@ void rdgram_host_unhold(struct rdgram_core *core, u32 bytes);
 
 /* The most that the owner's memory limit lets an endpoint buffer. */
 u64 rdgram_host_budget(struct rdgram_core *core);
+/* The most that core->shares[] may be, given what others beneath that limit already take. */
+u64 rdgram_host_share(struct rdgram_core *core, enum rdgram_share share);
 u64 rdgram_host_random(struct rdgram_core *core);
 
 /* Each accepted operation gets one of each, in this order. */

@@ -196,8 +196,12 @@ static void rdgram_input_frames(struct rdgram_packet *pkt)
 	peer->refusals.seen = false;
 	peer->confirmed = true;
 	rdgram_peer_poke(peer);
-	if (pkt->header.type & RDGRAM_PKT_ACK_NOW)
+	if (pkt->header.type & RDGRAM_PKT_ACK_NOW) {
 		rdgram_ack_within(peer, 0);
+		/* Nothing else tells us of a memory limit that has room again. */
+		if (!list_empty(&peer->ep->starved))
+			rdgram_credit_feed_starved(peer);
+	}
 	if (ret == -EALREADY) {
 		rdgram_drop(peer->ep, peer, RDGRAM_C_DROP_DUPLICATE, 1);
 		return;

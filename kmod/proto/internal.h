@@ -28,6 +28,16 @@ static inline u64 rdgram_left(u64 limit, u64 used)
 	return limit > used ? limit - used : 0;
 }
 
+/* An endpoint's even share can be more than is left, if others took theirs when it was larger. */
+static inline u64 rdgram_share_left(struct rdgram_core *core, enum rdgram_share share)
+{
+	return rdgram_left(rdgram_host_share(core, share), core->shares[share]);
+}
+
+/* A peer has its first credit unasked, so there must be memory for that too. */
+#define RDGRAM_PEER_BYTES \
+	(sizeof(struct rdgram_peer) + RDGRAM_FIRST_CREDIT * sizeof(struct rdgram_msg))
+
 static inline void rdgram_count(struct rdgram_peer *peer, enum rdgram_counter counter, u64 n)
 {
 	peer->counters[counter] += n;
@@ -195,6 +205,7 @@ void rdgram_pieces_trim(struct rdgram_core *core, struct rdgram_msg *msg, struct
 /* credit.c */
 void rdgram_credit_admit(struct rdgram_msg *msg);
 void rdgram_credit_update(struct rdgram_msg *msg);
+void rdgram_credit_feed_starved(struct rdgram_peer *peer);
 void rdgram_credit_release(struct rdgram_msg *msg);
 u64 rdgram_credit_budget(struct rdgram_ep *ep);
 bool rdgram_credit_peers_full(struct rdgram_ep *ep);

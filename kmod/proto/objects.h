@@ -29,6 +29,14 @@ enum rdgram_class { RDGRAM_MATCHED, RDGRAM_BUFFERED, RDGRAM_NR_CLASSES };
 /* Data is copied from a send's buffer, or to a receive's. */
 enum rdgram_dir { RDGRAM_TX, RDGRAM_RX, RDGRAM_NR_DIRS };
 
+/* What takes a share of the owner's memory limit. */
+enum rdgram_share {
+	RDGRAM_SHARE_BUDGET,		/* buffered bytes, outside the peers' reserves */
+	RDGRAM_SHARE_ENVELOPES,		/* likewise, and with those that are promised */
+	RDGRAM_SHARE_PEERS,		/* each with its reserve of envelopes */
+	RDGRAM_NR_SHARES
+};
+
 /* One limit that can refuse an operation with EAGAIN: see room.c. */
 struct rdgram_room {
 	u32 epoch;
@@ -67,6 +75,7 @@ struct rdgram_core {
 	u64 order;			/* numbers operations and messages */
 	u64 last_handle;
 	u32 peer_send_limit;
+	u64 shares[RDGRAM_NR_SHARES];	/* bytes that all the endpoints take */
 
 	struct list_head endpoints;
 	struct rb_root handles;

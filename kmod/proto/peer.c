@@ -61,6 +61,7 @@ static void rdgram_peer_promote(struct rdgram_peer *peer)
 	if (rdgram_peer_provisional(peer)) {
 		peer->ep->nr_handshakes--;
 		peer->ep->nr_peers++;
+		rdgram_core_of(peer)->shares[RDGRAM_SHARE_PEERS] += RDGRAM_PEER_BYTES;
 	}
 }
 
@@ -112,6 +113,7 @@ static void rdgram_peer_retire(struct rdgram_peer *peer)
 
 	peer->gone = true;
 	peer->ep->nr_peers--;
+	core->shares[RDGRAM_SHARE_PEERS] -= RDGRAM_PEER_BYTES;
 	rdgram_departed_add(peer);
 	rdgram_peer_unlist(peer);
 	rdgram_unlink(&peer->event_node);

@@ -1,41 +1,78 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * How much an endpoint may buffer under a memory limit. Filling a cgroup would
- * get its processes killed at their next page fault, so all the endpoints
- * beneath a limit divide one share of it.
+ * How much an endpoint may hold and promise under a memory limit. Filling a
+ * cgroup would get its processes killed at their next page fault, so all the
+ * endpoints beneath a limit divide each share of it evenly. One that came when
+ * they were fewer may have more than that, so what they take is added up too.
  */
 #include <linux/memcontrol.h>
 #include <linux/xarray.h>
 
 #include "queue.h"
 
-/* Buffered data, and envelopes, may each take this fraction of a limit. */
+/* Each enum rdgram_share may take this fraction of a limit. */
 #define RDGRAM_CGROUP_SHARE	4
+/* A queue tells its cgroups only of whole steps, so it seldom touches what they share. */
+#define RDGRAM_SHARE_SHIFT	16
 
 #ifdef CONFIG_MEMCG
-/* Endpoints in and beneath each cgroup, by its id, which their queues' references keep. */
+/* What is in and beneath a cgroup. It lasts as long as that has an endpoint. */
+struct rdgram_cgroup {
+	atomic_long_t steps[RDGRAM_NR_SHARES];
+	unsigned int endpoints;
+	struct rcu_head rcu;
+};
+
+/* By the cgroup's id, which the queues' references keep. */
 static DEFINE_XARRAY(rdgram_cgroups);
 static DEFINE_MUTEX(rdgram_cgroups_mutex);
 
-static unsigned long rdgram_cgroup_count(const struct mem_cgroup *memcg)
+/* The root has no limit. */
+#define rdgram_for_each_memcg(at, memcg) \
+	for ((at) = (memcg); (at) && parent_mem_cgroup(at); (at) = parent_mem_cgroup(at))
+
+static struct rdgram_cgroup *rdgram_cgroup_find(const struct mem_cgroup *memcg)
 {
-	return xa_to_value(xa_load(&rdgram_cgroups, memcg->css.id));
+	return xa_load(&rdgram_cgroups, memcg->css.id);
 }
 
-/* Can fail only when a count rises from zero. */
-static int rdgram_cgroup_change(const struct mem_cgroup *memcg, int delta)
+static int rdgram_cgroup_count(const struct mem_cgroup *memcg)
 {
-	unsigned long count = rdgram_cgroup_count(memcg) + delta;
+	struct rdgram_cgroup *cgroup = rdgram_cgroup_find(memcg);
+	int err;
 
 	lockdep_assert_held(&rdgram_cgroups_mutex);
-	return xa_err(xa_store(&rdgram_cgroups, memcg->css.id, count ? xa_mk_value(count) : NULL,
-			       GFP_KERNEL));
+	if (cgroup) {
+		WRITE_ONCE(cgroup->endpoints, cgroup->endpoints + 1);
+		return 0;
+	}
+	cgroup = kzalloc(sizeof(*cgroup), GFP_KERNEL);
+	if (!cgroup)
+		return -ENOMEM;
+	cgroup->endpoints = 1;
+	err = xa_insert(&rdgram_cgroups, memcg->css.id, cgroup, GFP_KERNEL);
+	if (err)
+		kfree(cgroup);
+	return err;
 }
 
 static void rdgram_cgroup_uncount(struct mem_cgroup *memcg, const struct mem_cgroup *end)
 {
-	for (; memcg != end; memcg = parent_mem_cgroup(memcg))
-		rdgram_cgroup_change(memcg, -1);
+	struct mem_cgroup *at;
+
+	lockdep_assert_held(&rdgram_cgroups_mutex);
+	rdgram_for_each_memcg(at, memcg) {
+		struct rdgram_cgroup *cgroup = rdgram_cgroup_find(at);
+
+		if (at == end)
+			break;
+		if (cgroup->endpoints > 1) {
+			WRITE_ONCE(cgroup->endpoints, cgroup->endpoints - 1);
+		} else {
+			xa_erase(&rdgram_cgroups, at->css.id);
+			kfree_rcu(cgroup, rcu);
+		}
+	}
 }
 
 int rdgram_cgroup_join(struct mem_cgroup *memcg)
@@ -44,10 +81,12 @@ int rdgram_cgroup_join(struct mem_cgroup *memcg)
 	int err = 0;
 
 	mutex_lock(&rdgram_cgroups_mutex);
-	for (at = memcg; at && !err; at = parent_mem_cgroup(at)) {
-		err = rdgram_cgroup_change(at, 1);
-		if (err)
+	rdgram_for_each_memcg(at, memcg) {
+		err = rdgram_cgroup_count(at);
+		if (err) {
 			rdgram_cgroup_uncount(memcg, at);
+			break;
+		}
 	}
 	mutex_unlock(&rdgram_cgroups_mutex);
 	return err;
@@ -60,15 +99,44 @@ void rdgram_cgroup_leave(struct mem_cgroup *memcg)
 	mutex_unlock(&rdgram_cgroups_mutex);
 }
 
-/* The pages of the tightest limit that fall to one endpoint. */
-static unsigned long rdgram_cgroup_pages(struct mem_cgroup *memcg)
+/* A queue takes something only while it has an endpoint, which keeps the counts in being. */
+static void rdgram_cgroup_add(struct mem_cgroup *memcg, enum rdgram_share share, long steps)
 {
-	unsigned long pages = ULONG_MAX;
+	struct mem_cgroup *at;
 
-	for (; memcg; memcg = parent_mem_cgroup(memcg))
-		pages = min(pages,
-			    READ_ONCE(memcg->memory.max) / (rdgram_cgroup_count(memcg) ?: 1));
-	return pages;
+	rdgram_for_each_memcg(at, memcg)
+		atomic_long_add(steps, &rdgram_cgroup_find(at)->steps[share]);
+}
+
+static void rdgram_cgroup_restrict_to(struct rdgram_queue *queue, struct rdgram_cgroup *cgroup,
+				      u64 limit)
+{
+	int share;
+
+	queue->budget = min(queue->budget, div_u64(limit, READ_ONCE(cgroup->endpoints)));
+	for (share = 0; share < RDGRAM_NR_SHARES; share++) {
+		u64 others = atomic_long_read(&cgroup->steps[share]) - queue->share_steps[share];
+
+		queue->share_limits[share] = min(queue->share_limits[share],
+						 limit - min(limit, others << RDGRAM_SHARE_SHIFT));
+	}
+}
+
+/* Lower the queue's limits to those of its tightest cgroup. */
+static void rdgram_cgroup_restrict(struct rdgram_queue *queue)
+{
+	struct mem_cgroup *at;
+
+	rcu_read_lock();
+	rdgram_for_each_memcg(at, queue->memcg) {
+		struct rdgram_cgroup *cgroup = rdgram_cgroup_find(at);
+		u64 bytes = (u64)READ_ONCE(at->memory.max) << PAGE_SHIFT;
+
+		/* A dump can still ask about the last endpoint once it has left. */
+		if (cgroup)
+			rdgram_cgroup_restrict_to(queue, cgroup, bytes / RDGRAM_CGROUP_SHARE);
+	}
+	rcu_read_unlock();
 }
 #else
 int rdgram_cgroup_join(struct mem_cgroup *memcg)
@@ -80,21 +148,52 @@ void rdgram_cgroup_leave(struct mem_cgroup *memcg)
 {
 }
 
-static unsigned long rdgram_cgroup_pages(struct mem_cgroup *memcg)
+static void rdgram_cgroup_add(struct mem_cgroup *memcg, enum rdgram_share share, long steps)
 {
-	return ULONG_MAX;
+}
+
+static void rdgram_cgroup_restrict(struct rdgram_queue *queue)
+{
 }
 #endif
+
+void rdgram_cgroup_publish(struct rdgram_queue *queue)
+{
+	int share;
+
+	lockdep_assert_held(&queue->lock);
+	for (share = 0; share < RDGRAM_NR_SHARES; share++) {
+		long steps = queue->core.shares[share] >> RDGRAM_SHARE_SHIFT;
+
+		if (likely(steps == queue->share_steps[share]))
+			continue;
+		rdgram_cgroup_add(queue->memcg, share, steps - queue->share_steps[share]);
+		queue->share_steps[share] = steps;
+	}
+}
+
+static void rdgram_cgroup_refresh(struct rdgram_queue *queue)
+{
+	if (likely(queue->budget && queue->budget_time == jiffies))
+		return;
+	queue->budget_time = jiffies;
+	queue->budget = ((u64)totalram_pages() << PAGE_SHIFT) / RDGRAM_CGROUP_SHARE;
+	memset64(queue->share_limits, U64_MAX, RDGRAM_NR_SHARES);
+	rdgram_cgroup_restrict(queue);
+}
 
 u64 rdgram_host_budget(struct rdgram_core *core)
 {
 	struct rdgram_queue *queue = rdgram_queue_of(core);
 
-	if (!queue->budget || time_after(jiffies, queue->budget_time)) {
-		u64 pages = min(totalram_pages(), rdgram_cgroup_pages(queue->memcg));
-
-		queue->budget = (pages << PAGE_SHIFT) / RDGRAM_CGROUP_SHARE;
-		queue->budget_time = jiffies;
-	}
+	rdgram_cgroup_refresh(queue);
 	return queue->budget;
+}
+
+u64 rdgram_host_share(struct rdgram_core *core, enum rdgram_share share)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+
+	rdgram_cgroup_refresh(queue);
+	return queue->share_limits[share];
 }

@@ -24,6 +24,7 @@ void rdgram_queue_unlock(struct rdgram_queue *queue)
 		return;
 	}
 	rdgram_core_run(core);
+	rdgram_cgroup_publish(queue);
 	rdgram_rings_publish(queue);
 	if (queue->news) {
 		/* Sleepers join the list before they take the lock to look, or under it. */

@@ -132,7 +132,9 @@ struct rdgram_queue {
 	u64 chunk_time;
 	u64 held;			/* see rdgram_host_hold() */
 	u64 budget;
-	unsigned long budget_time;
+	u64 share_limits[RDGRAM_NR_SHARES];
+	unsigned long budget_time;	/* of those two */
+	long share_steps[RDGRAM_NR_SHARES];	/* core.shares, as the cgroups know them */
 
 	struct mutex submit_mutex;	/* guards these two and the submission ring */
 	struct rdgram_pool spare;
@@ -308,6 +310,8 @@ void rdgram_chunks_drain(struct rdgram_queue *queue);
 /* cgroup.c: count an endpoint in and out. Both may sleep. */
 int rdgram_cgroup_join(struct mem_cgroup *memcg);
 void rdgram_cgroup_leave(struct mem_cgroup *memcg);
+/* Under the lock: tell the cgroups how much the queue takes. */
+void rdgram_cgroup_publish(struct rdgram_queue *queue);
 
 /* user.c */
 struct rdgram_user *rdgram_user_get(void);

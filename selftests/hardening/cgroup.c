@@ -134,6 +134,39 @@ static long long kernel_charge(void)
 	return cgroup_number(VICTIM, "memory.stat", "kernel");
 }
 
+/* Each endpoint is filled before the next opens, so each finds an even share that is taken. */
+TEST(endpoints_that_open_one_after_another_share_one_quarter)
+{
+	const size_t len = 256 * KIB, count = LIMIT / 4 / len;
+	struct node tx, rx[MAX_ENDPOINTS];
+	char *buf = pattern_alloc(len, 1);
+	uint64_t buffered = 0;
+
+	node_open(&tx, NULL);
+	cgroup_enter(VICTIM, LIMIT);
+	for (int i = 0; i < MAX_ENDPOINTS; i++)
+		node_open(&rx[i], NULL);
+	cgroup_enter("rdgram-bystander", 0);
+	for (int i = 0; i < MAX_ENDPOINTS; i++)
+		CHECK_EQ(rdgram_endpoint_close(rx[i].queue, rx[i].endpoint, 0), 0);
+
+	for (int i = 0; i < MAX_ENDPOINTS; i++) {
+		node_open_beside(&rx[i], &rx[i], NULL);
+		WAIT_UNTIL(node_info(&rx[i]).budget == LIMIT / 4 / (i + 1));
+		for (size_t n = 0; n < count; n++)
+			post_send(&tx, node_lookup(&tx, &rx[i].name), buf, len, 1);
+		WAIT_UNTIL(node_info(&rx[i]).messages == count);
+		buffered += node_info(&rx[i]).buffered;
+	}
+	CHECK_EQ(buffered, LIMIT / 4);
+
+	/* What the first gives back goes to the bodies that wait at the others. */
+	for (size_t n = 0; n < count; n++)
+		recv_pattern(&rx[0], RDGRAM_ANY_PEER, len, 1);
+	for (int i = 1; i < MAX_ENDPOINTS; i++)
+		WAIT_UNTIL(node_info(&rx[i]).buffered == LIMIT / 4 / MAX_ENDPOINTS);
+}
+
 TEST(rings_operations_and_peers_are_charged_and_given_back)
 {
 	const long long many = 10000;

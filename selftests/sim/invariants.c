@@ -195,12 +195,20 @@ static void check_flush(struct host *host, const struct request *flush)
 
 void check_host(struct host *host)
 {
+	u64 buffered = 0, pooled = 0, peers = 0;
 	struct rdgram_ep *ep;
 	struct rdgram_op *op;
 
 	ledger_catch_up(host);
-	list_for_each_entry(ep, &host->core.endpoints, node)
+	list_for_each_entry(ep, &host->core.endpoints, node) {
 		check_endpoint(ep);
+		buffered += ep->buffered - ep->reserves;
+		pooled += ep->pooled * sizeof(struct rdgram_msg);
+		peers += ep->nr_peers;
+	}
+	expect(host->core.shares[RDGRAM_SHARE_BUDGET] == buffered &&
+	       host->core.shares[RDGRAM_SHARE_ENVELOPES] == pooled &&
+	       !host->core.shares[RDGRAM_SHARE_PEERS] == !peers, "a queue's accounts are wrong");
 	list_for_each_entry(op, &host->core.flushes, node)
 		check_flush(host, request_of(op));
 	expect(!host->core.full || host->nr_refusing, "the queue hides that it has room");

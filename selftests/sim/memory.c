@@ -94,6 +94,11 @@ u64 rdgram_host_budget(struct rdgram_core *core)
 	return host_of(core)->ailments.budget;
 }
 
+u64 rdgram_host_share(struct rdgram_core *core, enum rdgram_share share)
+{
+	return host_of(core)->ailments.budget;
+}
+
 u64 rdgram_host_random(struct rdgram_core *core)
 {
 	return random64();
