@@ -130,6 +130,7 @@ static const struct {
 	{ ENOBUFS,		"too many completions or interrupted sends are uncollected" },
 	{ ETOOMANYREFS,		"the posted receives have too many different ignore masks" },
 	{ ETIMEDOUT,		"the deadline passed" },
+	{ EINPROGRESS,		"the message is still arriving" },
 	{ EINTR,		"the wait was interrupted" },
 	{ EINVAL,		"an argument is malformed or out of range" },
 	{ E2BIG,		"a struct sets a field that this version does not know" },

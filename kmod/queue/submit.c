@@ -180,10 +180,15 @@ static int rdgram_submit_search(struct rdgram_queue *queue, struct rdgram_reques
 	return err;
 }
 
-/* At the cgroup's limit only a receive frees memory, so the first few must not need any. */
-static bool rdgram_submit_may_overdraw(const struct rdgram_queue *queue)
+/*
+ * At the cgroup's limit only a receive frees memory, so the first few must not
+ * need any. Nor must a cancel, whose request is freed at once.
+ */
+static bool rdgram_submit_may_overdraw(const struct rdgram_queue *queue, u8 opcode)
 {
-	return READ_ONCE(queue->limits[RDGRAM_KIND_RECV].unreaped) < RDGRAM_SUBMIT_BATCH;
+	return opcode == RDGRAM_OP_CANCEL ||
+	       (opcode == RDGRAM_OP_RECV &&
+		READ_ONCE(queue->limits[RDGRAM_KIND_RECV].unreaped) < RDGRAM_SUBMIT_BATCH);
 }
 
 /* Returns why it stopped short of @count entries, or 0. */
@@ -200,8 +205,8 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 
 		/* From here on only our copy is read. */
 		barrier_data(&sqe);
-		reqs[made] = rdgram_request_alloc(&queue->spare, sqe.opcode == RDGRAM_OP_RECV &&
-						  !made && rdgram_submit_may_overdraw(queue));
+		reqs[made] = rdgram_request_alloc(&queue->spare, !made &&
+						  rdgram_submit_may_overdraw(queue, sqe.opcode));
 		err = reqs[made] ? rdgram_request_prepare(reqs[made++], &sqe) : -ENOMEM;
 		good += !err;
 	}

@@ -167,6 +167,21 @@ TEST(endpoints_that_open_one_after_another_share_one_quarter)
 		WAIT_UNTIL(node_info(&rx[i]).buffered == LIMIT / 4 / MAX_ENDPOINTS);
 }
 
+TEST(a_cancel_needs_no_memory)
+{
+	struct node node;
+	int err, posted = 0;
+
+	cgroup_enter(VICTIM, LIMIT);
+	node_open(&node, OPTS(.queue.recv_limit = MIB));
+	fill_cgroup(2 * MIB);
+	while (!(err = submit(&node, SQE(.opcode = RDGRAM_OP_RECV, .cookie = posted))))
+		posted++;
+	CHECK_EQ(err, -ENOMEM);
+	CHECK_OK(rdgram_cancel(node.queue, 0));
+	node_close(&node);
+}
+
 TEST(rings_operations_and_peers_are_charged_and_given_back)
 {
 	const long long many = 10000;
