@@ -79,6 +79,7 @@ static void rdgram_envelopes_recall(struct rdgram_peer *needy)
 static u32 rdgram_envelopes_wanted(struct rdgram_peer *peer)
 {
 	u64 used = peer->rx_seq - peer->credit_seq;
+	u32 least = RDGRAM_FIRST_CREDIT;
 
 	if (rdgram_now(peer) - peer->credit_time >= RDGRAM_QUIET_NS)
 		peer->recent = 0;
@@ -90,9 +91,10 @@ static u32 rdgram_envelopes_wanted(struct rdgram_peer *peer)
 		if (!list_empty(&peer->holder))
 			list_move_tail(&peer->holder, &peer->ep->holders);
 	}
-	if (!peer->recent)
-		return RDGRAM_FIRST_CREDIT;
-	return max_t(u32, peer->recent * RDGRAM_CREDIT_GROWTH, 2 * RDGRAM_FIRST_CREDIT);
+	/* While hardly any credit is out, a peer that has begun to send gets a head start. */
+	if (peer->recent && peer->ep->unused < RDGRAM_CREDIT_MAX)
+		least *= 2;
+	return max(peer->recent * RDGRAM_CREDIT_GROWTH, least);
 }
 
 /* How much of @wanted further credit the endpoint has room for. */

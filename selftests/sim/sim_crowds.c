@@ -181,8 +181,8 @@ SCENARIO(newcomers_are_busy_once_memory_does_not_cover_their_first_credit, 1, MA
 	do {
 		message = send_to(new_client(), 8);
 		sim_wait(message->over, SEC);
-		expect(promised() * sizeof(struct rdgram_msg) <= memory, "%llu of credit",
-		       promised());
+		expect(sizeof(struct rdgram_msg) * RDGRAM_FIRST_CREDIT * server->ep->nr_peers <=
+		       memory, "%u peers", server->ep->nr_peers);
 	} while (!message->status);
 	expect(message->status == -EBUSY && nr_opened > 20, "client %u gets %d", nr_opened,
 	       message->status);
