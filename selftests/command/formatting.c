@@ -97,7 +97,8 @@ static bool key_is(const char *want, size_t want_len, const char *saved, size_t 
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
 	return write(file, saved, saved_len) == (ssize_t)saved_len &&
-	       key_read(path, key) == want_len && !memcmp(key, want, want_len);
+	       rdgram_key_read(path, key, sizeof(key)) == (int)want_len &&
+	       !memcmp(key, want, want_len);
 }
 
 #define KEY_IS(want, saved)	key_is(want, sizeof(want) - 1, saved, sizeof(saved) - 1)
