@@ -92,6 +92,29 @@ test_another_user_sees_nothing()
 		.cure | contains("usermod -aG rdgram")' "${nobody[@]}" "$TMP/rdgram" doctor -j
 }
 
+test_a_selection_that_matches_nothing_says_why()
+{
+	local command gone
+
+	labnet up
+	within=(ip netns exec a)
+	stage elsewhere 192.0.2.1 7401
+	true &
+	gone=$!
+	wait "$gone"
+	for command in endpoints peers ops stats monitor; do
+		expect_error 1 'no such endpoint' timeout 20 rdgram $command -j -e 999999
+		expect_error 1 "no process $gone" rdgram $command -p "$gone"
+		expect_error 1 'another network namespace.*nsenter' rdgram $command -p "$staged"
+	done
+	expect_json '. == []' rdgram endpoints -j -p $$
+
+	cp build/bin/rdgram build/lib/librdgram.so.1 "$TMP"
+	chmod 755 "$TMP"
+	export LD_LIBRARY_PATH=$TMP
+	expect_error 1 'belongs to another user' "${nobody[@]}" "$TMP/rdgram" peers -p $$
+}
+
 test_a_process_name_stays_text()
 {
 	local command

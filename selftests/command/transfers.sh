@@ -66,6 +66,24 @@ test_bulk_data_travels_in_buffers_of_many_packets()
 	done
 }
 
+test_a_sender_marks_its_packets_with_the_dscp()
+{
+	labnet up
+	# Only packets with DSCP 46 take the band that does not drop them.
+	in_ns a tc qdisc replace dev eth0 root handle 1: prio
+	in_ns a tc qdisc add dev eth0 parent 1:3 pfifo limit 0
+	in_ns a tc filter add dev eth0 parent 1: protocol ip prio 1 \
+		u32 match ip dsfield $((46 << 2)) 0xfc flowid 1:1
+	in_ns a tc filter add dev eth0 parent 1: protocol ip prio 2 u32 match u32 0 0 flowid 1:3
+
+	in_ns b rdgram recv 192.0.2.2:7400 >"$TMP/out" &
+	receiver=$!
+	expect_fail in_ns a rdgram send --timeout 300ms 192.0.2.2:7400 /dev/null
+	in_ns a rdgram send "${patient[@]}" --dscp 46 192.0.2.2:7400 <<<text
+	expect_exit "$receiver" 0
+	expect_eq "$(<"$TMP/out")" text
+}
+
 test_wildcards_names_and_zones_work()
 {
 	echo text >"$TMP/file"

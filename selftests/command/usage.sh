@@ -59,6 +59,7 @@ test_bad_values_are_named()
 	done
 	expect_error 2 '--count must be at least 1' rdgram ping ::1 -c 0
 	expect_error 2 '--count must be at most' rdgram perf ::1 -c 99999999999999999999999
+	expect_error 2 '--dscp must be at most 63' rdgram ping ::1 --dscp 64
 	expect_error 2 '--size takes a size' rdgram perf ::1 --size 1,024
 	expect_error 2 '--size must be at most 1 GiB' rdgram perf ::1 --size 2G
 	expect_error 2 '--timeout takes a time' rdgram send ::1 --timeout 1.2.3
@@ -71,21 +72,21 @@ test_a_bad_address_gets_its_cure()
 	local name
 
 	for name in recv send serve ping perf; do
-		expect_error 1 "bad address '7400': write HOST:PORT" rdgram $name 7400 </dev/null
+		expect_error 2 "bad address '7400': write HOST:PORT" rdgram $name 7400 </dev/null
 	done
-	expect_error 1 'write HOST:PORT' rdgram recv ::1:7400
-	expect_error 1 'udp:// or rdma://' rdgram recv tcp://127.0.0.1:7400
-	expect_error 1 'at most 65535' rdgram recv :74000
+	expect_error 2 'write HOST:PORT' rdgram recv ::1:7400
+	expect_error 2 'udp:// or rdma://' rdgram recv tcp://127.0.0.1:7400
+	expect_error 2 'at most 65535' rdgram recv :74000
 	expect_error 1 'no interface has the name' rdgram recv '[fe80::1%nothing]:7400'
-	expect_error 1 'needs its interface' rdgram recv '[fe80::1]:7400'
-	expect_error 1 'multicast' rdgram recv 224.0.0.1:7400
-	expect_error 1 "server's host and port" rdgram ping :7400
-	expect_error 1 "server's host and port" rdgram ping 127.0.0.1:0
+	expect_error 2 'needs its interface' rdgram recv '[fe80::1]:7400'
+	expect_error 2 'multicast' rdgram recv 224.0.0.1:7400
+	expect_error 2 "server's host and port" rdgram ping :7400
+	expect_error 2 "server's host and port" rdgram ping 127.0.0.1:0
 }
 
 test_what_the_user_typed_stays_text()
 {
-	expect_error 1 "'a\\\\x1b\\[2J\\\\x0ab'" rdgram recv $'a\e[2J\nb'
+	expect_error 2 "'a\\\\x1b\\[2J\\\\x0ab'" rdgram recv $'a\e[2J\nb'
 }
 
 test_input_that_cannot_be_read_is_found_before_any_receiver()

@@ -113,8 +113,8 @@ void client_connect(struct session *session, const char *text, const struct hell
 	session->name = addr_text(&remote);
 	err = remote.port ? rdgram_addr_local(&local, &remote) : -EDESTADDRREQ;
 	if (err == -EDESTADDRREQ)
-		die("bad address '%s': name the server's host and port, as in 192.0.2.1:7400",
-		    text);
+		die_usage("bad address '%s': name the server's host and port, as in 192.0.2.1:7400",
+			  text);
 	if (err)
 		die_unconnected(session, err, stream);
 	session_open(session, &local);

@@ -30,6 +30,19 @@ json_t *finding(const char *check, enum verdict verdict, const char *cure, const
 	return record;
 }
 
+/* Returns whether there are endpoints to check. What has gone may have left endings. */
+static bool check_selection(void)
+{
+	struct empty_selection why;
+
+	if (!selection_is_empty(&why))
+		return true;
+	finding("selection",
+		why.mistaken && !selection_has(RDGRAM_CMD_ENDING_GET) ? VERDICT_FAULT : VERDICT_WARNING,
+		why.cure.text, "%s", why.cause.text);
+	return false;
+}
+
 static void check_endpoints(void)
 {
 	json_t *endpoints = netlink_list(RDGRAM_CMD_ENDPOINT_GET), *endpoint;
@@ -155,8 +168,11 @@ static int run(char **args)
 	check_offloads();
 	check_rdma();
 	if (loaded) {
-		check_endpoints();
-		check_stalls();
+		check_neighbours();
+		if (check_selection()) {
+			check_endpoints();
+			check_stalls();
+		}
 		check_endings();
 	}
 

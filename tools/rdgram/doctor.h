@@ -21,4 +21,8 @@ void check_versions(void);
 void check_offloads(void);
 void check_rdma(void);
 
+/* doctor_neighbours.c */
+
+void check_neighbours(void);
+
 #endif

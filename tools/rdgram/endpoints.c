@@ -23,6 +23,7 @@ static int run(char **args)
 {
 	struct table *table;
 
+	selection_require();
 	if (want_json) {
 		json_print(netlink_list(RDGRAM_CMD_ENDPOINT_GET));
 		return EXIT_SUCCESS;

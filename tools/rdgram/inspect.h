@@ -34,6 +34,8 @@ void netlink_each(enum rdgram_cmd cmd, record_fn *fn, void *arg);
 /* The records of a dump as an array, and the one record of any other command. */
 json_t *netlink_list(enum rdgram_cmd cmd);
 json_t *netlink_get(enum rdgram_cmd cmd);
+/* As netlink_list(), whatever the selection. */
+json_t *netlink_list_all(enum rdgram_cmd cmd);
 /* The records of RDGRAM_CMD_COUNTER_GET, which stay for good. */
 json_t *netlink_counters(void);
 void netlink_subscribe(void);
@@ -56,6 +58,21 @@ struct label record_duration(const json_t *record, const char *key);
 struct label record_process(const json_t *record);
 /* As "0x7", "0x700/0xff" with ignored bits, "any" or "untagged". */
 struct label record_tag(const json_t *record);
+
+/* selection.c */
+
+struct empty_selection {
+	struct label cause;
+	struct label cure;
+	bool mistaken;		/* false if the process is here, and just has no endpoint */
+};
+
+/* Whether the dump has a record for the selection. */
+bool selection_has(enum rdgram_cmd cmd);
+/* Whether there is a selection, and no endpoint matches it. */
+bool selection_is_empty(struct empty_selection *why);
+/* End the program if the selection is mistaken. */
+void selection_require(void);
 
 /* stalls.c */
 

@@ -74,6 +74,7 @@ static void show(json_t *event, void *arg)
 
 static int run(char **args)
 {
+	selection_require();
 	netlink_subscribe();
 	complain("waiting for events");
 	while (!count || shown < count) {

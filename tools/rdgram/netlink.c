@@ -152,6 +152,15 @@ json_t *netlink_list(enum rdgram_cmd cmd)
 	return list;
 }
 
+json_t *netlink_list_all(enum rdgram_cmd cmd)
+{
+	json_t *list = must(json_array());
+
+	netlink_counters();
+	dump(cmd, NULL, append, list);
+	return list;
+}
+
 json_t *netlink_get(enum rdgram_cmd cmd)
 {
 	json_t *list = must(json_array()), *record;

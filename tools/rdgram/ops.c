@@ -34,6 +34,7 @@ static int run(char **args)
 	struct table *table;
 	bool started = false;
 
+	selection_require();
 	if (want_json) {
 		netlink_each(RDGRAM_CMD_OP_GET, print_element, &started);
 		puts(started ? "]" : "[]");

@@ -94,6 +94,9 @@ static int run(char **args)
 	json_t *peers = only_stalled ? keep_stalled(peers_diagnose()) : peers_diagnose();
 	json_t *endings = only_stalled ? json_array() : netlink_list(RDGRAM_CMD_ENDING_GET);
 
+	/* Endings outlive their endpoint and its process. */
+	if (!json_array_size(endings))
+		selection_require();
 	if (want_json) {
 		json_print(json_pack("{s:o,s:o}", "peers", peers, "endings", endings));
 		return EXIT_SUCCESS;

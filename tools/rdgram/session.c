@@ -11,13 +11,15 @@
 #define POLL_NS		(100 * NSEC_PER_MSEC)
 
 static const char *key_file;
-static uint64_t peer_timeout;
+static uint64_t peer_timeout, dscp;
 
 const struct cli_option session_options[] = {
 	{ "key-file", 'k', "FILE", "talk only to peers that have the key in FILE",
 	  option_text, &key_file, 0, 0 },
 	{ "timeout", 't', "TIME", "give up on a peer that is silent this long (default 10s)",
 	  option_duration, &peer_timeout, 100 * NSEC_PER_MSEC, 3600 * NSEC_PER_SEC },
+	{ "dscp", 0, "N", "mark packets with this DSCP, from 0 to 63",
+	  option_count, &dscp, 0, 63 },
 	{}
 };
 
@@ -46,16 +48,19 @@ void parse_address(struct rdgram_addr *addr, const char *text)
 	struct in6_addr ip;
 	int err = rdgram_addr_parse(addr, text);
 
+	/* The other errors are of an address that is well formed, and might work elsewhere. */
+	if (err == -EINVAL || err == -EPROTONOSUPPORT || err == -ERANGE)
+		die_usage("bad address '%s': %s", text, address_problem(err));
 	if (err)
 		die("bad address '%s': %s", text, address_problem(err));
 
 	memcpy(&ip, addr->ip, sizeof(ip));
 	if (addr->family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&ip) && !addr->scope)
-		die("bad address '%s': a link-local address needs its interface, as in %s", text,
-		    "[fe80::1%eth0]:7400");
+		die_usage("bad address '%s': a link-local address needs its interface, as in %s",
+			  text, "[fe80::1%eth0]:7400");
 	if (addr->family == AF_INET6 ? IN6_IS_ADDR_MULTICAST(&ip) :
 				       IN_MULTICAST(ntohl(ip.s6_addr32[0])))
-		die("bad address '%s': it is a multicast address; give one host's", text);
+		die_usage("bad address '%s': it is a multicast address; give one host's", text);
 }
 
 const char *device_problem(int err)
@@ -87,6 +92,8 @@ static const char *bind_problem(int err, const struct rdgram_addr *addr)
 		return "permission denied; choose a port from 1024 up, or run as root";
 	case -EAFNOSUPPORT:
 		return "this host has IPv6 turned off; use an IPv4 address";
+	case -E2BIG:
+		return "the module is too old for --dscp; install this version's, and reload it";
 	case -EDQUOT:
 		return "this user has too many endpoints; close some, or raise user_endpoints";
 	case -EPROTONOSUPPORT:
@@ -123,6 +130,7 @@ void session_open(struct session *session, const struct rdgram_addr *local)
 
 	opts.size = sizeof(opts);
 	opts.peer_timeout_ms = peer_timeout / NSEC_PER_MSEC;
+	opts.dscp = dscp;
 	if (key_file) {
 		opts.key_len = key_read(key_file, key);
 		opts.key = (uintptr_t)key;

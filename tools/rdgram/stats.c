@@ -186,6 +186,7 @@ static int run(char **args)
 	struct sample last, next;
 
 	check_options();
+	selection_require();
 	last = take_sample();
 	if (prometheus)
 		print_prometheus(last.counters);
