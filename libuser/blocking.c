@@ -115,18 +115,17 @@ static int advance(struct rdgram_queue *queue, unsigned int what, uint64_t deadl
 	int ret = rdgram_held_collect(queue);
 	uint64_t until = deadline;
 
-	if (ret == -ENOMEM) {
+	if (ret && ret != -ENOMEM)
+		return ret < 0 ? ret : 0;
+
+	what |= RDGRAM_READY_COMPLETION;
+	if (ret) {
 		/* Failing would not get the buffer back, so sleep a little and try again. */
 		uint64_t retry = rdgram_deadline(RETRY_NS);
 
 		until = retry < deadline ? retry : deadline;
 		what = RDGRAM_READY_WOKEN;
-	} else if (ret) {
-		return ret < 0 ? ret : 0;
-	} else {
-		what |= RDGRAM_READY_COMPLETION;
 	}
-
 	ret = rdgram_ring_wait(queue, what, until);
 	if (ret < 0)
 		return ret == -ETIMEDOUT && until != deadline ? 0 : ret;

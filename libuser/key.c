@@ -71,7 +71,7 @@ static bool utf16_to_utf8(const struct bytes *bytes, struct bytes *text)
 		uint32_t code = bytes->data[i + little] << 8 | bytes->data[i + !little];
 		uint32_t kind = code & ~SURROGATE_BITS;
 
-		if ((kind == LOW_SURROGATE) != (high != 0))
+		if (high ? kind != LOW_SURROGATE : kind == LOW_SURROGATE)
 			return false;
 		if (kind == HIGH_SURROGATE) {
 			high = code;

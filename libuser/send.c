@@ -77,7 +77,8 @@ void rdgram_send_note_flush(struct rdgram_queue *queue, uint32_t endpoint, uint6
 		struct rdgram_peer_info info = { .size = sizeof(info) };
 
 		if (op->state != BLOCKING_INTERRUPTED || op->flushed ||
-		    (peer && peer != op->sqe.peer) || rdgram_peer_query(queue, op->sqe.peer, &info) ||
+		    (peer && peer != op->sqe.peer) ||
+		    rdgram_peer_query(queue, op->sqe.peer, &info) ||
 		    (endpoint && endpoint != info.endpoint))
 			continue;
 		op->flushed = true;

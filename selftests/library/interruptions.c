@@ -57,7 +57,7 @@ static void *receive_after_ticks(void *node)
 	return NULL;
 }
 
-static pthread_t send_to_a_late_receiver(FIXTURE_DATA(pair) *self)
+static pthread_t send_to_a_late_receiver(struct _test_data_pair *self)
 {
 	pthread_t thread;
 	sigset_t alarm;
@@ -100,14 +100,14 @@ TEST_F(pair, a_close_keeps_its_deadline_through_signals)
 }
 
 /* The first message times out, and is then received. */
-static void send_late(FIXTURE_DATA(pair) *self)
+static void send_late(struct _test_data_pair *self)
 {
 	pattern_fill(self->buf, LARGE, TAG);
 	CHECK_EQ(rdgram_send(self->a.queue, self->to_b, self->buf, LARGE, TAG, 0), -ETIMEDOUT);
 	recv_pattern(&self->b, self->to_a, LARGE, TAG);
 }
 
-static void send_again_with_one_byte_changed(FIXTURE_DATA(pair) *self, size_t at)
+static void send_again_with_one_byte_changed(struct _test_data_pair *self, size_t at)
 {
 	char *got = buffer_alloc(LARGE);
 
@@ -251,7 +251,7 @@ FIXTURE_TEARDOWN(cut)
 	node_close(&self->b);
 }
 
-static void expect_in_progress(FIXTURE_DATA(cut) *self, uint64_t deadline, int why)
+static void expect_in_progress(struct _test_data_cut *self, uint64_t deadline, int why)
 {
 	struct rdgram_cqe cqe;
 

@@ -84,7 +84,7 @@ static void expect_many_completions(const struct node *node)
 	expect_no_completion(node);
 }
 
-static void expect_the_next_message_to_be_left(FIXTURE_DATA(pair) *self)
+static void expect_the_next_message_to_be_left(struct _test_data_pair *self)
 {
 	send_pattern(&self->a, self->to_b, 8, TAG);
 	recv_pattern(&self->b, RDGRAM_ANY_PEER, 8, TAG);

@@ -34,12 +34,13 @@ json_t *finding(const char *check, enum verdict verdict, const char *cure, const
 static bool check_selection(void)
 {
 	struct empty_selection why;
+	bool fault;
 
 	if (!selection_is_empty(&why))
 		return true;
-	finding("selection",
-		why.mistaken && !selection_has(RDGRAM_CMD_ENDING_GET) ? VERDICT_FAULT : VERDICT_WARNING,
-		why.cure.text, "%s", why.cause.text);
+	fault = why.mistaken && !selection_has(RDGRAM_CMD_ENDING_GET);
+	finding("selection", fault ? VERDICT_FAULT : VERDICT_WARNING, why.cure.text, "%s",
+		why.cause.text);
 	return false;
 }
 
