@@ -4,6 +4,8 @@
 
 /* What the rest of a guest may allocate while a test measures memory. */
 #define NOISE	(4 * MIB * slowdown())
+/* A full receive ring at soft RoCE's MTU. The debug kernel's objects are larger. */
+#define RING_MAX	((slowdown() > 1 ? 16 : 4) * MIB)
 
 static void reap_successes(const struct node *node, size_t count)
 {
@@ -220,20 +222,30 @@ TEST(every_peer_has_a_reserve_past_the_budget)
 	expect_completion(&tx[0], 3, 0);
 }
 
-/* An rdma endpoint's receive ring grows to its fixed size under bursts, whoever receives. */
-static void warm_up_link(const struct node *tx, uint64_t peer, const struct node *rx)
+/*
+ * An rdma endpoint's receive ring grows to a fixed size when packets come in bursts,
+ * which is for the scheduler to say. It is charged to the cgroup in which the endpoint
+ * was opened, and all else to the queue's, so this lets it be measured apart.
+ */
+static void open_for_measuring(struct node *tx, struct node *rx, const struct node_opts *opts)
 {
-	const int count = 8000;
-	struct rdgram_event event;
+	struct node queues[2];
 
-	for (int i = 0; i < count; i++)
-		while (rdgram_post_send(tx->queue, peer, NULL, 0, 0, RDGRAM_F_QUIET, 0))
-			CHECK_OK(rdgram_wait(tx->queue, RDGRAM_READY_ROOM, patience()));
-	for (int i = 0; i < count; i++)
-		recv_pattern(rx, RDGRAM_ANY_PEER, 0, 0);
-	/* A busy machine may have stalled it, which must not end the flood early. */
-	CHECK_OK(rdgram_flush(tx->queue, 0, peer, patience(), NULL));
-	event_by(tx, &event, 0);
+	node_open(&queues[0], NULL);
+	node_open(&queues[1], NULL);
+	cgroup_enter("rings", 0);
+	node_open_beside(tx, &queues[0], opts);
+	node_open_beside(rx, &queues[1], opts);
+	cgroup_enter("lab-test", 0);
+}
+
+/* Take it while no packet waits in its buffer, since those are charged there too. */
+static long long ring_memory(void)
+{
+	long long bytes = cgroup_number("rings", "memory.current", "");
+
+	CHECK_LT(bytes, link_is_rdma() ? 2 * RING_MAX : MIB);
+	return bytes;
 }
 
 /* Send to a receiver that posts nothing until the sender stalls, then take it all. */
@@ -245,13 +257,11 @@ static void flood(size_t len)
 	uint64_t peer, sent = 0;
 	struct rdgram_cqe cqe;
 	struct node tx, rx;
-	long long memory;
+	long long memory, rings;
 
-	node_open(&tx, &opts);
-	node_open(&rx, &opts);
+	open_for_measuring(&tx, &rx, &opts);
 	peer = node_connect(&tx, &rx, NULL);
-	if (link_is_rdma())
-		warm_up_link(&tx, peer, &rx);
+	rings = ring_memory();
 	memory = kernel_memory();
 	while (event.stall != RDGRAM_STALL_NO_RECEIVE) {
 		while (!rdgram_post_send(tx.queue, peer, out, len, sent, RDGRAM_F_QUIET, 0))
@@ -261,10 +271,7 @@ static void flood(size_t len)
 			CHECK_EQ(event.type, RDGRAM_EVENT_PEER_STALLED);
 	}
 	memory = kernel_memory() - memory;
-	note("%llu messages of %zu bytes took %lld KiB", (unsigned long long)sent, len,
-	     memory / 1024);
 	CHECK_LE(node_info(&rx).messages, node_info(&rx).max_envelopes);
-	CHECK_LT(memory, opts.endpoint.budget + node_info(&rx).window + 2 * NOISE);
 
 	for (uint64_t i = 0; i < sent; i++) {
 		CHECK_OK(rdgram_recv(rx.queue, rx.endpoint, RDGRAM_ANY_PEER, in, len, 0, ~0ULL,
@@ -274,6 +281,11 @@ static void flood(size_t len)
 	}
 	CHECK_OK(rdgram_flush(tx.queue, 0, peer, patience(), NULL));
 	CHECK_EQ(node_info(&rx).messages, 0);
+
+	rings = ring_memory() - rings;
+	note("%llu messages of %zu bytes took %lld KiB, and the rings grew by %lld",
+	     (unsigned long long)sent, len, (memory - rings) / 1024, rings / 1024);
+	CHECK_LT(memory - rings, opts.endpoint.budget + node_info(&rx).window + 2 * NOISE);
 }
 
 TEST(a_flood_of_empty_messages_is_bounded_and_loses_nothing)
@@ -296,14 +308,15 @@ TEST(a_huge_message_needs_only_a_window_of_kernel_memory)
 	/* Soft RoCE handles each kilobyte alone, and would take minutes. */
 	const size_t len = link_is_rdma() ? repeats(64) * MIB : 256 * MIB;
 	char *out = pattern_alloc(len, 1), *in = pattern_alloc(len, 2);
-	uint64_t peer, deadline = in_ms(100000);
-	long long base, peak = 0;
+	struct progress progress = {};
+	long long base, rings, peak = 0;
 	struct rdgram_cqe cqe;
 	struct node tx, rx;
+	uint64_t peer;
 
-	node_open(&tx, NULL);
-	node_open(&rx, NULL);
+	open_for_measuring(&tx, &rx, NULL);
 	peer = node_connect(&tx, &rx, NULL);
+	rings = ring_memory();
 	base = kernel_memory();
 	post_recv(&rx, RDGRAM_ANY_PEER, in, len, 1);
 	post_send(&tx, peer, out, len, 1);
@@ -312,14 +325,17 @@ TEST(a_huge_message_needs_only_a_window_of_kernel_memory)
 
 		if (used > peak)
 			peak = used;
-		CHECK_LT(now(), deadline);
+		CHECK(!progress_stopped(&progress));
 	} while (!completion_by(&rx, &cqe, now() + 30 * MSEC));
 
 	CHECK_EQ(cqe.status, 0);
 	CHECK_EQ(cqe.len, len);
 	CHECK(pattern_matches(in, len, 1));
 	expect_completion(&tx, 1, 0);
-	note("%zu MiB took at most %lld KiB of kernel memory", len / MIB, peak / 1024);
+	rings = ring_memory() - rings;
+	peak -= rings;
+	note("%zu MiB took at most %lld KiB of kernel memory, and the rings grew by %lld",
+	     len / MIB, peak / 1024, rings / 1024);
 	CHECK_LT(peak, node_info(&tx).window + node_info(&rx).window + 2 * NOISE);
 }
 

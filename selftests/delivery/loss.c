@@ -181,9 +181,7 @@ static void incast_send(size_t len)
 	struct rdgram_addr sink = hosts_other(false, PORT);
 	long long lost = counter("lost_packets");
 	char *buf = pattern_alloc(len, 1);
-	uint64_t deadline = in_ms(100000);
 	struct node nodes[SENDERS];
-	struct rdgram_cqe cqe;
 
 	for (int i = 0; i < SENDERS; i++)
 		node_open(&nodes[i], NULL);
@@ -191,29 +189,23 @@ static void incast_send(size_t len)
 	hosts_sync();
 	for (int i = 0; i < SENDERS; i++)
 		post_send(&nodes[i], node_lookup(&nodes[i], &sink), buf, len, 1);
-	for (int i = 0; i < SENDERS; i++) {
-		CHECK(completion_by(&nodes[i], &cqe, deadline));
-		CHECK_EQ(cqe.status, 0);
-	}
+	for (int i = 0; i < SENDERS; i++)
+		expect_completion(&nodes[i], 1, 0);
 	note("%lld packets lost", counter("lost_packets") - lost);
 }
 
 static void incast_receive(size_t len)
 {
 	char *bufs = buffer_alloc(SENDERS * len);
-	uint64_t deadline = in_ms(100000);
 	struct rdgram_event event;
-	struct rdgram_cqe cqe;
 	struct node node;
 
 	node_open(&node, OPTS(.port = PORT));
 	for (int i = 0; i < SENDERS; i++)
 		post_recv(&node, RDGRAM_ANY_PEER, bufs + i * len, len, 1);
 	hosts_sync();
-	for (int i = 0; i < SENDERS; i++) {
-		CHECK(completion_by(&node, &cqe, deadline));
-		CHECK_EQ(cqe.status, 0);
-	}
+	for (int i = 0; i < SENDERS; i++)
+		expect_completion(&node, 1, 0);
 	for (int i = 0; i < SENDERS; i++)
 		CHECK(pattern_matches(bufs + i * len, len, 1));
 	CHECK_EQ(node_info(&node).peers, SENDERS);

@@ -9,4 +9,4 @@ TEST_DEPS += build/selftests/exchange
 
 .PHONY: release
 release:
-	@env -u MAKEFLAGS -u MAKELEVEL tools/vm/fetch release >/dev/null
+	@tools/vm/fetch release >/dev/null

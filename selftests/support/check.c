@@ -65,6 +65,15 @@ uint64_t patience(void)
 	return in_ms(PATIENCE_MS);
 }
 
+bool progress_stopped(struct progress *progress)
+{
+	long long bytes = counter("rx_bytes") + counter("tx_bytes");
+
+	if (!progress->deadline || bytes != progress->bytes)
+		*progress = (struct progress){ bytes, patience() };
+	return now() > progress->deadline;
+}
+
 void sleep_ms(unsigned int ms)
 {
 	struct timespec left = { .tv_sec = ms / 1000, .tv_nsec = ms % 1000 * MSEC };

@@ -9,6 +9,8 @@
 
 /* Longer than patience(), whose failures say what was awaited. */
 #define TEST_TIMEOUT_FACTOR	4
+/* Soft RoCE is that much slower, and a limit that is meant for hangs must not time it. */
+#define TEST_RDMA_FACTOR	5
 
 #define TEST_MAX_CASES		256
 
@@ -40,6 +42,8 @@ static int test_main(int argc, char **argv)
 			test_cases[count++].run = test->fn;
 			test->fn = test_case_run;
 			test->timeout *= TEST_TIMEOUT_FACTOR * slowdown();
+			if (link_is_rdma())
+				test->timeout *= TEST_RDMA_FACTOR;
 		}
 	}
 	return test_harness_run(argc, argv);

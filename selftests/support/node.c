@@ -226,10 +226,12 @@ static __noreturn void wrong_event(const char *file, int line, const struct rdgr
 
 struct rdgram_cqe next_completion_at(const char *file, int line, const struct node *node)
 {
+	struct progress progress = {};
 	struct rdgram_cqe cqe;
 
-	if (!completion_by(node, &cqe, patience()))
-		fail_at(file, line, "no completion came");
+	while (!completion_by(node, &cqe, now() + SEC))
+		if (progress_stopped(&progress))
+			fail_at(file, line, "no completion came");
 	return cqe;
 }
 

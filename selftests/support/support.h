@@ -2,7 +2,7 @@
 /*
  * What the test programs share. A helper that fails says why and aborts, so
  * helpers and the CHECK macros work in threads and child processes too.
- * Every wait is bounded by patience().
+ * Every wait is bounded by patience(), which starts again while messages move.
  */
 #ifndef SELFTESTS_SUPPORT_H
 #define SELFTESTS_SUPPORT_H
@@ -81,6 +81,14 @@ uint64_t now(void);
 uint64_t in_ms(uint64_t ms);
 /* The deadline for something that must happen: far off, for a busy machine. */
 uint64_t patience(void);
+/* For a wait on a transfer, whose length in time is the machine's affair. Starts as zeroes. */
+struct progress {
+	long long bytes;
+	uint64_t deadline;
+};
+
+/* True once no byte of any message has arrived on this host, or left it, for patience(). */
+bool progress_stopped(struct progress *progress);
 void sleep_ms(unsigned int ms);
 
 /* Zeroed and page-aligned. Shared memory stays shared with children. */
