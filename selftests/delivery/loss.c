@@ -67,7 +67,7 @@ FIXTURE(long_run) {};
 FIXTURE_SETUP(long_run) {}
 FIXTURE_TEARDOWN(long_run) {}
 
-/* The full 4 GB move once: over udp, on the newer stock kernel. */
+/* The full 4 GB move once: over udp, on the default kernel. */
 TEST_F_TIMEOUT(long_run, both_ranks_send_and_then_receive, 150)
 {
 	bool full = !link_is_rdma() && !strcmp(getenv("RDGRAM_TEST_KERNEL") ?: "", "6.12");

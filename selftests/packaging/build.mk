@@ -6,7 +6,7 @@ PACKAGES += rpm
 
 .PHONY: test-packages
 test-packages: deb
-	+@$(SUBMAKE) modules-6.1 modules-6.12
+	+@$(SUBMAKE) modules-6.1 modules-6.12 modules-7.3
 	@selftests/run -r host::all --only installing --args='$(addprefix -t ,$(CASE))' \
 		selftests/packaging/installing.sh:host:timeout=3600
 

@@ -31,14 +31,14 @@ in_system()
 		DEBIAN_FRONTEND=noninteractive chroot "$TMP/root" sh -ec "$1"
 }
 
-# The lab has pointed Kbuild's programs at a C library in its cache.
+# add_loader SUITE: the lab has pointed Kbuild's programs at a C library in its cache.
 add_loader()
 {
 	local gcc
 
-	gcc=$TMP/root$(tools/vm/fetch gcc-bookworm-amd64)
+	gcc=$TMP/root$(tools/vm/fetch "gcc-$1-amd64")
 	mkdir -p "$gcc"
-	ln -sfn /usr "$gcc/usr"
+	ln -s /usr "$gcc/usr"
 }
 
 # Give the system a kernel's headers, and the stock modules that guests use.
@@ -50,8 +50,7 @@ add_kernel()
 	release=$(release "$1")
 	cp -a "$kernel"/root/usr/src/* "$root/usr/src"
 	cp -a "$kernel"/root/usr/lib/linux-kbuild-* "$root/usr/lib"
-	add_loader
-	cp "$kernel/root/boot/config-$release" "$root/boot"
+	cp "$kernel/build/.config" "$root/boot/config-$release"
 	touch "$root/boot/vmlinuz-$release"
 	sed -i "s|$kernel/root||" "$root/usr/src/linux-headers-$release/Makefile"
 
@@ -62,11 +61,16 @@ add_kernel()
 	depmod -b "$root" "$release"
 }
 
+# make_system SUITE KERNEL...
 make_system()
 {
-	cp -a "$(tools/vm/fetch system-bookworm)/root" "$TMP/root"
-	add_kernel 6.1
-	add_kernel 6.12
+	local kernel
+
+	cp -a "$(tools/vm/fetch "system-$1")/root" "$TMP/root"
+	add_loader "$1"
+	for kernel in "${@:2}"; do
+		add_kernel "$kernel"
+	done
 }
 
 # build_examples DIR: away from the checkout, with what pkg-config says alone.
@@ -100,7 +104,7 @@ expect_no_files_left()
 
 test_the_packages_install_work_and_go_without_trace()
 {
-	make_system
+	make_system bookworm 6.1 6.12
 	cp build/deb/*.deb "$TMP/root/srv"
 	echo 'autoinstall_all_kernels=yes' >>"$TMP/root/etc/dkms/framework.conf"
 	in_system 'dpkg -i /srv/*.deb'
@@ -136,8 +140,7 @@ add_odd_kernel()
 
 test_dkms_skips_an_old_kernel_and_needs_no_rdma()
 {
-	cp -a "$(tools/vm/fetch system-bookworm)/root" "$TMP/root"
-	add_loader
+	make_system bookworm
 	add_odd_kernel 5.15.0 make_too_old
 	add_odd_kernel 6.1.0 remove_rdma
 	cp build/deb/rdgram-dkms*.deb "$TMP/root/srv"
@@ -151,22 +154,33 @@ test_dkms_skips_an_old_kernel_and_needs_no_rdma()
 	in_system 'dkms autoinstall -k 5.15.0'
 }
 
-test_a_clone_installs_works_and_uninstalls()
+# clone_installs SUITE KERNEL
+clone_installs()
 {
 	local make
 
-	make_system
+	make_system "$1" "$2"
 	git clone -q "file://$PWD" "$TMP/root/srv/clone"
-	make="make -C /srv/clone KDIR=/lib/modules/$(release 6.12)/build"
+	make="make -C /srv/clone KDIR=/lib/modules/$(release "$2")/build"
 	in_system "$make -j$(nproc) install"
 	build_examples /srv/clone/tools/examples
 
 	mv "$TMP/root/srv/clone" "$TMP"
-	boot 6.12
+	boot "$2"
 	mv "$TMP/clone" "$TMP/root/srv"
 
 	in_system "$make uninstall"
 	expect_no_files_left
+}
+
+test_a_clone_installs_works_and_uninstalls_on_debian_12()
+{
+	clone_installs bookworm 6.12
+}
+
+test_a_clone_installs_works_and_uninstalls_on_debian_13()
+{
+	clone_installs trixie 7.3
 }
 
 run_tests "$@"
