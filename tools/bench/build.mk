@@ -1,13 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# "make bench". Documentation/performance.md has the method.
+# "make bench" and "make cost". Documentation/performance.md has the method.
 
 $(call program,build/bench/pair,$(addprefix tools/bench/,pair.c sockets.c rdgram.c fabric.c ucx.c),\
 	$(LIBRDGRAM) -lfabric -lucp -lucs)
 $(call program,build/bench/share,tools/bench/share.c,$(LIBRDGRAM))
+$(call program,build/bench/cost,tools/bench/cost.c,$(LIBRDGRAM))
 
 PACKAGES += libfabric-dev libucx-dev perftest openmpi-bin netpipe-openmpi
 
-.PHONY: bench
+.PHONY: bench cost
+cost: lab
+	+@$(SUBMAKE) -s build/bench/cost
+	@tools/bench/cost $(LAB_KERNEL) $(PROFILE)
+
 bench: lab
 	+@$(SUBMAKE) build/bench/pair build/bench/share
 	@tools/vm/run -k $(LAB_KERNEL) --rdma -t 3600 -o build/bench \
@@ -15,4 +20,5 @@ bench: lab
 	@python3 -B tools/bench/report.py build/bench/rounds.jsonl
 	@echo "The figures are in build/bench/bench.json, and the plot in build/bench/bench.svg."
 
-HELP += 'bench: measure rdgram beside TCP and other transports (ARGS: see tools/bench/rounds)'
+HELP += 'cost: count instructions beside TCP and UDP (PROFILE=64B: where they go)' \
+	'bench: measure rdgram beside TCP and other transports (ARGS: see tools/bench/rounds)'

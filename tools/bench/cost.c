@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * cost TRANSPORT trip|message BYTES COUNT: the nanoseconds for one exchange between the
+ * namespaces a and b. One thread plays both ends, so nothing waits or runs in parallel,
+ * and in a guest whose clock counts instructions the result is a path's length.
+ */
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <rdgram.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "util.h"
+
+#define PORT	7400
+#define BATCH	16
+
+struct end {
+	const char *namespace, *host;
+	char *out, *in;
+	int fd;
+	struct rdgram_queue *queue;
+	uint64_t peer;
+	unsigned int sends, recvs;	/* that have not completed */
+};
+
+static struct end a = { .namespace = "/run/netns/a", .host = "192.0.2.1" };
+static struct end b = { .namespace = "/run/netns/b", .host = "192.0.2.2" };
+static size_t size;
+static bool trips;
+
+static void enter(const struct end *end)
+{
+	int fd = (int)check_sys(open(end->namespace, O_RDONLY | O_CLOEXEC), end->namespace);
+
+	check_sys(setns(fd, CLONE_NEWNET), "setns");
+	close(fd);
+}
+
+static void socket_bind(struct end *end, int type)
+{
+	struct sockaddr_in local = ipv4(end->host, PORT);
+	int one = 1;
+
+	enter(end);
+	end->fd = (int)check_sys(socket(AF_INET, type, 0), "socket");
+	check_sys(setsockopt(end->fd, SOL_SOCKET, SO_REUSEADDR, &one, sizeof(one)), "SO_REUSEADDR");
+	/* An accepted socket inherits it. */
+	if (type == SOCK_STREAM)
+		check_sys(setsockopt(end->fd, IPPROTO_TCP, TCP_NODELAY, &one, sizeof(one)),
+			  "TCP_NODELAY");
+	check_sys(bind(end->fd, (struct sockaddr *)&local, sizeof(local)), "bind");
+}
+
+static void socket_connect(const struct end *from, const struct end *to)
+{
+	struct sockaddr_in remote = ipv4(to->host, PORT);
+
+	check_sys(connect(from->fd, (struct sockaddr *)&remote, sizeof(remote)), "connect");
+}
+
+static void udp_open(void)
+{
+	socket_bind(&a, SOCK_DGRAM);
+	socket_bind(&b, SOCK_DGRAM);
+	socket_connect(&a, &b);
+	socket_connect(&b, &a);
+}
+
+static void tcp_open(void)
+{
+	socket_bind(&a, SOCK_STREAM);
+	socket_bind(&b, SOCK_STREAM);
+	check_sys(listen(b.fd, 1), "listen");
+	socket_connect(&a, &b);
+	b.fd = (int)check_sys(accept(b.fd, NULL, NULL), "accept");
+}
+
+static size_t moved(ssize_t result, const char *what)
+{
+	return result < 0 && errno == EAGAIN ? 0 : check_sys(result, what);
+}
+
+static void socket_move(struct end *from, struct end *to)
+{
+	size_t sent = 0, received = 0;
+
+	while (received < size) {
+		if (sent < size)
+			sent += moved(send(from->fd, from->out + sent, size - sent, MSG_DONTWAIT),
+				      "send");
+		received += moved(recv(to->fd, to->in + received, size - received, MSG_DONTWAIT),
+				  "recv");
+	}
+}
+
+static void queue_open(struct end *end, const struct end *other)
+{
+	struct rdgram_addr addr = { .link = RDGRAM_LINK_UDP, .family = AF_INET, .port = PORT };
+	uint32_t endpoint;
+
+	enter(end);
+	inet_pton(AF_INET, end->host, addr.ip);
+	check(rdgram_queue_open(&end->queue, NULL), "open a queue");
+	check(rdgram_endpoint_open(end->queue, &addr, NULL, &endpoint), "open an endpoint");
+	inet_pton(AF_INET, other->host, addr.ip);
+	check(rdgram_peer_lookup(end->queue, endpoint, &addr, &end->peer), "look up");
+}
+
+static struct rdgram_sqe entry(struct end *end, uint8_t opcode)
+{
+	bool send = opcode == RDGRAM_OP_SEND;
+
+	end->sends += send;
+	end->recvs += !send;
+	return (struct rdgram_sqe){
+		.opcode = opcode,
+		.flags = RDGRAM_F_TAGGED | (send ? 0 : RDGRAM_F_INLINE),
+		.peer = end->peer,
+		.buf = (uintptr_t)(send ? end->out : end->in),
+		.len = size,
+	};
+}
+
+static void post_recv(struct end *end)
+{
+	struct rdgram_sqe sqe = entry(end, RDGRAM_OP_RECV);
+
+	check(rdgram_submit(end->queue, &sqe, 1), "submit");
+}
+
+static void reap(struct end *end)
+{
+	struct rdgram_cqe cqes[BATCH];
+	long count = check(rdgram_reap(end->queue, cqes, BATCH), "reap");
+
+	for (long i = 0; i < count; i++) {
+		check(cqes[i].status, "an operation failed");
+		if (cqes[i].opcode == RDGRAM_OP_SEND)
+			end->sends--;
+		else
+			end->recvs--;
+	}
+}
+
+static void rdgram_open(void)
+{
+	queue_open(&a, &b);
+	queue_open(&b, &a);
+}
+
+/* In a round trip, the receive for the answer shares the send's system call. */
+static void rdgram_move(struct end *from, struct end *to)
+{
+	struct rdgram_sqe sqes[2] = { entry(from, RDGRAM_OP_SEND) };
+
+	if (!to->recvs)
+		post_recv(to);
+	if (trips)
+		sqes[1] = entry(from, RDGRAM_OP_RECV);
+	check(rdgram_submit(from->queue, sqes, 1 + trips), "submit");
+	for (reap(to); to->recvs; reap(to))
+		reap(from);
+	while (!trips && from->sends)
+		reap(from);
+}
+
+static const struct transport {
+	const char *name;
+	void (*open)(void);
+	void (*move)(struct end *from, struct end *to);
+} transports[] = {
+	{ "udp", udp_open, socket_move },
+	{ "tcp", tcp_open, socket_move },
+	{ "rdgram", rdgram_open, rdgram_move },
+	{}
+};
+
+static uint64_t run(const struct transport *transport, unsigned long count)
+{
+	uint64_t start = now_ns();
+
+	while (count--) {
+		transport->move(&a, &b);
+		if (trips)
+			transport->move(&b, &a);
+	}
+	return now_ns() - start;
+}
+
+int main(int argc, char **argv)
+{
+	const struct transport *transport = transports;
+	unsigned long count = argc == 5 ? strtoul(argv[4], NULL, 10) : 0;
+
+	while (count && transport->name && strcmp(transport->name, argv[1]) != 0)
+		transport++;
+	if (!count || !transport->name)
+		errx(2, "usage: cost udp|tcp|rdgram trip|message BYTES COUNT");
+	trips = !strcmp(argv[2], "trip");
+	size = strtoul(argv[3], NULL, 10);
+	a.out = memset(touched(size), 'a', size);
+	b.out = touched(size);
+	a.in = touched(size);
+	b.in = touched(size);
+
+	transport->open();
+	run(transport, count / 4);
+	printf("%.0f\n", (double)run(transport, count) / (double)count);
+	if (memcmp(a.out, b.in, size) != 0)
+		errx(1, "the message arrived changed");
+	return 0;
+}
