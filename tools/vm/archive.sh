@@ -22,8 +22,9 @@ archive_open()
 	mirror=$(mirror)
 	proxies=$(env -u APT_CONFIG apt-config dump Acquire::http Acquire::https)
 	mkdir -p "$dir"/{lists/partial,etc/{apt.conf.d,preferences.d,sources.list.d}}
-	exec 8>"$dir/lock"
+	exec 8>"$dir.lock"
 	flock 8
+	: >"$dir/status"
 	cat >"$dir/etc/sources.list" <<-EOF
 	$source $mirror $1 main
 	$source $mirror $1-backports main
@@ -34,7 +35,7 @@ archive_open()
 	cat >"$dir/apt.conf" <<-EOF
 	Dir::Etc "$dir/etc";
 	Dir::State "$dir";
-	Dir::State::status "/dev/null";
+	Dir::State::status "$dir/status";
 	Dir::Cache "$dir";
 	APT::Architecture "$2";
 	APT::Architectures { "$2"; };
