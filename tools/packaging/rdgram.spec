@@ -8,7 +8,7 @@ Summary:	Reliable datagrams over Ethernet and RDMA (command)
 License:	GPL-2.0-only OR MIT
 Source0:	rdgram-%{version}.tar.gz
 BuildRequires:	gcc make pkgconfig(jansson) pkgconfig(libibverbs) pkgconfig(libfabric)
-BuildRequires:	pkgconfig(libnl-genl-3.0) pkgconfig(libnl-route-3.0)
+BuildRequires:	pkgconfig(libnl-genl-3.0) pkgconfig(libnl-route-3.0) valgrind-devel
 Requires:	librdgram%{?_isa} = %{version}-%{release}
 Recommends:	rdgram-dkms
 
