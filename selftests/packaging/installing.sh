@@ -31,14 +31,14 @@ in_system()
 		DEBIAN_FRONTEND=noninteractive chroot "$TMP/root" sh -ec "$1"
 }
 
-# add_loader SUITE: the lab has pointed Kbuild's programs at a C library in its cache.
-add_loader()
+# The lab runs Kbuild's programs through scripts that need its cache. Undo that.
+unwrap_kbuild()
 {
-	local gcc
+	local program
 
-	gcc=$TMP/root$(tools/vm/fetch "gcc-$1-amd64")
-	mkdir -p "$gcc"
-	ln -s /usr "$gcc/usr"
+	find "$TMP"/root/usr/lib/linux-kbuild-* -name '*.elf' | while read -r program; do
+		mv "$program" "${program%.elf}"
+	done
 }
 
 # Give the system a kernel's headers, and the stock modules that guests use.
@@ -50,6 +50,7 @@ add_kernel()
 	release=$(release "$1")
 	cp -a "$kernel"/root/usr/src/* "$root/usr/src"
 	cp -a "$kernel"/root/usr/lib/linux-kbuild-* "$root/usr/lib"
+	unwrap_kbuild
 	cp "$kernel/build/.config" "$root/boot/config-$release"
 	touch "$root/boot/vmlinuz-$release"
 	sed -i "s|$kernel/root||" "$root/usr/src/linux-headers-$release/Makefile"
@@ -67,7 +68,6 @@ make_system()
 	local kernel
 
 	cp -a "$(tools/vm/fetch "system-$1")/root" "$TMP/root"
-	add_loader "$1"
 	for kernel in "${@:2}"; do
 		add_kernel "$kernel"
 	done
@@ -130,6 +130,7 @@ add_odd_kernel()
 	local kdir modules=$TMP/root/usr/lib/modules/$1
 
 	kdir=$(copy_headers "$TMP/root/usr" "$1")
+	unwrap_kbuild
 	"$2" "$kdir"
 	sed -i "s|$TMP/root||" "$kdir/Makefile"
 	mkdir -p "$modules"

@@ -91,14 +91,19 @@ unpack_tree()
 }
 
 # relocate TREE DIR...: make the programs in the DIRs use TREE's C library, not the host's.
+# Each NAME becomes a script that runs NAME.elf.
 relocate()
 {
 	local libraries=$1/usr/lib/x86_64-linux-gnu program
 
-	"$LAB/need" patchelf
-	find "${@:2}" -type f -perm -u+x ! -name '*.so*' | while read -r program; do
-		patchelf --print-interpreter "$program" &>/dev/null || continue
-		patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" \
-			--force-rpath --set-rpath "$libraries" "$program"
+	find "${@:2}" -type f -perm -u+x ! -name '*.so*' ! -name '*.elf' | while read -r program; do
+		[[ $(LC_ALL=C readelf -l "$program" 2>/dev/null) = *INTERP* ]] || continue
+		mv "$program" "$program.elf"
+		cat >"$program" <<-EOF
+		#!/bin/sh
+		exec '$libraries/ld-linux-x86-64.so.2' --library-path '$libraries' --argv0 "\$0" \\
+			'$program.elf' "\$@"
+		EOF
+		chmod +x "$program"
 	done
 }
