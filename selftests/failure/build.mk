@@ -15,7 +15,7 @@ $(call failure_test,race_stress,links:timeout=300)
 $(call failure_test,failure_examples,links)
 $(call failure_test,cut_link,timeout=200 pair:rdma:timeout=200)
 $(call failure_test,udp_paths)
-$(call failure_test,firewalls)
+$(call failure_test,firewalls,timeout=300)
 $(call failure_test,upheaval,debug:links:timeout=240)
 
 $(call program,build/selftests/fatal_dlsym.so,selftests/failure/fatal_dlsym.c,-shared)

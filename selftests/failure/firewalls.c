@@ -6,6 +6,8 @@
 #define PORT		7400
 #define LEN		(512 * KIB)
 #define NFT		"ip netns exec b nft "
+/* So that no liveness probe meets a rule before the test's own packets do. */
+#define UNPROBED	.endpoint.peer_timeout_ms = 600000
 
 FIXTURE(firewall) {
 	struct node near, far;
@@ -21,8 +23,9 @@ FIXTURE_VARIANT_ADD(firewall, ipv6) { true };
 FIXTURE_SETUP(firewall)
 {
 	net_up(false);
-	node_open(&self->near, OPTS(.ns = "a", .ipv6 = variant->ipv6, NO_STALLS));
-	node_open(&self->far, OPTS(.ns = "b", .ipv6 = variant->ipv6, .port = PORT, NO_STALLS));
+	node_open(&self->near, OPTS(.ns = "a", .ipv6 = variant->ipv6, UNPROBED, NO_STALLS));
+	node_open(&self->far, OPTS(.ns = "b", .ipv6 = variant->ipv6, .port = PORT, UNPROBED,
+				   NO_STALLS));
 }
 
 FIXTURE_TEARDOWN(firewall)
