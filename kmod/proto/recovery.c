@@ -298,7 +298,8 @@ static u32 rdgram_recovery_land(struct rdgram_peer *peer, const struct rdgram_ac
 			rdgram_ecn_acked(peer, record);
 		if (record->kind == RDGRAM_REC_PART && record->offset >= RDGRAM_EAGER_MAX)
 			rdgram_send_acked(peer, record->seq,
-					  min_t(u32, hweight64(bits) * record->payload, record->len));
+					  min_t(u32, record->len,
+						hweight64(bits) * record->payload));
 		weight = rdgram_record_land(peer, record, bits);
 		if (weight)
 			rdgram_peer_progress(peer);

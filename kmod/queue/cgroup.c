@@ -174,7 +174,7 @@ void rdgram_cgroup_publish(struct rdgram_queue *queue)
 
 static void rdgram_cgroup_refresh(struct rdgram_queue *queue)
 {
-	if (likely(queue->budget && queue->budget_time == jiffies))
+	if (likely(queue->budget && !time_after(jiffies, queue->budget_time)))
 		return;
 	queue->budget_time = jiffies;
 	queue->budget = ((u64)totalram_pages() << PAGE_SHIFT) / RDGRAM_CGROUP_SHARE;

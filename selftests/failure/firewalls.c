@@ -32,7 +32,7 @@ FIXTURE_TEARDOWN(firewall)
 {
 }
 
-static void filter(const char *hook, const char *rules)
+static void add_rules(const char *hook, const char *rules)
 {
 	shell(NFT "'table inet t { chain c { type filter hook %s priority 0; %s; }; }'", hook,
 	      rules);
@@ -91,7 +91,7 @@ TEST_F(firewall, that_loses_the_close_notice_hides_no_killed_peer)
 	if (remote_fork(&victim, &node, &opts))
 		sleep_forever();
 	peer = greet(&self->near, &victim.name);
-	filter("output", "meta l4proto udp counter drop");
+	add_rules("output", "meta l4proto udp counter drop");
 	child_kill(victim.pid);
 	expect_counted();
 
@@ -107,7 +107,7 @@ TEST_F(firewall, that_drops_ecn_capable_packets_gets_plain_ones)
 	uint64_t peer = node_lookup(&self->near, &self->far.name);
 
 	/* From the start, so that the data that leaves with the handshake meets it. */
-	filter("input", "ip ecn != not-ect counter drop; ip6 ecn != not-ect counter drop");
+	add_rules("input", "ip ecn != not-ect counter drop; ip6 ecn != not-ect counter drop");
 	for (int i = 0; i < 4; i++)
 		transfer(self, peer, i);
 	expect_counted();
@@ -119,14 +119,14 @@ TEST_F(firewall, that_drops_everything_for_a_while_does_not_turn_ecn_off)
 	uint64_t peer = node_connect(&self->near, &self->far, NULL);
 	long long fallbacks = counter("ecn_fallbacks"), marks = counter("ecn_marks");
 
-	filter("input", "meta l4proto udp drop");
+	add_rules("input", "meta l4proto udp drop");
 	post_stuck_send(&self->near, peer, 1);
 	WAIT_UNTIL(counter("ecn_fallbacks") > fallbacks);
 	shell(NFT "flush ruleset");
 	expect_completion(&self->near, 1, 0);
 	transfer(self, peer, 2);
 
-	filter("prerouting", "ip ecn ect0 ip ecn set ce; ip6 ecn ect0 ip6 ecn set ce");
+	add_rules("prerouting", "ip ecn ect0 ip ecn set ce; ip6 ecn ect0 ip6 ecn set ce");
 	transfer(self, peer, 3);
 	CHECK_GT(counter("ecn_marks"), marks);
 }

@@ -55,7 +55,7 @@ static u64 stream(struct contact *client, u32 count)
 		sim_run(sim.weather.delay);
 		if (server->ep->nr_unexpected)
 			receive_waiting();
-		expect(sim.now - start < 20 * SEC, "the stream does not end");
+		expect(sim.now - start < 20 * SEC, "the messages do not all arrive");
 	}
 	return sim.now - start;
 }
