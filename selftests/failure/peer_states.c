@@ -259,9 +259,11 @@ TEST_F(peer, discard)
 
 TEST_F(peer, close_endpoint)
 {
-	/* A failure outlives a peer that went by itself, for the endpoint's flush. */
+	/* A failure that was reaped outlives a peer that went by itself, but not a discard. */
+	int gone = variant->column == FREED ? -EPIPE : 0;
+
 	CHECK_EQ(rdgram_endpoint_close(self->near.queue, self->near.endpoint, 0),
-		 variant->refusal ? -EPIPE : variant->flush);
+		 variant->refusal ? gone : variant->flush);
 	expect_abandoned(self, variant);
 }
 
