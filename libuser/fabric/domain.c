@@ -19,6 +19,11 @@ void rdfi_key_set(struct rdfi_key *key, const void *bytes, size_t len)
 	}
 }
 
+void rdfi_key_clear(struct rdfi_key *key)
+{
+	explicit_bzero(key, sizeof(*key));
+}
+
 static int mr_close(struct fid *fid)
 {
 	struct rdfi_mr *mr = container_of(fid, struct rdfi_mr, fid.fid);
@@ -78,7 +83,7 @@ static int domain_close(struct fid *fid)
 		return -FI_EBUSY;
 	domain->fabric->users--;
 	pthread_mutex_destroy(&domain->lock);
-	explicit_bzero(&domain->key, sizeof(domain->key));
+	rdfi_key_clear(&domain->params.key);
 	free(domain);
 	return 0;
 }
@@ -103,17 +108,18 @@ int rdfi_domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_do
 		     void *context)
 {
 	struct rdfi_domain *domain;
-	struct rdfi_params params;
 	struct fi_info *offer;
+	int err;
 
 	/* This checks @info, and finds an address if the application took it out. */
-	if (!info || rdfi_params_read(&params) ||
-	    rdfi_getinfo(fid->api_version, NULL, NULL, 0, info, &offer))
+	if (!info || rdfi_getinfo(fid->api_version, NULL, NULL, 0, info, &offer))
 		return -FI_EINVAL;
 	domain = calloc(1, sizeof(*domain));
-	if (!domain) {
+	err = domain ? rdfi_params_read(&domain->params) : -FI_ENOMEM;
+	if (err) {
+		free(domain);
 		fi_freeinfo(offer);
-		return -FI_ENOMEM;
+		return err;
 	}
 
 	domain->fid.fid = (struct fid){ FI_CLASS_DOMAIN, context, &domain_fid_ops };
@@ -123,10 +129,10 @@ int rdfi_domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_do
 	memcpy(&domain->source, offer->src_addr, sizeof(domain->source));
 	domain->source.port = 0;
 	domain->av_type = offer->domain_attr->av_type;
-	domain->timeout_ms = params.timeout_ms;
-	if (params.key)
-		rdfi_key_set(&domain->key, params.key, strlen(params.key));
-	rdfi_key_set(&domain->key, offer->domain_attr->auth_key, offer->domain_attr->auth_key_size);
+	if (offer->domain_attr->tclass)
+		domain->params.dscp = fi_tc_dscp_get(offer->domain_attr->tclass);
+	rdfi_key_set(&domain->params.key, offer->domain_attr->auth_key,
+		     offer->domain_attr->auth_key_size);
 	fi_freeinfo(offer);
 
 	domain->fabric = container_of(fid, struct rdfi_fabric, fid);

@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Endpoints: binding, enabling, naming and closing. */
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "provider.h"
-
-/* Every receive of Open MPI's ignores the bit that marks a synchronous send. */
-#define IGNORE_HINT	(1ULL << 32)
-
-/* An address vector larger than this may outgrow the module's peer limit. */
-#define LARGE_AV	8192
 
 static struct rdfi_ep *to_ep(struct fid *fid)
 {
@@ -70,45 +63,6 @@ static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return err;
 }
 
-static int open_queue(struct rdfi_ep *ep)
-{
-	struct rdgram_queue_opts opts = {
-		.size = sizeof(opts),
-		.sq_entries = 1,
-		.send_limit = ep->tx.size,
-		.recv_limit = ep->rx.size,
-		/* A stuck peer leaves room for the others, if there is any to share. */
-		.peer_send_limit = MIN(ep->tx.size, MAX(ep->tx.size / 4, RDFI_TX_SIZE / 4)),
-	};
-	struct rdgram_queue_info info = { .size = sizeof(info) };
-	int err;
-
-	err = rdgram_queue_open(&ep->queue, &opts);
-	if (!err)
-		err = rdgram_queue_query(ep->queue, &info);
-	ep->inject_size = info.buffered_max;
-	return err;
-}
-
-static int open_endpoint(struct rdfi_ep *ep)
-{
-	struct rdgram_endpoint_opts opts = {
-		.size = sizeof(opts),
-		.budget = ep->budget,
-		.peer_timeout_ms = ep->domain->timeout_ms,
-		.key = ep->key.len ? (uintptr_t)ep->key.bytes : 0,
-		.key_len = ep->key.len,
-		.ignore_hint = IGNORE_HINT,
-	};
-	int err;
-
-	if (ep->av->capacity > LARGE_AV)
-		opts.max_peers = MIN(2 * ep->av->capacity, RDFI_LIMIT_MAX);
-	ep->name.id = 0;
-	err = rdgram_endpoint_open(ep->queue, &ep->name, &opts, &ep->number);
-	return err ?: rdgram_endpoint_name(ep->queue, ep->number, &ep->name);
-}
-
 static int ep_enable(struct rdfi_ep *ep)
 {
 	int err;
@@ -120,11 +74,12 @@ static int ep_enable(struct rdfi_ep *ep)
 	if (((ep->caps & FI_SEND) && !ep->tx.cq) || ((ep->caps & FI_RECV) && !ep->rx.cq))
 		return -FI_ENOCQ;
 
-	err = open_queue(ep) ?: open_endpoint(ep) ?: rdfi_cq_attach(&ep->tx) ?:
-	      rdfi_cq_attach(&ep->rx);
+	err = rdfi_ep_open_queue(ep) ?: rdfi_cq_attach(&ep->tx) ?: rdfi_cq_attach(&ep->rx) ?:
+	      rdgram_endpoint_name(ep->queue, ep->number, &ep->name);
 	if (err) {
 		FI_WARN(&rdfi_provider, FI_LOG_EP_CTRL, "cannot enable an endpoint: %s\n",
 			rdgram_strerror(err));
+		rdfi_cq_detach(&ep->rx);
 		rdfi_cq_detach(&ep->tx);
 		rdgram_queue_close(ep->queue, 0);
 		ep->queue = NULL;
@@ -189,11 +144,9 @@ static void linger(struct rdfi_ep *ep)
 
 static void side_free(struct rdfi_side *side)
 {
-	while (!TAILQ_EMPTY(&side->posted))
-		rdfi_op_put(TAILQ_FIRST(&side->posted), &side->posted);
+	rdfi_pool_free(side);
 	if (side->cq)
 		side->cq->users--;
-	free(side->ops);
 }
 
 static int ep_close(struct fid *fid)
@@ -216,7 +169,7 @@ static int ep_close(struct fid *fid)
 		ep->av->users--;
 	ep->domain->users--;
 	free(ep->peers);
-	explicit_bzero(&ep->key, sizeof(ep->key));
+	rdfi_key_clear(&ep->key);
 	free(ep);
 	return 0;
 }
@@ -292,16 +245,11 @@ static struct fi_ops_cm cm_ops = {
 	.join = RDFI_UNSUPPORTED,
 };
 
-/* Pages of the pool that are never needed are never touched. */
 static int side_init(struct rdfi_side *side, struct rdfi_ep *ep, size_t size, uint64_t op_flags)
 {
 	side->ep = ep;
-	side->size = size;
 	side->op_flags = op_flags;
-	TAILQ_INIT(&side->free);
-	TAILQ_INIT(&side->posted);
-	side->ops = reallocarray(NULL, size + RDFI_SPARE_OPS, sizeof(*side->ops));
-	return side->ops ? 0 : -FI_ENOMEM;
+	return rdfi_pool_init(side, size);
 }
 
 int rdfi_ep_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **result,
@@ -331,14 +279,19 @@ int rdfi_ep_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **r
 	ep->domain = domain;
 	ep->domain->users++;
 	ep->caps = rdfi_caps_grant(info->caps);
-	ep->budget = info->rx_attr->total_buffered_recv;
+	if (info->rx_attr->total_buffered_recv)
+		ep->budget = MAX(info->rx_attr->total_buffered_recv, RDFI_BUDGET_MIN);
+	ep->dscp = domain->params.dscp;
+	if (rdfi_tclass_grant(info->tx_attr->tclass))
+		ep->dscp = fi_tc_dscp_get(info->tx_attr->tclass);
 	ep->name = ep->domain->source;
-	ep->key = ep->domain->key;
+	ep->key = domain->params.key;
 	rdfi_key_set(&ep->key, info->ep_attr->auth_key, info->ep_attr->auth_key_size);
 
-	err = side_init(&ep->tx, ep, info->tx_attr->size ?: RDFI_TX_SIZE,
+	err = side_init(&ep->tx, ep, info->tx_attr->size ?: domain->params.tx_size,
 			info->tx_attr->op_flags) ?:
-	      side_init(&ep->rx, ep, info->rx_attr->size ?: RDFI_RX_SIZE, info->rx_attr->op_flags);
+	      side_init(&ep->rx, ep, info->rx_attr->size ?: domain->params.rx_size,
+			info->rx_attr->op_flags);
 	if (!err && info->src_addr)
 		err = set_name(ep, info->src_addr, info->src_addrlen);
 	if (err) {

@@ -2,8 +2,6 @@
 /* Whether the provider can do what an fi_info asks for. */
 #include "provider.h"
 
-#define BUDGET_MAX	(1ULL << 40)
-
 static bool require(bool holds, const char *what)
 {
 	if (!holds)
@@ -33,7 +31,7 @@ static bool rx_acceptable(const struct fi_rx_attr *rx)
 	       REQUIRE(!rx->comp_order) &&
 	       REQUIRE(rx->size <= RDFI_LIMIT_MAX) &&
 	       REQUIRE(rx->iov_limit <= RDGRAM_IOV_MAX) &&
-	       REQUIRE((uint64_t)rx->total_buffered_recv <= BUDGET_MAX);
+	       REQUIRE((uint64_t)rx->total_buffered_recv <= RDFI_BUDGET_MAX);
 }
 
 static bool ep_acceptable(const struct fi_ep_attr *ep)
@@ -91,4 +89,10 @@ uint64_t rdfi_caps_grant(uint64_t wanted)
 	if (!(wanted & (FI_SEND | FI_RECV)))
 		wanted |= FI_SEND | FI_RECV;
 	return wanted | RDFI_COMM_CAPS;
+}
+
+/* What a named class stands for is the network's choice, so only a DSCP is honoured. */
+uint32_t rdfi_tclass_grant(uint32_t wanted)
+{
+	return (wanted & ~RDFI_DSCP_MAX) == FI_TC_DSCP ? wanted : FI_TC_UNSPEC;
 }

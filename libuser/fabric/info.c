@@ -8,10 +8,10 @@
 
 /* Alternating bits: 64 of them, in no fields. */
 #define TAG_FORMAT	0xaaaaaaaaaaaaaaaaULL
-#define BUDGET_MIN	4096
 
-/* The hints, with zeroes for the parts that the application left out. */
+/* The parameters, and the hints with zeroes for the parts that the application left out. */
 struct request {
+	struct rdfi_params	params;
 	struct fi_info		info;
 	struct fi_tx_attr	tx;
 	struct fi_rx_attr	rx;
@@ -47,15 +47,11 @@ static int find_ends(struct rdfi_source *source, struct rdgram_addr *dest, const
 {
 	const struct fi_info *hints = &req->info;
 	struct rdgram_addr *local = &source->addr;
-	struct rdfi_params params;
 	const char *iface;
 	uint8_t link;
-	int err;
+	int err = 0;
 
-	err = rdfi_params_read(&params);
-	if (err)
-		return err;
-	link = req->fabric.name ? rdfi_link_parse(req->fabric.name) : params.link;
+	link = req->fabric.name ? rdfi_link_parse(req->fabric.name) : req->params.link;
 	if (!link)
 		return -FI_EINVAL;
 
@@ -71,8 +67,11 @@ static int find_ends(struct rdfi_source *source, struct rdgram_addr *dest, const
 		err = rdfi_addr_resolve(local, link, node, service, flags);
 	else if (node || service)
 		err = rdfi_addr_resolve(dest, link, node ?: "127.0.0.1", service, flags);
-	if (err)
+	if (err) {
+		FI_WARN(&rdfi_provider, FI_LOG_CORE, "cannot use node '%s', service '%s': %s\n",
+			node ?: "", service ?: "", rdgram_strerror(err));
 		return err;
+	}
 
 	local->link = local->link ?: dest->link ?: link;
 	if (dest->link && dest->link != local->link)
@@ -82,7 +81,7 @@ static int find_ends(struct rdfi_source *source, struct rdgram_addr *dest, const
 
 	iface = req->domain.name;
 	if (!iface && rdfi_addr_is_wildcard(local))
-		iface = params.iface;
+		iface = req->params.iface;
 	if (iface && snprintf(source->iface, IF_NAMESIZE, "%s", iface) >= IF_NAMESIZE)
 		return -FI_EINVAL;
 	return 0;
@@ -118,6 +117,7 @@ static struct fi_domain_attr domain_offer(uint32_t version, const struct fi_doma
 		.max_ep_tx_ctx = 1,
 		.max_ep_rx_ctx = 1,
 		.caps = RDFI_COMM_CAPS,
+		.tclass = rdfi_tclass_grant(wanted->tclass),
 		.auth_key = wanted->auth_key,
 		.auth_key_size = wanted->auth_key ? wanted->auth_key_size : 0,
 	};
@@ -127,21 +127,22 @@ static struct fi_info *offer(uint32_t version, const struct request *req,
 			     struct rdfi_source *source, struct rdgram_addr *dest)
 {
 	uint64_t caps = rdfi_caps_grant(req->info.caps | req->tx.caps | req->rx.caps);
-	size_t budget = req->rx.total_buffered_recv ?: source->budget;
+	size_t budget = req->rx.total_buffered_recv ?: MIN(source->budget, SIZE_MAX);
 	struct fi_tx_attr tx = {
 		.caps = caps & RDFI_TX_CAPS,
 		.op_flags = req->tx.op_flags,
 		.msg_order = FI_ORDER_SAS,
 		.inject_size = source->inject_size,
-		.size = req->tx.size ?: RDFI_TX_SIZE,
+		.size = req->tx.size ?: req->params.tx_size,
 		.iov_limit = RDGRAM_IOV_MAX,
+		.tclass = rdfi_tclass_grant(req->tx.tclass),
 	};
 	struct fi_rx_attr rx = {
 		.caps = caps & RDFI_RX_CAPS,
 		.op_flags = req->rx.op_flags,
 		.msg_order = FI_ORDER_SAS,
-		.total_buffered_recv = MAX(budget, BUDGET_MIN),
-		.size = req->rx.size ?: RDFI_RX_SIZE,
+		.total_buffered_recv = MAX(budget, RDFI_BUDGET_MIN),
+		.size = req->rx.size ?: req->params.rx_size,
 		.iov_limit = RDGRAM_IOV_MAX,
 	};
 	struct fi_ep_attr ep = {
@@ -187,6 +188,10 @@ int rdfi_getinfo(uint32_t version, const char *node, const char *service, uint64
 	if (hints && !rdfi_hints_acceptable(hints, version))
 		return -FI_ENODATA;
 	request_init(&req, hints);
+	if (rdfi_params_read(&req.params))
+		return -FI_ENODATA;
+	rdfi_key_clear(&req.params.key);
+	source.budget = req.params.budget;
 	if (find_ends(&source, &remote, node, service, flags, &req)) {
 		FI_INFO(&rdfi_provider, FI_LOG_CORE, "unusable name, address or parameter\n");
 		return -FI_ENODATA;

@@ -32,6 +32,8 @@ static int peer_look_up(struct rdfi_ep *ep, fi_addr_t addr)
 		return -ENOMEM;
 
 	err = rdgram_peer_lookup(ep->queue, ep->number, &ep->av->addrs[addr], &handle);
+	if (err == -EUSERS)
+		rdfi_log_limit(ep, RDFI_LIMIT_PEERS);
 	if (!err)
 		err = rdgram_peer_set_context(ep->queue, handle, addr + 1);
 	if (!err)
@@ -90,4 +92,47 @@ void rdfi_peer_removed(struct rdfi_ep *ep, fi_addr_t addr)
 		rdgram_discard(ep->queue, ep->number, handle, NULL);
 	else
 		rdgram_peer_set_context(ep->queue, handle, 0);
+}
+
+/* Whether the peer whose ending @event reports was never live, as far as anyone can tell. */
+bool rdfi_peer_unreached(const struct rdfi_peer *peer, const struct rdgram_event *event)
+{
+	/* The event counts the injections that were lost, so any others have arrived. */
+	if (peer->reached || event->messages || peer->injected > event->count)
+		return false;
+
+	switch (-event->status) {
+	case ECONNREFUSED:
+	case EHOSTUNREACH:
+	case EHOSTDOWN:
+	case EBUSY:
+	case EKEYREJECTED:
+	case EPROTONOSUPPORT:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Let the next operation on @addr, whose peer is gone, try again. */
+void rdfi_peer_restart(struct rdfi_ep *ep, fi_addr_t addr, int lost)
+{
+	ep->peers[addr] = (struct rdfi_peer){};
+	rdfi_peer_inserted(ep, addr);
+	ep->peers[addr].lost = lost;
+}
+
+/*
+ * A program that only injects may never read the report of what was lost before
+ * a restart. While that is unread, its next injection gets the error, once.
+ */
+int rdfi_peer_take_loss(struct rdfi_ep *ep, fi_addr_t addr)
+{
+	int lost;
+
+	if (!ep->tx.reports || addr >= ep->peer_count || ep->peers[addr].status)
+		return 0;
+	lost = ep->peers[addr].lost;
+	ep->peers[addr].lost = 0;
+	return lost;
 }

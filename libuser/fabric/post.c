@@ -47,12 +47,15 @@ static size_t set_buffer(struct rdgram_sqe *sqe, const struct fi_msg_tagged *msg
 /*
  * Submit @sqe for the peer at @addr. If that has ended, returns why and sets
  * @ended. Starting a new conversation instead would hide that messages of the
- * old one were lost.
+ * old one were lost. A peer that was never reached does not stay ended.
  */
 static int submit_to(struct rdfi_ep *ep, struct rdgram_sqe *sqe, fi_addr_t addr, bool *ended)
 {
 	struct rdfi_peer *peer;
 	int err;
+
+	if (addr < ep->peer_count && !ep->peers[addr].reached)
+		rdfi_notice_endings(ep);
 
 	for (;;) {
 		err = rdfi_peer_get(ep, addr, &peer);
@@ -63,7 +66,11 @@ static int submit_to(struct rdfi_ep *ep, struct rdgram_sqe *sqe, fi_addr_t addr,
 			break;
 
 		sqe->peer = peer->handle;
+		if (!peer->status)
+			peer->lost = 0;
 		err = rdgram_submit(ep->queue, sqe, 1);
+		if (err > 0 && (sqe->flags & RDGRAM_F_QUIET))
+			peer->injected++;
 		if (err != -ESTALE)
 			return err < 0 ? err : 0;
 		if (peer->status)
@@ -118,6 +125,40 @@ static int send_copy(struct rdfi_op *op, struct rdgram_sqe *sqe, const struct fi
 	return 0;
 }
 
+/* Take a record, and name the limit if there is none. */
+static int get_op(struct rdfi_side *side, struct rdfi_op **op)
+{
+	int err = rdfi_op_get(side, op);
+
+	if (err == -EAGAIN)
+		rdfi_log_limit(side->ep, side == &side->ep->tx ? RDFI_LIMIT_TX : RDFI_LIMIT_RX);
+	return err;
+}
+
+/*
+ * Long injections that the receiver has no room for can fill the window. A
+ * short message needs no room there, and may be the one that the receiver waits
+ * for before it takes the others, so it goes as a plain send of a copy.
+ */
+static int inject_past_window(struct rdfi_ep *ep, struct rdgram_sqe *sqe,
+			      const struct fi_msg_tagged *msg, size_t len)
+{
+	struct rdfi_op *op;
+	bool ended;
+	int err;
+
+	err = rdfi_op_get(&ep->tx, &op);
+	if (err)
+		return err;
+	op->request = FI_INJECT;
+	sqe->flags &= ~RDGRAM_F_QUIET;
+	sqe->cookie = (uintptr_t)op;
+	err = send_copy(op, sqe, msg, len) ?: submit_to(ep, sqe, msg->addr, &ended);
+	if (err)
+		rdfi_op_put(op, &ep->tx.posted);
+	return err;
+}
+
 static ssize_t post_send(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 {
 	struct rdgram_sqe sqe = { .opcode = RDGRAM_OP_SEND };
@@ -148,10 +189,11 @@ static ssize_t post_send(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, ui
 	if ((flags & (FI_INJECT | FI_COMPLETION)) == FI_INJECT) {
 		sqe.flags |= RDGRAM_F_QUIET;
 		rdfi_notice_endings(ep);
+		err = rdfi_peer_take_loss(ep, msg->addr);
 	} else {
-		op = rdfi_op_get(&ep->tx, ep->tx.size);
-		if (!op)
-			return conclude(ep, NULL, -EAGAIN, false);
+		err = get_op(&ep->tx, &op);
+		if (err)
+			return conclude(ep, NULL, err, false);
 		op->context = msg->context;
 		op->flags = FI_SEND | (flags & KINDS);
 		op->request = flags & FI_COMPLETION;
@@ -161,6 +203,10 @@ static ssize_t post_send(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, ui
 	}
 	if (!err)
 		err = submit_to(ep, &sqe, msg->addr, &ended);
+	if (err == -EAGAIN && !op && len && len <= RDGRAM_INLINE_SIZE)
+		err = inject_past_window(ep, &sqe, msg, len);
+	if (err == -EAGAIN)
+		rdfi_log_send_refused(ep, &sqe);
 	return conclude(ep, op, err, ended);
 }
 
@@ -203,9 +249,9 @@ static ssize_t post_recv(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, ui
 		return err;
 	if ((flags & FI_CLAIM) && !msg->context)
 		return -FI_EINVAL;
-	op = rdfi_op_get(&ep->rx, ep->rx.size);
-	if (!op)
-		return conclude(ep, NULL, -EAGAIN, false);
+	err = get_op(&ep->rx, &op);
+	if (err)
+		return conclude(ep, NULL, err, false);
 
 	op->context = msg->context;
 	op->flags = FI_RECV | (flags & KINDS);

@@ -1,40 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Operation records, and their completion from what a queue reports. */
-#include <stdlib.h>
+/* The completion of operations, from what a queue reports. */
 #include <string.h>
 #include <sys/param.h>
 
 #include "provider.h"
 
 #define REAP_BATCH	16
-
-/* A blank record, on the posted list; NULL if @limit are in use. */
-struct rdfi_op *rdfi_op_get(struct rdfi_side *side, size_t limit)
-{
-	struct rdfi_op *op = TAILQ_FIRST(&side->free);
-
-	if (side->busy >= limit)
-		return NULL;
-	if (op)
-		TAILQ_REMOVE(&side->free, op, link);
-	else
-		op = &side->ops[side->touched++];
-	side->busy++;
-
-	*op = (struct rdfi_op){ .side = side, .source = FI_ADDR_NOTAVAIL };
-	TAILQ_INSERT_TAIL(&side->posted, op, link);
-	return op;
-}
-
-/* Take @op off @list and free it. */
-void rdfi_op_put(struct rdfi_op *op, struct rdfi_op_list *list)
-{
-	TAILQ_REMOVE(list, op, link);
-	if (op->copy)
-		free(op->copy);
-	op->side->busy--;
-	TAILQ_INSERT_HEAD(&op->side->free, op, link);
-}
 
 /* End a posted operation. The caller rings the completion queue's bell. */
 void rdfi_op_finish(struct rdfi_op *op, int status)
@@ -56,13 +27,10 @@ void rdfi_op_finish(struct rdfi_op *op, int status)
 	TAILQ_INSERT_TAIL(&side->cq->done, op, link);
 }
 
-/*
- * Report the failure of sends that have no record. If even the spare records
- * are taken, they all hold such reports that have not been read yet.
- */
+/* Report the failure of sends that have no record. */
 static void report_loss(struct rdfi_ep *ep, int status, uint64_t kind)
 {
-	struct rdfi_op *op = rdfi_op_get(&ep->tx, ep->tx.size + RDFI_SPARE_OPS);
+	struct rdfi_op *op = rdfi_op_get_report(&ep->tx);
 
 	if (op) {
 		op->flags = FI_SEND | (kind ?: ep->caps & (FI_MSG | FI_TAGGED));
@@ -70,16 +38,35 @@ static void report_loss(struct rdfi_ep *ep, int status, uint64_t kind)
 	}
 }
 
+/* Keep what a send's completion tells of its peer. */
+static void note_send(struct rdfi_peer *peer, const struct rdfi_op *op,
+		      const struct rdgram_cqe *cqe)
+{
+	if (cqe->outcome == RDGRAM_OUTCOME_DELIVERED || cqe->outcome == RDGRAM_OUTCOME_UNKNOWN)
+		peer->reached = true;
+	if (cqe->outcome == RDGRAM_OUTCOME_BUFFERED)
+		peer->injected++;
+	else if (!op && cqe->status)
+		peer->injected--;
+	if (cqe->status && cqe->status != -EFAULT)
+		peer->status = cqe->status;
+}
+
 static void complete_send(struct rdfi_ep *ep, struct rdfi_op *op, const struct rdgram_cqe *cqe)
 {
-	if (cqe->status && cqe->status != -EFAULT) {
-		struct rdfi_peer *peer = rdfi_peer_find(ep, cqe->peer, cqe->context);
+	struct rdfi_peer *peer = rdfi_peer_find(ep, cqe->peer, cqe->context);
 
-		if (peer) {
-			peer->failed++;
-			peer->status = cqe->status;
-		}
+	if (peer)
+		note_send(peer, op, cqe);
+	/* An injection that was sent as a copy is reported with the others, by the event. */
+	if (op && (op->request & FI_INJECT)) {
+		if (peer && cqe->status)
+			peer->lost = cqe->status;
+		rdfi_op_put(op, &ep->tx.posted);
+		return;
 	}
+	if (peer && cqe->status && cqe->status != -EFAULT)
+		peer->failed++;
 	if (op)
 		rdfi_op_finish(op, cqe->status);
 	else if (cqe->status)
@@ -107,12 +94,16 @@ static void complete_recv(struct rdfi_ep *ep, struct rdfi_op *op, const struct r
 	int status = cqe->status;
 
 	if (!status || status == -EMSGSIZE) {
+		struct rdfi_peer *peer = rdfi_peer_find(ep, cqe->peer, cqe->context);
+
+		if (peer)
+			peer->reached = true;
 		op->tag = cqe->tag;
 		if (cqe->flags & RDGRAM_F_DATA) {
 			op->flags |= FI_REMOTE_CQ_DATA;
 			op->data = cqe->data;
 		}
-		if ((ep->caps & FI_SOURCE) && rdfi_peer_find(ep, cqe->peer, cqe->context))
+		if ((ep->caps & FI_SOURCE) && peer)
 			op->source = cqe->context - 1;
 		if (status)
 			op->overflow = cqe->len - op->len;
@@ -141,19 +132,6 @@ static int reap_batch(struct rdfi_ep *ep)
 	return count;
 }
 
-static void log_event(const struct rdgram_event *event)
-{
-	bool goodbye = event->status == -EPIPE && !event->count;
-	char text[RDGRAM_EVENT_STRLEN];
-
-	if (rdgram_event_format(event, text, sizeof(text)) < 0)
-		return;
-	if (goodbye)
-		FI_INFO(&rdfi_provider, FI_LOG_EP_DATA, "%s\n", text);
-	else
-		FI_WARN(&rdfi_provider, FI_LOG_EP_DATA, "%s\n", text);
-}
-
 /*
  * The event counts every send that failed with the peer. Those beyond the ones
  * that had a completion were buffered, and are reported here or never.
@@ -161,14 +139,24 @@ static void log_event(const struct rdgram_event *event)
 static void peer_ended(struct rdfi_ep *ep, const struct rdgram_event *event)
 {
 	struct rdfi_peer *peer;
+	bool lost;
 
-	while (rdgram_reaped(ep->queue) < event->position && reap_batch(ep) > 0)
+	/* This goes past the event's position, to the sends that were submitted since. */
+	while (reap_batch(ep) > 0)
 		;
 	peer = rdfi_peer_find(ep, event->peer, event->context);
+	lost = ep->lingers && (peer ? peer->lost || event->count > peer->failed : event->count);
+	if (lost)
+		report_loss(ep, event->status, 0);
+
+	if (peer && rdfi_peer_unreached(peer, event)) {
+		rdfi_log_unreached(ep, event);
+		rdfi_peer_restart(ep, event->context - 1, lost ? event->status : 0);
+		return;
+	}
+	rdfi_log_event(event);
 	if (peer)
 		peer->status = event->status;
-	if (event->count > (peer ? peer->failed : 0) && ep->lingers)
-		report_loss(ep, event->status, 0);
 }
 
 /* Returns whether there were any. */
@@ -180,9 +168,10 @@ static bool take_events(struct rdfi_ep *ep)
 		event.size = sizeof(event);
 		if (rdgram_get_event(ep->queue, &event))
 			return any;
-		log_event(&event);
 		if (event.type == RDGRAM_EVENT_PEER_ENDED)
 			peer_ended(ep, &event);
+		else
+			rdfi_log_event(&event);
 	}
 }
 
@@ -207,7 +196,7 @@ int rdfi_progress(struct rdfi_ep *ep, const struct rdfi_cq *reading)
 	return MIN(count, 0);
 }
 
-/* For a program that only injects, and so may never read a completion queue. */
+/* For calls whose result depends on an ending, even if no completion queue was read. */
 void rdfi_notice_endings(struct rdfi_ep *ep)
 {
 	if (take_events(ep))

@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The entry point, the parameters and the fabric object. */
+/* The entry point, error numbers and the fabric object. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "provider.h"
-
-#define TIMEOUT_MIN_MS	100
-#define TIMEOUT_MAX_MS	3600000
 
 /* The positive libfabric error for a status of rdgram's. */
 int rdfi_errno(int status)
@@ -41,44 +37,6 @@ const char *rdfi_strerror(int prov_errno, char *buf, size_t len)
 		return text;
 	snprintf(buf, len, "%s", text);
 	return buf;
-}
-
-static const char *param(const char *name)
-{
-	char *value = NULL;
-
-	fi_param_get_str(&rdfi_provider, name, &value);
-	return value && *value ? value : NULL;
-}
-
-static int bad_param(const char *message)
-{
-	FI_WARN(&rdfi_provider, FI_LOG_CORE, "%s\n", message);
-	return -FI_EINVAL;
-}
-
-int rdfi_params_read(struct rdfi_params *params)
-{
-	const char *link = param("link"), *timeout = param("timeout");
-
-	*params = (struct rdfi_params){ .iface = param("iface"), .key = param("key") };
-	if (params->key && strlen(params->key) > RDGRAM_KEY_MAX)
-		return bad_param("FI_RDGRAM_KEY is longer than 1024 bytes");
-
-	params->link = link ? rdfi_link_parse(link) : RDGRAM_LINK_UDP;
-	if (!params->link)
-		return bad_param("FI_RDGRAM_LINK must be udp or rdma");
-
-	/* libfabric's own parser would take "10s" for 10. */
-	if (timeout) {
-		char *end;
-		long ms = strtol(timeout, &end, 10);
-
-		if (*end || ms < TIMEOUT_MIN_MS || ms > TIMEOUT_MAX_MS)
-			return bad_param("FI_RDGRAM_TIMEOUT must be 100 to 3600000 (milliseconds)");
-		params->timeout_ms = ms;
-	}
-	return 0;
 }
 
 static int fabric_trywait(struct fid_fabric *fid, struct fid **fids, int count)
@@ -150,13 +108,6 @@ struct fi_provider *fi_prov_ini(void)
 	unsigned long major = strtoul(RDGRAM_VERSION, &minor, 10);
 
 	rdfi_provider.version = FI_VERSION(major, strtoul(minor + 1, NULL, 10));
-	fi_param_define(&rdfi_provider, "iface", FI_PARAM_STRING,
-			"Network interface to use (default: the one with the default route)");
-	fi_param_define(&rdfi_provider, "link", FI_PARAM_STRING,
-			"Link to use, udp or rdma (default: udp)");
-	fi_param_define(&rdfi_provider, "key", FI_PARAM_STRING,
-			"Secret that all endpoints of a job must share (default: none)");
-	fi_param_define(&rdfi_provider, "timeout", FI_PARAM_STRING,
-			"Milliseconds of silence that end a peer (default: the module's)");
+	rdfi_params_define();
 	return &rdfi_provider;
 }

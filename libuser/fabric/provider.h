@@ -3,10 +3,10 @@
  * The libfabric provider.
  *
  * A libfabric endpoint is one rdgram queue with one rdgram endpoint on it. Its
- * operations are records from two fixed pools, and an operation's cookie is
+ * operations are records from two pools, and an operation's cookie is
  * the address of its record. Reaping moves the record to the list of the
  * libfabric completion queue that it is meant for, and reading it there frees
- * it, so a completion queue cannot overflow and nothing is allocated.
+ * it, so a completion queue cannot overflow.
  *
  * One mutex guards everything in a domain, and is never held across a wait.
  */
@@ -34,17 +34,18 @@
 /* Names both the protocol and the address format, struct rdgram_addr. */
 #define RDFI_FORMAT		(RDFI_PROV_SPECIFIC | 0x7264)
 
-#define RDFI_TX_SIZE		16384
-#define RDFI_RX_SIZE		65536
-/* The most operations, and the most peers, that the module allows. */
+/* The most operations, envelopes or peers that the module allows, and its range of budgets. */
 #define RDFI_LIMIT_MAX		(1 << 20)
+#define RDFI_BUDGET_MIN		4096
+#define RDFI_BUDGET_MAX		(1ULL << 40)
 
 #define RDFI_TX_OP_FLAGS	(FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | \
 				 FI_TRANSMIT_COMPLETE)
 #define RDFI_RX_OP_FLAGS	FI_COMPLETION
 
-/* Records beyond a pool's size, for failures of sends that had none. */
-#define RDFI_SPARE_OPS		16
+#define RDFI_DSCP_MAX		63
+
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 
 struct rdfi_fabric {
 	struct fid_fabric	fid;
@@ -56,6 +57,24 @@ struct rdfi_key {
 	uint8_t	bytes[RDGRAM_KEY_MAX];
 };
 
+/* The FI_RDGRAM_* variables, with the defaults of params.c. */
+struct rdfi_params {
+	const char	*iface;		/* NULL for any */
+	uint8_t		link;
+	uint16_t	first_port;	/* 0 for any */
+	uint16_t	last_port;
+	uint64_t	timeout_ms;
+	uint64_t	tx_size;
+	uint64_t	peer_tx_size;
+	uint64_t	rx_size;
+	uint64_t	budget;
+	uint64_t	max_envelopes;
+	uint64_t	max_peers;
+	uint64_t	window;
+	uint64_t	dscp;
+	struct rdfi_key	key;
+};
+
 struct rdfi_domain {
 	struct fid_domain	fid;
 	struct rdfi_fabric	*fabric;
@@ -63,8 +82,7 @@ struct rdfi_domain {
 	atomic_uint		users;
 	struct rdgram_addr	source;		/* for endpoints that name none */
 	enum fi_av_type		av_type;
-	uint32_t		timeout_ms;
-	struct rdfi_key		key;
+	struct rdfi_params	params;		/* as they were when it was opened */
 };
 
 /* In both types of vector, an fi_addr_t is an index. */
@@ -90,7 +108,7 @@ struct rdfi_op {
 	struct rdfi_side	*side;
 	void			*context;
 	uint64_t		flags;		/* of the completion */
-	uint64_t		request;	/* FI_COMPLETION, FI_PEEK, FI_CLAIM, FI_DISCARD */
+	uint64_t		request;	/* FI_COMPLETION, FI_INJECT, a peek's flags */
 	size_t			len;		/* of the buffer, then of what it holds */
 	size_t			overflow;
 	uint64_t		tag;
@@ -99,6 +117,7 @@ struct rdfi_op {
 	void			*copy;		/* see send_copy() */
 	int			status;		/* as rdgram gives it */
 	bool			orphan;		/* failed, with no context to name */
+	bool			report;		/* stands for lost sends that had no record */
 };
 
 TAILQ_HEAD(rdfi_op_list, rdfi_op);
@@ -131,10 +150,11 @@ struct rdfi_side {
 	uint64_t		op_flags;	/* for calls that take no flags */
 	uint64_t		forced_flags;	/* FI_COMPLETION, unless selective */
 
-	struct rdfi_op		*ops;
-	size_t			size;
+	struct rdfi_block	*blocks;
+	size_t			size;		/* the limit of @busy */
+	size_t			allocated;
 	size_t			busy;
-	size_t			touched;	/* later records were never used */
+	size_t			reports;	/* of lost sends, and still unread */
 	struct rdfi_op_list	free;
 	struct rdfi_op_list	posted;
 };
@@ -144,6 +164,9 @@ struct rdfi_peer {
 	uint64_t	handle;		/* 0 until it is looked up */
 	uint32_t	failed;		/* sends whose failure has been reported */
 	int		status;		/* why it ended, or 0 */
+	int		lost;		/* why injections were lost; see rdfi_peer_take_loss() */
+	bool		reached;	/* is known to have been live */
+	uint64_t	injected;	/* sends whose delivery has no completion */
 };
 
 struct rdfi_ep {
@@ -153,6 +176,9 @@ struct rdfi_ep {
 	uint32_t		number;
 	uint64_t		caps;
 	size_t			inject_size;
+	size_t			peer_tx_size;
+	uint64_t		features;	/* the module's */
+	unsigned int		limits_logged;	/* a bit for each enum rdfi_limit */
 	bool			lingers;	/* has sent without word of delivery */
 	struct rdfi_side	tx;
 	struct rdfi_side	rx;
@@ -165,22 +191,18 @@ struct rdfi_ep {
 
 	struct rdgram_addr	name;
 	uint64_t		budget;
+	uint8_t			dscp;
 	struct rdfi_key		key;
-};
-
-/* The FI_RDGRAM_* variables. The link has a default; the others may be 0 or NULL. */
-struct rdfi_params {
-	const char	*iface;
-	const char	*key;
-	uint8_t		link;
-	uint32_t	timeout_ms;
 };
 
 /* provider.c */
 extern struct fi_provider rdfi_provider;
-int rdfi_params_read(struct rdfi_params *params);
 int rdfi_errno(int status);
 const char *rdfi_strerror(int prov_errno, char *buf, size_t len);
+
+/* params.c */
+void rdfi_params_define(void);
+int rdfi_params_read(struct rdfi_params *params);
 
 /* unsupported.c */
 long rdfi_unsupported(void);
@@ -212,10 +234,27 @@ struct rdfi_source {
 	struct rdgram_addr	addr;			/* family 0 for any */
 	char			iface[IF_NAMESIZE];	/* empty for any */
 	size_t			inject_size;
-	uint64_t		budget;
+	uint64_t		budget;			/* as wanted, then as in force */
 };
 
 int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *dest);
+
+/* log.c */
+enum rdfi_limit {
+	RDFI_LIMIT_TX,
+	RDFI_LIMIT_PEER_TX,
+	RDFI_LIMIT_RX,
+	RDFI_LIMIT_WINDOW,
+	RDFI_LIMIT_PEERS,
+};
+
+void rdfi_log_no_queue(int err);
+void rdfi_log_no_bind(const struct rdgram_addr *addr, const struct rdfi_params *range, int err);
+void rdfi_log_no_source(const struct rdfi_source *wanted);
+void rdfi_log_unreached(const struct rdfi_ep *ep, const struct rdgram_event *event);
+void rdfi_log_event(const struct rdgram_event *event);
+void rdfi_log_limit(struct rdfi_ep *ep, enum rdfi_limit limit);
+void rdfi_log_send_refused(struct rdfi_ep *ep, const struct rdgram_sqe *sqe);
 
 /* hints.c, info.c */
 #define RDFI_COMM_CAPS	(FI_LOCAL_COMM | FI_REMOTE_COMM)
@@ -227,6 +266,7 @@ int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *des
 
 bool rdfi_hints_acceptable(const struct fi_info *hints, uint32_t version);
 uint64_t rdfi_caps_grant(uint64_t wanted);
+uint32_t rdfi_tclass_grant(uint32_t wanted);
 int rdfi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 		 const struct fi_info *hints, struct fi_info **info);
 
@@ -244,6 +284,7 @@ int rdfi_ep_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **r
 
 /* domain.c */
 void rdfi_key_set(struct rdfi_key *key, const void *bytes, size_t len);
+void rdfi_key_clear(struct rdfi_key *key);
 
 /* eq.c */
 int rdfi_eq_bind(struct fid *fid, struct fid *eq, uint64_t flags);
@@ -264,6 +305,9 @@ int rdfi_cq_trywait(struct rdfi_cq *cq);
 
 /* Everything below needs the domain's lock held. */
 
+/* bind.c */
+int rdfi_ep_open_queue(struct rdfi_ep *ep);
+
 /* cq.c */
 int rdfi_cq_attach(struct rdfi_side *side);
 void rdfi_cq_detach(struct rdfi_side *side);
@@ -274,10 +318,18 @@ int rdfi_peer_get(struct rdfi_ep *ep, fi_addr_t addr, struct rdfi_peer **result)
 struct rdfi_peer *rdfi_peer_find(struct rdfi_ep *ep, uint64_t handle, uint64_t context);
 void rdfi_peer_inserted(struct rdfi_ep *ep, fi_addr_t addr);
 void rdfi_peer_removed(struct rdfi_ep *ep, fi_addr_t addr);
+bool rdfi_peer_unreached(const struct rdfi_peer *peer, const struct rdgram_event *event);
+void rdfi_peer_restart(struct rdfi_ep *ep, fi_addr_t addr, int lost);
+int rdfi_peer_take_loss(struct rdfi_ep *ep, fi_addr_t addr);
+
+/* pool.c */
+int rdfi_pool_init(struct rdfi_side *side, size_t size);
+void rdfi_pool_free(struct rdfi_side *side);
+int rdfi_op_get(struct rdfi_side *side, struct rdfi_op **op);
+struct rdfi_op *rdfi_op_get_report(struct rdfi_side *side);
+void rdfi_op_put(struct rdfi_op *op, struct rdfi_op_list *list);
 
 /* progress.c */
-struct rdfi_op *rdfi_op_get(struct rdfi_side *side, size_t limit);
-void rdfi_op_put(struct rdfi_op *op, struct rdfi_op_list *list);
 void rdfi_op_finish(struct rdfi_op *op, int status);
 int rdfi_progress(struct rdfi_ep *ep, const struct rdfi_cq *reading);
 void rdfi_notice_endings(struct rdfi_ep *ep);

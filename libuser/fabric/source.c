@@ -95,7 +95,7 @@ static void find_routed(struct rdgram_addr *routed, const struct rdgram_addr *de
 		{ .family = AF_INET6, .ip = { 0x20, 0x01, 0x0d, 0xb8, 0xff, 0xff, [15] = 1 } },
 	};
 
-	for (size_t i = 0; i < (dest ? 1 : sizeof(far) / sizeof(far[0])); i++) {
+	for (size_t i = 0; i < (dest ? 1 : ARRAY_SIZE(far)); i++) {
 		struct rdgram_addr remote = dest ? *dest : far[i];
 
 		remote.link = RDGRAM_LINK_UDP;
@@ -110,15 +110,17 @@ static void find_routed(struct rdgram_addr *routed, const struct rdgram_addr *de
 static int try_address(struct rdgram_queue *queue, const struct rdgram_addr *addr,
 		       uint64_t *budget)
 {
+	struct rdgram_endpoint_opts opts = { .size = sizeof(opts), .budget = *budget };
 	struct rdgram_endpoint_info info = { .size = sizeof(info) };
 	uint32_t endpoint;
 	int err;
 
-	err = rdgram_endpoint_open(queue, addr, NULL, &endpoint);
+	err = rdgram_endpoint_open(queue, addr, &opts, &endpoint);
 	if (err)
 		return err;
 	err = rdgram_endpoint_query(queue, endpoint, &info);
-	*budget = info.budget;
+	if (!err)
+		*budget = info.budget;
 	rdgram_endpoint_close(queue, endpoint, 0);
 	return err;
 }
@@ -126,7 +128,8 @@ static int try_address(struct rdgram_queue *queue, const struct rdgram_addr *add
 static int choose(struct rdfi_source *source, struct rdgram_queue *queue,
 		  const struct ifaddrs *list, const struct rdgram_addr *routed)
 {
-	int err = -EADDRNOTAVAIL;
+	struct rdgram_addr best = {};
+	int err, best_err = 0;
 
 	for (enum rank rank = RANK_ROUTED; rank > RANK_UNFIT; rank--) {
 		for (const struct ifaddrs *ifa = list; ifa; ifa = ifa->ifa_next) {
@@ -138,6 +141,10 @@ static int choose(struct rdfi_source *source, struct rdgram_queue *queue,
 			if (!rdfi_addr_is_wildcard(&source->addr))
 				memcpy(addr.ip, source->addr.ip, sizeof(addr.ip));
 			err = try_address(queue, &addr, &source->budget);
+			if (err && !best_err) {
+				best = addr;
+				best_err = err;
+			}
 			if (err)
 				continue;
 
@@ -147,15 +154,16 @@ static int choose(struct rdfi_source *source, struct rdgram_queue *queue,
 			return 0;
 		}
 	}
-	FI_WARN(&rdfi_provider, FI_LOG_FABRIC, "no usable %s address on %s: %s\n",
-		rdfi_link_name(source->addr.link), source->iface[0] ? source->iface : "this host",
-		rdgram_strerror(err));
-	return err;
+	if (best_err)
+		rdfi_log_no_bind(&best, NULL, best_err);
+	else
+		rdfi_log_no_source(source);
+	return best_err ?: -EADDRNOTAVAIL;
 }
 
 /*
- * Complete @source, which has a link and may have an address, a port and an
- * interface. @dest may be NULL.
+ * Complete @source, which has a link and a budget, and may have an address, a
+ * port and an interface. @dest may be NULL.
  */
 int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *dest)
 {
@@ -168,8 +176,7 @@ int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *des
 
 	err = rdgram_queue_open(&queue, &opts);
 	if (err) {
-		FI_WARN(&rdfi_provider, FI_LOG_FABRIC, "cannot open /dev/rdgram: %s\n",
-			err == -ENOENT ? "the module is not loaded" : rdgram_strerror(err));
+		rdfi_log_no_queue(err);
 		return err;
 	}
 	err = rdgram_queue_query(queue, &limits);

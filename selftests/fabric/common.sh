@@ -11,6 +11,15 @@ fi
 
 export FI_RDGRAM_LINK=$RDGRAM_TEST_LINK
 
+# RDGRAM_TEST_MPI is the prefix of an Open MPI to use in place of the system's.
+# shellcheck disable=SC2034 # used by the scripts that source this file
+if [ -n "${RDGRAM_TEST_MPI-}" ]; then
+	PATH=$RDGRAM_TEST_MPI/bin:$PATH
+	MPI_PROGRAMS=build/mpi5
+else
+	MPI_PROGRAMS=build/selftests
+fi
+
 # mpi_run MPIRUN_ARGUMENT...
 # The first line is the manual's. The rest suits a small guest: ranks share its
 # processors, and every plug-in that is not loaded saves time.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What fi_getinfo() offers, on which address, and what the parameters change. */
 #include <sched.h>
+#include <sys/param.h>
 
 #include "main.h"
 
@@ -183,21 +184,66 @@ TEST(node_and_service_name_either_end)
 	CHECK(!offer("192.0.2.9", "70000", 0, NULL));
 }
 
-TEST(bad_parameters_offer_nothing)
+TEST(bad_parameters_offer_nothing_and_are_named)
 {
-	static const char * const settings[][2] = {
-		{ "FI_RDGRAM_LINK", "tcp" },
-		{ "FI_RDGRAM_TIMEOUT", "10s" },
-		{ "FI_RDGRAM_TIMEOUT", "99" },
-		{ "FI_RDGRAM_IFACE", "a-name-longer-than-any-interface" },
+	static const char * const settings[][3] = {
+		{ "FI_RDGRAM_LINK", "tcp", "FI_RDGRAM_LINK *udp or rdma*" },
+		{ "FI_RDGRAM_TIMEOUT", "10s", "FI_RDGRAM_TIMEOUT is '10s'*" },
+		{ "FI_RDGRAM_TIMEOUT", "99", "FI_RDGRAM_TIMEOUT is '99'* 100 to 3600000*" },
+		{ "FI_RDGRAM_IFACE", "a-name-longer-than-any-interface", "FI_RDGRAM_IFACE *long*" },
+		{ "FI_RDGRAM_IFACE", "absent", "no interface called absent *FI_RDGRAM_IFACE*" },
+		{ "FI_RDGRAM_TX_SIZE", "0", "FI_RDGRAM_TX_SIZE *" },
+		{ "FI_RDGRAM_RX_SIZE", "1048577", "FI_RDGRAM_RX_SIZE *" },
+		{ "FI_RDGRAM_BUDGET", "-1", "FI_RDGRAM_BUDGET *" },
+		{ "FI_RDGRAM_DSCP", "64", "FI_RDGRAM_DSCP *" },
+		{ "FI_RDGRAM_PORTS", "0-9", "FI_RDGRAM_PORTS is '0-9'*" },
+		{ "FI_RDGRAM_PORTS", "9-8", "FI_RDGRAM_PORTS is '9-8'*" },
+		{ "FI_RDGRAM_PORTS", "9-", "FI_RDGRAM_PORTS is '9-'*" },
+		{ "FI_RDGRAM_PORTS", "9-65536", "FI_RDGRAM_PORTS is '9-65536'*" },
+		{ "FI_RDGRAM_KEY_FILE", "/absent", "FI_RDGRAM_KEY_FILE: /absent: No such file*" },
+		{ "FI_RDGRAM_KEY_FILE", "/dev/null", "FI_RDGRAM_KEY_FILE: /dev/null: *empty*" },
 	};
 
+	log_capture();
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
 		setenv(settings[i][0], settings[i][1], 1);
 		CHECK(!offer(NULL, NULL, 0, NULL));
+		CHECK_EQ(log_count(settings[i][2]), 1);
 		unsetenv(settings[i][0]);
 	}
 	CHECK(offer(NULL, NULL, 0, NULL));
+}
+
+TEST(an_unusable_address_is_named_with_its_cure)
+{
+	only_loopback();
+	log_capture();
+	CHECK(!offer("192.0.2.77", NULL, FI_SOURCE, NULL));
+	CHECK_EQ(log_count("no interface *udp://192.0.2.77:*FI_RDGRAM_IFACE*"), 1);
+	setenv("FI_RDGRAM_LINK", "rdma", 1);
+	CHECK(!offer(NULL, NULL, 0, NULL));
+	CHECK_EQ(log_count("cannot bind rdma://127.0.0.1:*FI_RDGRAM_LINK*"), 1);
+}
+
+/* The library may be newer than the headers, so this places the later fields by hand. */
+TEST(the_librarys_own_version_is_served)
+{
+	uint32_t version = MIN(fi_version(), FI_VERSION(2, 6));
+	struct fi_info *hints = hints_alloc(), *info;
+	size_t *max_ep_auth_key = (size_t *)&hints->domain_attr->tclass + 1;
+	uint32_t *max_group_id = (uint32_t *)(max_ep_auth_key + 1);
+
+	CHECK_OK(fi_getinfo(version, NULL, NULL, 0, hints, &info));
+	CHECK_EQ(info->fabric_attr->api_version, version);
+	if (version >= FI_VERSION(1, 20)) {
+		*max_ep_auth_key = 2;
+		CHECK_EQ(fi_getinfo(version, NULL, NULL, 0, hints, &info), -FI_ENODATA);
+		*max_ep_auth_key = 0;
+	}
+	if (version >= FI_VERSION(2, 0)) {
+		*max_group_id = 1;
+		CHECK_EQ(fi_getinfo(version, NULL, NULL, 0, hints, &info), -FI_ENODATA);
+	}
 }
 
 TEST(a_cut_link_is_reported_after_the_chosen_timeout)

@@ -19,11 +19,11 @@ test_point_to_point_and_collective_calls_work()
 {
 	if [ -n "${RDGRAM_TEST_ROLE-}" ]; then
 		labnet impair loss 1%
-		mpi_run_pair -n 2 build/selftests/mpi_cases | tee "$TMP/out"
+		mpi_run_pair -n 2 "$MPI_PROGRAMS/mpi_cases" | tee "$TMP/out"
 		(($(counter retransmits) > 0))
 	else
 		use_one_processor
-		mpi_run -n 4 build/selftests/mpi_cases | tee "$TMP/out"
+		mpi_run -n 4 "$MPI_PROGRAMS/mpi_cases" | tee "$TMP/out"
 	fi
 	[ "${RDGRAM_TEST_ROLE-}" = b ] || grep -qx 'all passed' "$TMP/out"
 	(($(counter rx_bytes) > EXCHANGED))

@@ -39,8 +39,9 @@ test_fi_info_lists_the_provider_and_its_parameters()
 	grep -q 'type: FI_EP_RDM' "$TMP/out"
 	fi_info -p rdgram -v | grep 'FI_DIRECTED_RECV'
 	fi_info -g RDGRAM >"$TMP/out"
-	for name in IFACE LINK KEY TIMEOUT; do
-		grep -a "FI_RDGRAM_$name" "$TMP/out"
+	for name in IFACE LINK PORTS KEY KEY_FILE TIMEOUT TX_SIZE PEER_TX_SIZE RX_SIZE BUDGET \
+		MAX_ENVELOPES MAX_PEERS WINDOW DSCP; do
+		grep -a "FI_RDGRAM_$name:" "$TMP/out"
 	done
 }
 
@@ -58,7 +59,7 @@ test_without_the_module_nothing_is_offered_or_disturbed()
 {
 	wait_for 10 rmmod rdgram
 	FI_LOG_LEVEL=warn expect_fail fi_info -p rdgram
-	expect_match "$OUTPUT" 'the module is not loaded'
+	expect_match "$OUTPUT" 'the module is not loaded.*modprobe rdgram'
 	fi_info >"$TMP/with" 2>&1
 	FI_PROVIDER_PATH=$TMP fi_info >"$TMP/without" 2>&1
 	grep -q 'provider: tcp' "$TMP/with"

@@ -36,12 +36,13 @@ void providers_load(void)
 
 static struct fi_info *find_provider(const struct rank_opts *opts)
 {
-	struct rdgram_addr source = address_of(NULL, opts->port);
+	struct rdgram_addr source = address_of(opts->host, opts->port);
 	struct fi_info *hints = hints_alloc(), *info;
 	char node[RDGRAM_ADDR_STRLEN];
 
 	hints->caps = opts->caps ?: ALL_CAPS;
 	hints->tx_attr->size = opts->tx_size;
+	hints->tx_attr->tclass = opts->tclass;
 	hints->rx_attr->size = opts->rx_size;
 	hints->rx_attr->total_buffered_recv = opts->budget;
 	hints->domain_attr->av_type = opts->av_type;

@@ -36,7 +36,9 @@ struct rank_opts {
 	size_t rx_size;
 	size_t budget;
 	const char *key;
+	const char *host;
 	uint16_t port;
+	uint32_t tclass;
 	void *context;
 };
 
@@ -82,5 +84,9 @@ int patience_ms(void);
 /* Blocking, and must succeed. The tag seeds the pattern. */
 void rank_send(const struct rank *rank, fi_addr_t to, size_t len, uint64_t tag);
 void rank_recv(const struct rank *rank, fi_addr_t from, size_t len, uint64_t tag);
+
+/* log.c: collect the provider's warnings from now on, and count those that match a glob. */
+void log_capture(void);
+int log_count(const char *pattern);
 
 #endif

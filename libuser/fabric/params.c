@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The FI_RDGRAM_* parameters: their defaults, their ranges and their help texts. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider.h"
+
+#define BAD_PARAM(...)	({ FI_WARN(&rdfi_provider, FI_LOG_CORE, __VA_ARGS__); -FI_EINVAL; })
+
+static const struct {
+	const char *name;
+	const char *help;
+} texts[] = {
+	{ "iface", "Network interface to use (default: the one with the default route)" },
+	{ "link", "Link to use, udp or rdma (default: udp)" },
+	{ "ports", "Port, or range such as 20020-20099, for endpoints (default: any)" },
+	{ "key", "Secret that all endpoints of a job must share (default: none)" },
+	{ "key_file", "File that holds that secret, as for the rdgram command (default: none)" },
+};
+
+/* libfabric turns a name into capitals. A default of 0 leaves the choice to others. */
+#define NUMBER(name, field, min, max, fallback, help) \
+	{ name, offsetof(struct rdfi_params, field), min, max, fallback, help }
+
+static const struct number {
+	const char *name;
+	size_t offset;
+	uint64_t min, max, fallback;
+	const char *help;
+} numbers[] = {
+	NUMBER("TIMEOUT", timeout_ms, 100, 3600000, 0,
+	       "Milliseconds of silence that end a peer (default: the module's)"),
+	NUMBER("TX_SIZE", tx_size, 1, RDFI_LIMIT_MAX, RDFI_LIMIT_MAX,
+	       "Sends that may be pending (default: 1048576)"),
+	NUMBER("PEER_TX_SIZE", peer_tx_size, 1, RDFI_LIMIT_MAX, 0,
+	       "Sends that may be pending to one peer (default: a quarter of all, or 4096)"),
+	NUMBER("RX_SIZE", rx_size, 1, RDFI_LIMIT_MAX, RDFI_LIMIT_MAX,
+	       "Receives that may be posted (default: 1048576)"),
+	NUMBER("BUDGET", budget, RDFI_BUDGET_MIN, RDFI_BUDGET_MAX, RDFI_BUDGET_MAX,
+	       "Bytes of messages kept while they have no receive (default: a quarter of memory)"),
+	NUMBER("MAX_ENVELOPES", max_envelopes, 16, RDFI_LIMIT_MAX, RDFI_LIMIT_MAX,
+	       "Messages from one peer that may wait for a receive (default: 1048576)"),
+	NUMBER("MAX_PEERS", max_peers, 1, RDFI_LIMIT_MAX, RDFI_LIMIT_MAX,
+	       "Peers of an endpoint (default: 1048576)"),
+	NUMBER("WINDOW", window, 64 << 10, 64 << 20, 0,
+	       "Bytes in transit, and bytes injected for one peer (default: the module's)"),
+	NUMBER("DSCP", dscp, 0, RDFI_DSCP_MAX, 0,
+	       "DSCP of an endpoint's packets, 0 to 63 (default: the link's)"),
+};
+
+/* Numbers are strings too, because libfabric's own parser would take "10s" for 10. */
+void rdfi_params_define(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		fi_param_define(&rdfi_provider, texts[i].name, FI_PARAM_STRING, "%s",
+				texts[i].help);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		fi_param_define(&rdfi_provider, numbers[i].name, FI_PARAM_STRING, "%s",
+				numbers[i].help);
+}
+
+static const char *param(const char *name)
+{
+	char *value = NULL;
+
+	fi_param_get_str(&rdfi_provider, name, &value);
+	return value && *value ? value : NULL;
+}
+
+static int read_number(struct rdfi_params *params, const struct number *number)
+{
+	uint64_t *value = (uint64_t *)((char *)params + number->offset);
+	const char *text = param(number->name);
+	char *end;
+
+	*value = number->fallback;
+	if (!text)
+		return 0;
+	*value = strtoull(text, &end, 10);
+	if (end == text || *end || *value < number->min || *value > number->max)
+		return BAD_PARAM("FI_RDGRAM_%s is '%s', not a number from %" PRIu64 " to %" PRIu64
+				 "\n", number->name, text, number->min, number->max);
+	return 0;
+}
+
+static int read_ports(struct rdfi_params *params)
+{
+	const char *text = param("ports");
+	unsigned long first, last;
+	char *end;
+
+	if (!text)
+		return 0;
+	first = strtoul(text, &end, 10);
+	last = *end == '-' && isdigit((unsigned char)end[1]) ? strtoul(end + 1, &end, 10) : first;
+	if (*end || !first || first > last || last > UINT16_MAX)
+		return BAD_PARAM("FI_RDGRAM_PORTS is '%s', not a port or a range such as %s\n",
+				 text, "20020-20099");
+	params->first_port = first;
+	params->last_port = last;
+	return 0;
+}
+
+static int read_key(struct rdfi_key *key)
+{
+	const char *text = param("key"), *path = param("key_file");
+	int len;
+
+	if (text && path)
+		return BAD_PARAM("FI_RDGRAM_KEY and FI_RDGRAM_KEY_FILE are both set\n");
+	if (text && strlen(text) > RDGRAM_KEY_MAX)
+		return BAD_PARAM("FI_RDGRAM_KEY is longer than %d bytes\n", RDGRAM_KEY_MAX);
+	if (text)
+		rdfi_key_set(key, text, strlen(text));
+	if (!path)
+		return 0;
+
+	len = rdgram_key_read(path, key->bytes, sizeof(key->bytes));
+	if (len < 0)
+		return BAD_PARAM("FI_RDGRAM_KEY_FILE: %s: %s\n", path,
+				 len == -ENODATA ? "the key is empty" :
+				 len == -EFBIG ? "the key is too long" : strerror(-len));
+	key->len = len;
+	return 0;
+}
+
+/* On success the caller ends with rdfi_key_clear() of the key. */
+int rdfi_params_read(struct rdfi_params *params)
+{
+	const char *link = param("link");
+
+	*params = (struct rdfi_params){ .iface = param("iface") };
+	if (params->iface && strlen(params->iface) >= IF_NAMESIZE)
+		FI_WARN(&rdfi_provider, FI_LOG_CORE,
+			"FI_RDGRAM_IFACE is '%s', which is too long for an interface's name\n",
+			params->iface);
+	params->link = link ? rdfi_link_parse(link) : RDGRAM_LINK_UDP;
+	if (!params->link)
+		return BAD_PARAM("FI_RDGRAM_LINK is '%s', not udp or rdma\n", link);
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (read_number(params, &numbers[i]))
+			return -FI_EINVAL;
+	return read_ports(params) ?: read_key(&params->key);
+}
