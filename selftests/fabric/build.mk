@@ -42,4 +42,32 @@ demo-mpi: lab
 	+@$(SUBMAKE) build/selftests/mpi_ring
 	@tools/vm/run -k $(LAB_KERNEL) $(LAB_LINK) --pair -t 600 selftests/fabric/demo
 
-HELP += 'demo-mpi: run a small MPI job across two guests (also with LINK=rdma)'
+# The same provider under conda-forge's Open MPI 5 and the libfabric that comes with that.
+MPI5 = $(eval MPI5 := $(shell selftests/fabric/fetch-mpi5))$(or $(MPI5),$(error no Open MPI 5))
+MPI5_LINK = $(SUPPORT) $(LIBRDGRAM) -pthread -Wl,-rpath,$(MPI5)/lib
+MPI5_TESTS := $(addprefix build/mpi5/fabric_,info objects messages queues failure) \
+	      selftests/fabric/fabric_mpi.sh:links:timeout=600 \
+	      selftests/fabric/fabric_mpi.sh:pair:timeout=600 \
+	      selftests/fabric/fabric_backlog.sh:timeout=900
+
+build/mpi5/mpi_%: selftests/fabric/mpi/mpi_%.c $(SUPPORT) $(LIBRDGRAM)
+	$(show) CC $@
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) -isystem $(MPI5)/include $(call source_flags,$<) -o $@ $< \
+		$(MPI5_LINK) $(MPI5)/lib/libmpi.so
+
+# Linked with the newer library, these reach the provider with that version's structs.
+build/mpi5/fabric_%: build/obj/selftests/fabric/fabric_%.o $(RANK) $(SUPPORT) $(LIBRDGRAM)
+	$(show) LD $@
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) -o $@ $< $(RANK) $(MPI5_LINK) $(MPI5)/lib/libfabric.so.1
+
+.PHONY: test-mpi5
+test-mpi5: lab
+	+@$(SUBMAKE) -s $(filter build/%,$(MPI5_TESTS)) build/mpi5/mpi_cases build/mpi5/mpi_backlog
+	@RDGRAM_TEST_MPI=$(MPI5) selftests/run --args='$(addprefix -t ,$(CASE))' \
+		$(addprefix --only ,$(T)) $(addprefix -r ,$(call rounds,$(LAB_KERNEL),udp rdma,all)) \
+		$(MPI5_TESTS)
+
+HELP += 'demo-mpi: run a small MPI job across two guests (also with LINK=rdma)' \
+	'test-mpi5: test the provider under Open MPI 5 and libfabric 2 (needs micromamba)'
