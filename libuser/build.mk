@@ -8,5 +8,12 @@ $(LIBRDGRAM): libuser/librdgram.map
 
 $(call archive,$(LIBRDGRAM_A),$(wildcard libuser/*.c))
 
-CFLAGS_libuser = -fno-semantic-interposition
+# The stamp has memcheck.c built again once valgrind's headers are installed.
+VALGRIND := $(shell $(CC) $(CPPFLAGS) -E -include valgrind/memcheck.h -x c /dev/null \
+	>/dev/null 2>&1 && echo HAVE_VALGRIND || echo NO_VALGRIND)
+build/obj/libuser/memcheck.o: build/obj/libuser/$(VALGRIND)
+build/obj/libuser/$(VALGRIND):
+	@mkdir -p $(@D) && rm -f $(@D)/*_VALGRIND && touch $@
+
+CFLAGS_libuser = -fno-semantic-interposition -D$(VALGRIND)
 USER += $(LIBRDGRAM) $(LIBRDGRAM_A)

@@ -2,6 +2,16 @@
 /* The calls that are an ioctl each: endpoints, peers, flush, discard and events. */
 #include "queue.h"
 
+/* Have the kernel fill in the caller's struct, which starts with its size. */
+static int query(struct rdgram_queue *queue, unsigned long request, void *result)
+{
+	int err = queue_ioctl(queue, request, result);
+
+	if (!err && queue->memcheck)
+		rdgram_memcheck_define(result, *(const uint32_t *)result);
+	return err;
+}
+
 static int flush(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, uint64_t deadline,
 		 uint64_t *mark)
 {
@@ -74,7 +84,7 @@ int rdgram_endpoint_query(struct rdgram_queue *queue, uint32_t endpoint,
 	if (info->size < offsetof(struct rdgram_endpoint_info, addr))
 		return -EINVAL;
 	info->endpoint = endpoint;
-	return queue_ioctl(queue, RDGRAM_IOC_ENDPOINT_QUERY, info);
+	return query(queue, RDGRAM_IOC_ENDPOINT_QUERY, info);
 }
 
 int rdgram_peer_lookup(struct rdgram_queue *queue, uint32_t endpoint,
@@ -104,7 +114,7 @@ int rdgram_peer_query(struct rdgram_queue *queue, uint64_t peer, struct rdgram_p
 	if (info->size < offsetof(struct rdgram_peer_info, context))
 		return -EINVAL;
 	info->peer = peer;
-	return queue_ioctl(queue, RDGRAM_IOC_PEER_QUERY, info);
+	return query(queue, RDGRAM_IOC_PEER_QUERY, info);
 }
 
 int rdgram_flush(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,
@@ -148,5 +158,5 @@ int rdgram_get_event(struct rdgram_queue *queue, struct rdgram_event *event)
 		return -EPERM;
 	if (!(load_acquire(queue->flags) & RDGRAM_RING_EVENT))
 		return -EAGAIN;
-	return queue_ioctl(queue, RDGRAM_IOC_GET_EVENT, event);
+	return query(queue, RDGRAM_IOC_GET_EVENT, event);
 }

@@ -104,6 +104,7 @@ int rdgram_queue_open(struct rdgram_queue **result, const struct rdgram_queue_op
 		return -ENOMEM;
 	memset(queue, 0, sizeof(*queue));
 	queue->setup = setup;
+	queue->memcheck = rdgram_memcheck_present();
 
 	queue->fd = open(DEVICE, O_RDWR | O_CLOEXEC);
 	if (queue->fd < 0) {

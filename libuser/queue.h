@@ -13,6 +13,7 @@
 
 #define CACHE_LINE		64
 
+#define unlikely(condition)	__builtin_expect(condition, 0)
 #define load_acquire(p)		__atomic_load_n(p, __ATOMIC_ACQUIRE)
 #define store_release(p, v)	__atomic_store_n(p, v, __ATOMIC_RELEASE)
 #define exchange(p, v)		__atomic_exchange_n(p, v, __ATOMIC_SEQ_CST)
@@ -31,6 +32,7 @@ struct held_list {
 struct rdgram_queue {
 	/* Constant once the queue is open. */
 	int fd;
+	bool memcheck;			/* the process runs under valgrind */
 	const bool *owned;		/* in a page that a forked child sees as zeros */
 	uint32_t sq_mask;
 	uint32_t cq_mask;
@@ -57,9 +59,18 @@ struct rdgram_queue {
 	bool woken_for_held;
 };
 
+/* memcheck.c */
+bool rdgram_memcheck_present(void);
+void rdgram_memcheck_define(const void *start, size_t len);
+int rdgram_memcheck_ioctl(int fd, unsigned long request, void *arg);
+void rdgram_memcheck_submit(const struct rdgram_sqe *sqes, unsigned int count);
+
 static inline int queue_ioctl(const struct rdgram_queue *queue, unsigned long request, void *arg)
 {
-	return ioctl(queue->fd, request, arg) < 0 ? -errno : 0;
+	int ret = unlikely(queue->memcheck) ? rdgram_memcheck_ioctl(queue->fd, request, arg) :
+					      ioctl(queue->fd, request, arg);
+
+	return ret < 0 ? -errno : 0;
 }
 
 /* queue.c */

@@ -15,6 +15,8 @@ static int submit_batch(struct rdgram_queue *queue, const struct rdgram_sqe *sqe
 	uint32_t start = *queue->sq_tail, taken;
 	int err;
 
+	if (unlikely(queue->memcheck))
+		rdgram_memcheck_submit(sqes, count);
 	for (uint32_t i = 0; i < count; i++)
 		queue->sqes[(start + i) & queue->sq_mask] = sqes[i];
 	/* The entries are written before the tail shows them. */
