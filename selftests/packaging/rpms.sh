@@ -11,7 +11,7 @@ test_they_hold_what_make_installs()
 
 	version=$(<VERSION)
 	make -s rpm
-	expect_eq "$(rpm -qp --qf '%{NAME}\n' build/rpm/*.rpm | grep -v debug | LC_ALL=C sort | xargs)" \
+	expect_eq "$(rpm -qp --qf '%{NAME}\n' build/rpm/*.rpm | LC_ALL=C sort | xargs)" \
 		"libfabric-rdgram librdgram librdgram-devel rdgram rdgram-dkms"
 	for file in build/rpm/*.rpm; do
 		rpm2archive - <"$file" | tar -xz -C "$TMP"

@@ -12,6 +12,7 @@ BuildRequires:	pkgconfig(libnl-genl-3.0) pkgconfig(libnl-route-3.0) valgrind-dev
 Requires:	librdgram%{?_isa} = %{version}-%{release}
 Recommends:	rdgram-dkms
 
+%global debug_package %{nil}
 %global about rdgram gives processes reliable datagram endpoints and completion queues.
 %global dkms_module -m rdgram -v %{version} --rpm_safe_upgrade
 
