@@ -2,11 +2,13 @@
 /* The FI_RDGRAM_* parameters: their defaults, their ranges and their help texts. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "provider.h"
 
+#define MODULE_PARAMS	"/sys/module/rdgram/parameters/"
 #define BAD_PARAM(...)	({ FI_WARN(&rdfi_provider, FI_LOG_CORE, __VA_ARGS__); -FI_EINVAL; })
 
 static const struct {
@@ -69,15 +71,45 @@ static const char *param(const char *name)
 	return value && *value ? value : NULL;
 }
 
+/* The module's parameters that our larger defaults replace, with the values that it ships with. */
+static const struct {
+	const char *name, *path, *shipped;
+} site_limits[] = {
+	{ "BUDGET", MODULE_PARAMS "budget", "67108864\n" },
+	{ "MAX_ENVELOPES", MODULE_PARAMS "max_envelopes", "16384\n" },
+	{ "MAX_PEERS", MODULE_PARAMS "max_peers", "16384\n" },
+};
+
+/* A limit that the site has set for the host holds for us too. */
+static uint64_t default_of(const struct number *number)
+{
+	uint64_t value = number->fallback;
+	char text[32];
+	FILE *file;
+
+	for (size_t i = 0; i < ARRAY_SIZE(site_limits); i++) {
+		if (strcmp(site_limits[i].name, number->name) != 0)
+			continue;
+		file = fopen(site_limits[i].path, "re");
+		if (!file)
+			break;
+		if (fgets(text, sizeof(text), file) && strcmp(text, site_limits[i].shipped) != 0)
+			value = strtoull(text, NULL, 10);
+		fclose(file);
+	}
+	return value;
+}
+
 static int read_number(struct rdfi_params *params, const struct number *number)
 {
 	uint64_t *value = (uint64_t *)((char *)params + number->offset);
 	const char *text = param(number->name);
 	char *end;
 
-	*value = number->fallback;
-	if (!text)
+	if (!text) {
+		*value = default_of(number);
 		return 0;
+	}
 	*value = strtoull(text, &end, 10);
 	if (end == text || *end || *value < number->min || *value > number->max)
 		return BAD_PARAM("FI_RDGRAM_%s is '%s', not a number from %" PRIu64 " to %" PRIu64

@@ -26,18 +26,36 @@ static void expect_log(struct rank *rank, const char *pattern)
 
 TEST(the_modules_defaults_do_not_bound_unexpected_messages)
 {
-	char *out = pattern_alloc(64 * KIB, 1);
+	const long long count = parameter("max_envelopes") + 1000;
 
+	ranks_open(&a, &b, NULL);
+	CHECK_GT(b.info->rx_attr->total_buffered_recv, parameter("budget"));
+	for (long long i = 0; i < count; i++)
+		CHECK_OK(send_empty());
+	for (long long i = 0; i < count; i++)
+		expect_entry(a.tx, &a);
+}
+
+TEST(limits_that_the_site_has_set_hold_unless_a_parameter_overrides_them)
+{
 	parameter_set("budget", 4 * KIB);
 	parameter_set("max_envelopes", 16);
-	parameter_set("max_peers", 1);
+	parameter_set("stall_ms", 100);
+	log_capture();
 	ranks_open(&a, &b, NULL);
-	for (int i = 0; i < 40; i++)
-		CHECK_OK(fi_tsend(a.ep, out, 64 * KIB, NULL, 0, 1, &a));
-	for (int i = 0; i < 40; i++)
+	CHECK_EQ(b.info->rx_attr->total_buffered_recv, 4 * KIB);
+	for (int i = 0; i < 17; i++)
+		CHECK_OK(send_empty());
+	for (int i = 0; i < 16; i++)
 		expect_entry(a.tx, &a);
-	rank_send(&b, rank_insert(&b, &b.name), 10, 2);
-	rank_recv(&b, 0, 64 * KIB, 1);
+	expect_log(&a, "*FI_RDGRAM_MAX_ENVELOPES*");
+
+	setenv("FI_RDGRAM_MAX_ENVELOPES", "17", 1);
+	ranks_open(&a, &b, NULL);
+	for (int i = 0; i < 17; i++)
+		CHECK_OK(send_empty());
+	for (int i = 0; i < 17; i++)
+		expect_entry(a.tx, &a);
 }
 
 TEST(many_operations_can_be_pending)
