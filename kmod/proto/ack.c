@@ -149,11 +149,11 @@ u32 rdgram_ack_write(struct rdgram_peer *peer, void *to)
 	ack->type = RDGRAM_FRAME_ACK;
 	ack->ranges = n;
 	ack->stall = rdgram_ack_stall(peer);
-	ack->flags = peer->recall ? RDGRAM_ACK_RECALL : 0;
 	ack->delay_us = cpu_to_be32(delay / (u32)NSEC_PER_USEC);
 	ack->ce_count = cpu_to_be32(acks->ce_count);
 	ack->accepted = cpu_to_be64(rdgram_msg_next_open(peer, NULL));
 	ack->credit = cpu_to_be64(rdgram_envelopes_credit(peer));
+	ack->flags = peer->recall ? RDGRAM_ACK_RECALL : 0;
 	peer->recall = false;
 	acks->due = RDGRAM_NEVER;
 	acks->unacked = 0;

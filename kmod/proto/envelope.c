@@ -13,6 +13,7 @@
 #define RDGRAM_EP_ENVELOPES	262144U	/* the pool and the reserves together */
 #define RDGRAM_EP_UNUSED	131072U	/* of the pool, credit that no message has used */
 #define RDGRAM_UNUSED_SHARE	8	/* a peer gets this fraction of what is left of that */
+#define RDGRAM_KEPT_SHARE	4	/* the fraction of the pool that no skip can free */
 #define RDGRAM_CREDIT_GROWTH	4	/* credit ahead, for each recent message */
 #define RDGRAM_QUIET_NS		(100 * NSEC_PER_MSEC)
 #define RDGRAM_RECALL_BATCH	4
@@ -31,10 +32,17 @@ static void rdgram_envelopes_set(struct rdgram_peer *peer, u32 envelopes)
 	peer->envelopes = envelopes;
 }
 
-static void rdgram_envelopes_set_unused(struct rdgram_peer *peer, u32 unused)
+/* Take note that the peer has credit for @ahead more messages. */
+static void rdgram_envelopes_set_ahead(struct rdgram_peer *peer, u64 ahead)
 {
+	u32 unused = rdgram_past_reserve(ahead);
+	/* A skip spares a reserve's worth, which is the pool's if messages fill the reserve. */
+	u32 kept = min(ahead, rdgram_past_reserve(peer->envelopes)) - unused;
+
 	peer->ep->unused += (u64)unused - peer->unused;
+	peer->ep->kept += (u64)kept - peer->kept;
 	peer->unused = unused;
+	peer->kept = kept;
 	if (!unused)
 		rdgram_unlink(&peer->holder);
 	else if (list_empty(&peer->holder))
@@ -97,15 +105,32 @@ static u32 rdgram_envelopes_wanted(struct rdgram_peer *peer)
 	return max(peer->recent * RDGRAM_CREDIT_GROWTH, least);
 }
 
+/* How much credit from the pool may lie unused. */
+static u64 rdgram_envelopes_unused_max(u64 pool)
+{
+	return min_t(u64, pool / 2, RDGRAM_EP_UNUSED);
+}
+
+/* How far ahead the peer may run even when no more credit may lie unused. */
+static u64 rdgram_envelopes_least(const struct rdgram_peer *peer, u64 pool, u64 ahead)
+{
+	if (peer->ep->kept - peer->kept < pool / RDGRAM_KEPT_SHARE)
+		return RDGRAM_FIRST_CREDIT;
+	/* Never nothing, so that it waits only for a full pool. */
+	return max(rdgram_left(RDGRAM_FIRST_CREDIT, peer->envelopes - ahead),
+		   clamp_t(u64, peer->recent / RDGRAM_FIRST_CREDIT, 1, RDGRAM_FIRST_CREDIT));
+}
+
 /* How much of @wanted further credit the endpoint has room for. */
 static u64 rdgram_envelopes_room(struct rdgram_peer *peer, u64 wanted)
 {
 	struct rdgram_ep *ep = peer->ep;
-	u64 pool = rdgram_envelopes_pool(ep);
-	u64 unused = rdgram_left(min_t(u64, pool / 2, RDGRAM_EP_UNUSED), ep->unused - peer->unused);
-	u64 ahead = RDGRAM_FIRST_CREDIT + unused / RDGRAM_UNUSED_SHARE;
+	u64 pool = rdgram_envelopes_pool(ep), ahead = peer->rx_credit - peer->rx_seq;
+	u64 unused = rdgram_left(rdgram_envelopes_unused_max(pool),
+				 ep->unused - peer->unused + ep->kept - peer->kept);
+	u64 most = rdgram_envelopes_least(peer, pool, ahead) + unused / RDGRAM_UNUSED_SHARE;
 
-	return min3(wanted, rdgram_left(ahead, peer->rx_credit - peer->rx_seq),
+	return min3(wanted, rdgram_left(most, ahead),
 		    rdgram_left(RDGRAM_FIRST_CREDIT, peer->envelopes) +
 		    rdgram_left(pool, ep->pooled));
 }
@@ -113,8 +138,9 @@ static u64 rdgram_envelopes_room(struct rdgram_peer *peer, u64 wanted)
 /* The credit to announce. */
 u64 rdgram_envelopes_credit(struct rdgram_peer *peer)
 {
+	struct rdgram_ep *ep = peer->ep;
 	u64 wanted = min(rdgram_left(peer->rx_seq + rdgram_envelopes_wanted(peer), peer->rx_credit),
-			 rdgram_left(peer->ep->config.max_envelopes, peer->envelopes));
+			 rdgram_left(ep->config.max_envelopes, peer->envelopes));
 
 	if (wanted) {
 		u64 more = rdgram_envelopes_room(peer, wanted);
@@ -123,8 +149,11 @@ u64 rdgram_envelopes_credit(struct rdgram_peer *peer)
 		rdgram_envelopes_set(peer, peer->envelopes + more);
 		if (more < wanted)
 			rdgram_envelopes_recall(peer);
+	} else if (!peer->recent && peer->unused) {
+		/* The pool shrinks when others beneath our memory limit need their part. */
+		peer->recall |= ep->unused > rdgram_envelopes_unused_max(rdgram_envelopes_pool(ep));
 	}
-	rdgram_envelopes_set_unused(peer, rdgram_past_reserve(peer->rx_credit - peer->rx_seq));
+	rdgram_envelopes_set_ahead(peer, peer->rx_credit - peer->rx_seq);
 	return peer->rx_credit;
 }
 
@@ -132,6 +161,8 @@ u64 rdgram_envelopes_credit(struct rdgram_peer *peer)
 void rdgram_envelopes_release(struct rdgram_peer *peer)
 {
 	rdgram_envelopes_set(peer, peer->envelopes - 1);
+	if (peer->kept)
+		rdgram_envelopes_set_ahead(peer, peer->rx_credit - peer->rx_seq);
 	if (peer->rx_credit == peer->rx_seq)
 		rdgram_ack_within(peer, 0);
 }
@@ -140,7 +171,7 @@ void rdgram_envelopes_release(struct rdgram_peer *peer)
 void rdgram_envelopes_skip(struct rdgram_peer *peer, u64 seq)
 {
 	rdgram_envelopes_set(peer, peer->envelopes - (seq - peer->rx_seq));
-	rdgram_envelopes_set_unused(peer, rdgram_past_reserve(peer->rx_credit - seq));
+	rdgram_envelopes_set_ahead(peer, peer->rx_credit - seq);
 	peer->rx_seq = seq;
 	peer->credit_seq = seq;
 	peer->recent = 0;
@@ -150,6 +181,6 @@ void rdgram_envelopes_skip(struct rdgram_peer *peer, u64 seq)
 void rdgram_envelopes_stop(struct rdgram_peer *peer)
 {
 	rdgram_envelopes_set(peer, peer->envelopes - (peer->rx_credit - peer->rx_seq));
-	rdgram_envelopes_set_unused(peer, 0);
+	rdgram_envelopes_set_ahead(peer, 0);
 	peer->rx_credit = peer->rx_seq;
 }

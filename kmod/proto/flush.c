@@ -105,8 +105,11 @@ void rdgram_flush_note_failure(struct rdgram_op *send, int status)
 	rdgram_failure_add(ep, &peer->failure, send->order, status);
 	/* Sends that were pending are counted in the event of the peer's end. */
 	shown_at = peer->failing ? &peer->ending_shown_at : &peer->failures_shown_at;
-	*shown_at = send->reported ? RDGRAM_NEVER :
-				     max(*shown_at, rdgram_host_completed(ep->core) + 1);
+	/* The next completion shows it, unless the send has had its own or waits for a copy. */
+	if (send->reported || send->busy)
+		*shown_at = RDGRAM_NEVER;
+	else
+		*shown_at = max(*shown_at, rdgram_host_completed(ep->core) + 1);
 }
 
 /* @ep is closing, and has no peers left. Only its own flushes may still report its failure. */

@@ -169,8 +169,8 @@ struct rdgram_ep {
 	u64 reserves;			/* of that, let in past it */
 	u64 envelopes;			/* messages */
 	u64 pooled;			/* the peers' envelopes, beyond their reserves */
-	u64 unused;			/* the sum of theirs */
-	struct list_head holders;	/* peers that have some, the longest quiet first */
+	u64 unused, kept;		/* the sums of theirs */
+	struct list_head holders;	/* peers that could skip, the longest quiet first */
 	u64 transit[RDGRAM_NR_CLASSES];	/* granted and not yet copied on */
 	u32 senders[RDGRAM_NR_CLASSES];	/* peers with a share of that */
 	u32 pieces;
@@ -330,7 +330,8 @@ struct rdgram_peer {
 	u64 credit_seq;			/* @rx_seq at the last ACK */
 	u64 credit_time;		/* when that moved, or credit was last recalled */
 	u32 envelopes;			/* announced messages, and credit for more */
-	u32 unused;			/* credit beyond the reserve, at the last ACK */
+	u32 unused;			/* credit beyond the reserve, when last counted */
+	u32 kept;			/* and the rest of it, as far as that is the pool's */
 	u32 recent;			/* messages since it was last quiet */
 	bool recall;			/* the next ACK asks it to skip */
 

@@ -159,6 +159,8 @@ struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urge
 
 void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req)
 {
+	if (unlikely(req == &queue->cancel))
+		return;
 	if (unlikely(req->iov || req->copy)) {
 		kfree(req->iov);
 		kvfree(req->copy);

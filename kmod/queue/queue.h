@@ -136,9 +136,10 @@ struct rdgram_queue {
 	unsigned long budget_time;	/* of those two */
 	long share_steps[RDGRAM_NR_SHARES];	/* core.shares, as the cgroups know them */
 
-	struct mutex submit_mutex;	/* guards these two and the submission ring */
+	struct mutex submit_mutex;	/* guards these three and the submission ring */
 	struct rdgram_pool spare;
 	struct rdgram_request *batch[RDGRAM_SUBMIT_BATCH];
+	struct rdgram_request cancel;	/* so that a cancel needs no memory */
 
 	struct mutex mutex;		/* serialises set-up, opening, closing and shutdown */
 	u32 last_endpoint;

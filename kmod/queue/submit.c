@@ -180,15 +180,20 @@ static int rdgram_submit_search(struct rdgram_queue *queue, struct rdgram_reques
 	return err;
 }
 
-/*
- * At the cgroup's limit only a receive frees memory, so the first few must not
- * need any. Nor must a cancel, whose request is freed at once.
- */
-static bool rdgram_submit_may_overdraw(const struct rdgram_queue *queue, u8 opcode)
+/* At the cgroup's limit only a receive frees memory, so the first few must not need any. */
+static bool rdgram_submit_may_overdraw(const struct rdgram_queue *queue)
 {
-	return opcode == RDGRAM_OP_CANCEL ||
-	       (opcode == RDGRAM_OP_RECV &&
-		READ_ONCE(queue->limits[RDGRAM_KIND_RECV].unreaped) < RDGRAM_SUBMIT_BATCH);
+	return READ_ONCE(queue->limits[RDGRAM_KIND_RECV].unreaped) < RDGRAM_SUBMIT_BATCH;
+}
+
+/* An entry that finds no memory is refused, and is the @first of its batch when tried again. */
+static struct rdgram_request *rdgram_submit_request(struct rdgram_queue *queue, u8 opcode,
+						    bool first)
+{
+	if (unlikely(first && opcode == RDGRAM_OP_CANCEL))
+		return &queue->cancel;
+	return rdgram_request_alloc(&queue->spare, first && opcode == RDGRAM_OP_RECV &&
+				    rdgram_submit_may_overdraw(queue));
 }
 
 /* Returns why it stopped short of @count entries, or 0. */
@@ -205,8 +210,7 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 
 		/* From here on only our copy is read. */
 		barrier_data(&sqe);
-		reqs[made] = rdgram_request_alloc(&queue->spare, !made &&
-						  rdgram_submit_may_overdraw(queue, sqe.opcode));
+		reqs[made] = rdgram_submit_request(queue, sqe.opcode, !made);
 		err = reqs[made] ? rdgram_request_prepare(reqs[made++], &sqe) : -ENOMEM;
 		good += !err;
 	}

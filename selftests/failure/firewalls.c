@@ -124,11 +124,10 @@ TEST_F(firewall, that_drops_everything_for_a_while_does_not_turn_ecn_off)
 	WAIT_UNTIL(counter("ecn_fallbacks") > fallbacks);
 	shell(NFT "flush ruleset");
 	expect_completion(&self->near, 1, 0);
-	transfer(self, peer, 2);
 
-	add_rules("prerouting", "ip ecn ect0 ip ecn set ce; ip6 ecn ect0 ip6 ecn set ce");
-	transfer(self, peer, 3);
-	CHECK_GT(counter("ecn_marks"), marks);
+	/* It comes back with a probe, which leaves beside data. netem marks what it would lose. */
+	net_impair("a loss 20% ecn");
+	WAIT_UNTIL((transfer(self, peer, 2), counter("ecn_marks") > marks + 1));
 }
 
 TEST(a_patient_endpoint_still_learns_of_a_closed_port_or_a_missing_route)

@@ -179,6 +179,14 @@ TEST(a_cancel_needs_no_memory)
 		posted++;
 	CHECK_EQ(err, -ENOMEM);
 	CHECK_OK(rdgram_cancel(node.queue, 0));
+
+	/* Nor does it open a way past the limit for other operations. */
+	posted = 0;
+	for (int i = 0; i < 400; i++) {
+		CHECK_EQ(rdgram_cancel(node.queue, ~0ULL), -ENOENT);
+		posted += !submit(&node, SQE(.opcode = RDGRAM_OP_RECV));
+	}
+	CHECK_LT(posted, 400);
 	node_close(&node);
 }
 

@@ -12,7 +12,7 @@
 #define WALK_ALWAYS	24
 
 struct sums {
-	u64 buffered, envelopes, pieces, reserves, pooled, unused;
+	u64 buffered, envelopes, pieces, reserves, pooled, unused, kept;
 	u64 transit[RDGRAM_NR_CLASSES];
 	u32 peers, handshakes;
 };
@@ -124,6 +124,7 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 	sums->envelopes += peer->nr_msgs;
 	sums->pooled += max(peer->envelopes, FIRST_CREDIT) - FIRST_CREDIT;
 	sums->unused += peer->unused;
+	sums->kept += peer->kept;
 	sums->buffered += peer->buffered;
 	sums->reserves += min(peer->buffered, RESERVE);
 	for (int class = 0; class < RDGRAM_NR_CLASSES; class++)
@@ -166,7 +167,7 @@ static void check_endpoint(struct rdgram_ep *ep)
 
 	expect(sums.peers == ep->nr_peers && sums.handshakes == ep->nr_handshakes &&
 	       sums.envelopes == ep->envelopes && sums.buffered == ep->buffered &&
-	       sums.pooled == ep->pooled && sums.unused == ep->unused &&
+	       sums.pooled == ep->pooled && sums.unused == ep->unused && sums.kept == ep->kept &&
 	       !memcmp(sums.transit, ep->transit, sizeof(sums.transit)) &&
 	       (ep->envelopes || !(ep->pieces | ep->reserves)),
 	       "an endpoint's accounts are wrong");

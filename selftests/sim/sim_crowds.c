@@ -172,6 +172,33 @@ SCENARIO(peers_that_keep_their_credit_leave_another_its_max_envelopes, 1, 42)
 	sim_wait(server->ep->nr_unexpected == config.max_envelopes, 100 * MSEC);
 }
 
+SCENARIO(peers_whose_reserves_are_full_do_not_fill_the_pool_with_promises, 1, MAX_HOSTS)
+{
+	const u64 memory = 2ULL * MIB;
+	const u32 crowd = memory / sizeof(struct rdgram_msg) / RDGRAM_FIRST_CREDIT * 5 / 8;
+
+	serve(memory, NULL);
+	for (u32 i = 0; i < crowd; i++) {
+		burst(new_client(), RDGRAM_FIRST_CREDIT, 8);
+		sim_wait(server->ep->nr_unexpected == (i + 1) * RDGRAM_FIRST_CREDIT, SEC);
+	}
+	/* Long enough for liveness probes, whose answers carry credit too. */
+	sim_run(6 * SEC);
+	burst(new_client(), 500, 8);
+	sim_wait(server->ep->nr_unexpected == crowd * RDGRAM_FIRST_CREDIT + 500, SEC);
+}
+
+SCENARIO(an_idle_endpoint_gives_back_credit_when_its_share_shrinks, 1, 9)
+{
+	const u64 less = SHARE / 32;
+
+	serve(SHARE, NULL);
+	gather(8, 1000);
+	expect(promised() * sizeof(struct rdgram_msg) > less, "only %llu promised", promised());
+	server->host->ailments.budget = less;
+	sim_wait(promised() * sizeof(struct rdgram_msg) <= less * 3 / 4, 10 * SEC);
+}
+
 SCENARIO(newcomers_are_busy_once_memory_does_not_cover_their_first_credit, 1, MAX_HOSTS)
 {
 	const u64 memory = MIB / 4;
