@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # The sets of test programs. "all" is every one, and "quick" all but the slow.
 
-SLOW_TESTS := loss streams transfers fabric_programs fabric_tools fabric_backlog building rpms
+SLOW_TESTS := loss polling streams transfers probes dissector memcheck fabric_programs \
+	      fabric_tools fabric_backlog building rpms
 
 # "short" runs wherever time is dear: on a second kernel, on rdma, and on the debug kernel.
 SHORT_TESTS := messages matching inlined flush discard endings stuck_buffers keys crossing \
