@@ -30,7 +30,8 @@ endif
 # A kernel without the RDMA connection manager gets rdgram.ko alone.
 ifneq ($(CONFIG_INFINIBAND_ADDR_TRANS)$(ofed),)
 obj-m += rdgram_rdma.o
-rdgram_rdma-y += $(addprefix kmod/link/rdma/, main.o path.o qp.o query.o recv.o route.o send.o)
+rdgram_rdma-y += $(addprefix kmod/link/rdma/, main.o path.o poller.o qp.o query.o recv.o route.o \
+	send.o)
 endif
 
 include $(src)/kmod/compat/probes.mk

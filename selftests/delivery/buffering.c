@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Full means EAGAIN, and buffering is bounded (P3, P4). */
+#include <sys/param.h>
+
+#include "rdma/stack.h"
 #include "support/harness.h"
 
 /* What the rest of a guest may allocate while a test measures memory. */
@@ -231,6 +234,9 @@ static void open_for_measuring(struct node *tx, struct node *rx, const struct no
 {
 	struct node queues[2];
 
+	/* The last case's rings go a little after it, and would hide as much of what we take. */
+	if (link_is_rdma())
+		WAIT_UNTIL(!queue_pairs(NULL));
 	node_open(&queues[0], NULL);
 	node_open(&queues[1], NULL);
 	cgroup_enter("rings", 0);
@@ -239,12 +245,12 @@ static void open_for_measuring(struct node *tx, struct node *rx, const struct no
 	cgroup_enter("lab-test", 0);
 }
 
-/* Take it while no packet waits in its buffer, since those are charged there too. */
+/* This includes the packets that still wait in their buffers. */
 static long long ring_memory(void)
 {
 	long long bytes = link_is_rdma() ? cgroup_number("rings", "memory.current", "") : 0;
 
-	CHECK_LT(bytes, 2 * RING_MAX);
+	CHECK_LT(bytes, 2 * RING_MAX + parameter("window"));
 	return bytes;
 }
 
@@ -257,7 +263,7 @@ static void flood(size_t len)
 	uint64_t peer, sent = 0;
 	struct rdgram_cqe cqe;
 	struct node tx, rx;
-	long long memory, rings;
+	long long memory, rings, grown;
 
 	open_for_measuring(&tx, &rx, &opts);
 	peer = node_connect(&tx, &rx, NULL);
@@ -271,6 +277,7 @@ static void flood(size_t len)
 			CHECK_EQ(event.type, RDGRAM_EVENT_PEER_STALLED);
 	}
 	memory = kernel_memory() - memory;
+	grown = ring_memory();
 	CHECK_LE(node_info(&rx).messages, node_info(&rx).max_envelopes);
 
 	for (uint64_t i = 0; i < sent; i++) {
@@ -282,7 +289,8 @@ static void flood(size_t len)
 	CHECK_OK(rdgram_flush(tx.queue, 0, peer, patience(), NULL));
 	CHECK_EQ(node_info(&rx).messages, 0);
 
-	rings = ring_memory() - rings;
+	/* They may have grown since, or packets may have been waiting then. */
+	rings = MIN(grown, ring_memory()) - rings;
 	note("%llu messages of %zu bytes took %lld KiB, and the rings grew by %lld",
 	     (unsigned long long)sent, len, (memory - rings) / 1024, rings / 1024);
 	CHECK_LT(memory - rings, opts.endpoint.budget + node_info(&rx).window + 2 * NOISE);

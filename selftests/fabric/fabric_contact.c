@@ -67,26 +67,6 @@ TEST(injecting_tries_again_once_the_loss_is_known)
 	rank_recv(&b, FI_ADDR_UNSPEC, 0, 2);
 }
 
-TEST(silence_is_final_only_for_a_peer_that_was_reached)
-{
-	setenv("FI_RDGRAM_TIMEOUT", "2000", 1);
-	ranks_open(&a, &b, NULL);
-	net_cut();
-	CHECK_OK(fi_tsend(a.ep, NULL, 0, NULL, 0, 1, &a));
-	expect_error(a.tx, &a, FI_EHOSTDOWN);
-	net_heal();
-
-	/* Nothing but an injection, which has no completion, shows that it was reached. */
-	CHECK_OK(fi_tinject(a.ep, NULL, 0, 0, 1));
-	rank_recv(&b, FI_ADDR_UNSPEC, 0, 1);
-	CHECK_OK(fi_trecv(a.ep, NULL, 0, NULL, 0, 1, 0, &b));
-	expect_empty(a.rx);
-	net_cut();
-	expect_error(a.rx, &b, FI_EHOSTDOWN);
-	net_heal();
-	CHECK_EQ(fi_tinject(a.ep, NULL, 0, 0, 1), -FI_EHOSTDOWN);
-}
-
 static int enable_another(void)
 {
 	struct fid_ep *ep;

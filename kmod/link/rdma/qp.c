@@ -10,7 +10,6 @@
 #define RDGRAM_UD_RQ_SIZE	1536
 /* Enough for an acknowledgement and a message of RDGRAM_INLINE_MAX. */
 #define RDGRAM_UD_INLINE	256
-#define RDGRAM_UD_POLL_WEIGHT	128
 #define RDGRAM_UD_RESET_RETRY	(HZ / 10)
 
 /* Scheduling a poller that is running does nothing, hence the flag. */
@@ -19,7 +18,7 @@ void rdgram_ud_poll_again(struct rdgram_ud *ud)
 	lockdep_assert_held(&ud->lock);
 
 	WRITE_ONCE(ud->news, true);
-	irq_poll_sched(&ud->poller);
+	rdgram_ud_poller_schedule(ud);
 }
 
 void rdgram_ud_count(struct rdgram_ud *ud, enum rdgram_counter reason, u32 packets)
@@ -90,9 +89,8 @@ static int rdgram_ud_sift(struct rdgram_ud *ud, int count)
  * The RDMA core's own poller calls back for each completion and does not say
  * where a batch ends, which is when rdgram acknowledges it.
  */
-static int rdgram_ud_poll(struct irq_poll *poller, int budget)
+int rdgram_ud_poll(struct rdgram_ud *ud, int budget)
 {
-	struct rdgram_ud *ud = container_of(poller, struct rdgram_ud, poller);
 	struct rdgram_link *link;
 	int count, done = 0;
 	bool wake;
@@ -107,14 +105,14 @@ static int rdgram_ud_poll(struct irq_poll *poller, int budget)
 		done += count;
 	} while (count == RDGRAM_UD_BATCH && done < budget);
 
-	/* After irq_poll_complete(), only the lock keeps @ud: see rdgram_ud_poll_stop(). */
+	/* Once the call is complete, only the lock keeps @ud: see rdgram_ud_poller_stop(). */
 	spin_lock(&ud->lock);
 	wake = rdgram_ud_send_should_wake(ud);
 	if (done < budget) {
-		irq_poll_complete(poller);
+		rdgram_ud_poller_complete(ud);
 		if (ib_req_notify_cq(ud->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0 ||
 		    ud->news)
-			irq_poll_sched(poller);
+			rdgram_ud_poller_schedule(ud);
 	}
 	spin_unlock(&ud->lock);
 
@@ -122,41 +120,6 @@ static int rdgram_ud_poll(struct irq_poll *poller, int budget)
 		rdgram_link_wake(link);
 	rcu_read_unlock();
 	return done;
-}
-
-static void rdgram_ud_poll_stop(struct rdgram_ud *ud)
-{
-	irq_poll_disable(&ud->poller);
-	spin_lock_bh(&ud->lock);
-	spin_unlock_bh(&ud->lock);
-}
-
-/* The first poll arms the completion queue. */
-static void rdgram_ud_poll_start(struct rdgram_ud *ud)
-{
-	local_bh_disable();
-	irq_poll_enable(&ud->poller);
-	irq_poll_sched(&ud->poller);
-	local_bh_enable();
-}
-
-static void rdgram_ud_kick(struct irq_work *work)
-{
-	irq_poll_sched(&container_of(work, struct rdgram_ud, kick)->poller);
-}
-
-/*
- * An adapter calls this from an interrupt, at whose end the poller runs. A
- * software device calls from a thread, which would leave it to ksoftirqd.
- */
-static void rdgram_ud_cq_event(struct ib_cq *cq, void *context)
-{
-	struct rdgram_ud *ud = context;
-
-	if (in_task())
-		irq_work_queue(&ud->kick);
-	else
-		irq_poll_sched(&ud->poller);
 }
 
 static int rdgram_ud_qp_enter(struct rdgram_ud *ud, enum ib_qp_state state)
@@ -228,7 +191,7 @@ static void rdgram_ud_qp_reset(struct work_struct *work)
 	struct rdgram_ud *ud = container_of(work, struct rdgram_ud, reset.work);
 	int err;
 
-	rdgram_ud_poll_stop(ud);
+	rdgram_ud_poller_stop(ud);
 	err = rdgram_ud_qp_stop(ud);
 	if (!err) {
 		while (ib_poll_cq(ud->cq, RDGRAM_UD_BATCH, ud->wcs) > 0)
@@ -247,7 +210,7 @@ static void rdgram_ud_qp_reset(struct work_struct *work)
 		rdgram_ud_send_post(ud);
 	}
 	spin_unlock_bh(&ud->lock);
-	rdgram_ud_poll_start(ud);
+	rdgram_ud_poller_start(ud);
 }
 
 /* The RDMA core calls this from a work item, once its caches are up to date. */
@@ -306,7 +269,7 @@ static struct ib_cq *rdgram_ud_cq_create(struct rdgram_ud *ud)
 		.comp_vector = (u32)atomic_inc_return(&turn) % vectors,
 	};
 
-	return ib_create_cq(ud->device, rdgram_ud_cq_event, NULL, ud, &attr);
+	return ib_create_cq(ud->device, rdgram_ud_poller_cq_event, NULL, ud, &attr);
 }
 
 static struct ib_qp *rdgram_ud_qp_alloc(struct rdgram_ud *ud, u32 inline_max)
@@ -346,9 +309,7 @@ int rdgram_ud_qp_create(struct rdgram_ud *ud)
 	__skb_queue_head_init(&ud->sq.backlog);
 	__skb_queue_head_init(&ud->sq.sent);
 	INIT_DELAYED_WORK(&ud->reset, rdgram_ud_qp_reset);
-	irq_poll_init(&ud->poller, RDGRAM_UD_POLL_WEIGHT, rdgram_ud_poll);
-	irq_poll_disable(&ud->poller);
-	init_irq_work(&ud->kick, rdgram_ud_kick);
+	rdgram_ud_poller_init(ud);
 
 	err = rdgram_ud_fit_device(ud) ?: rdgram_ud_recv_init(ud);
 	if (err)
@@ -377,14 +338,14 @@ int rdgram_ud_qp_create(struct rdgram_ud *ud)
 
 	INIT_IB_EVENT_HANDLER(&ud->port_events, ud->device, rdgram_ud_port_event);
 	ib_register_event_handler(&ud->port_events);
-	rdgram_ud_poll_start(ud);
+	rdgram_ud_poller_start(ud);
 	return 0;
 
 free_qp:
 	rdgram_ud_qp_free(ud);
 free_cq:
 	ib_destroy_cq(ud->cq);
-	irq_work_sync(&ud->kick);
+	rdgram_ud_poller_destroy(ud);
 free_pd:
 	ib_dealloc_pd(ud->pd);
 free_buffers:
@@ -402,7 +363,7 @@ void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 	ud->broken = true;
 	spin_unlock_bh(&ud->lock);
 	cancel_delayed_work_sync(&ud->reset);
-	rdgram_ud_poll_stop(ud);
+	rdgram_ud_poller_stop(ud);
 
 	if (ud->used && rdgram_ud_is_rxe(ud))
 		rdgram_ud_qp_stop(ud);
@@ -410,7 +371,7 @@ void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 	if (RDGRAM_CQ_EVENTS_LINGER && ud->used)
 		synchronize_rcu();
 	ib_destroy_cq(ud->cq);
-	irq_work_sync(&ud->kick);
+	rdgram_ud_poller_destroy(ud);
 	ib_dealloc_pd(ud->pd);
 	rdgram_ud_recv_free(ud);
 }

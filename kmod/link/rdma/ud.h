@@ -131,6 +131,13 @@ struct rdgram_ud_rq {
 	struct ib_sge sges[RDGRAM_UD_BATCH];
 };
 
+struct rdgram_ud_poller {
+	struct irq_poll softirq;
+	struct irq_work kick;			/* schedules it on behalf of a thread */
+	struct work_struct work;		/* in place of both, under PREEMPT_RT */
+	bool started;
+};
+
 struct rdgram_ud {
 	struct rdgram_link __rcu *link;		/* NULL once rdgram is to hear no more */
 	struct rdgram_addr addr;
@@ -148,8 +155,7 @@ struct rdgram_ud {
 	struct ib_pd *pd;
 	struct ib_cq *cq;
 	struct ib_qp *qp;
-	struct irq_poll poller;
-	struct irq_work kick;			/* schedules it on behalf of a thread */
+	struct rdgram_ud_poller poller;
 	struct ib_event_handler port_events;
 	struct delayed_work reset;
 	atomic_t epoch;				/* older handles may be wrong */
@@ -219,7 +225,18 @@ static inline void rdgram_ud_progress(struct rdgram_ud *ud)
 		wake_up(&ud->progress);
 }
 
-/* qp.c. These two sleep. */
+/* poller.c. Stopping and destroying sleep. */
+void rdgram_ud_poller_init(struct rdgram_ud *ud);
+void rdgram_ud_poller_destroy(struct rdgram_ud *ud);
+void rdgram_ud_poller_start(struct rdgram_ud *ud);
+void rdgram_ud_poller_stop(struct rdgram_ud *ud);
+void rdgram_ud_poller_schedule(struct rdgram_ud *ud);
+void rdgram_ud_poller_complete(struct rdgram_ud *ud);
+void rdgram_ud_poller_cq_event(struct ib_cq *cq, void *context);
+
+/* qp.c. For the poller; returns how many completions it handled. */
+int rdgram_ud_poll(struct rdgram_ud *ud, int budget);
+/* These two sleep. */
 int rdgram_ud_qp_create(struct rdgram_ud *ud);
 void rdgram_ud_qp_destroy(struct rdgram_ud *ud);
 /* With the lock held, as is all that follows unless it says otherwise. */
