@@ -188,11 +188,14 @@ TEST_F(death, while_a_forked_child_keeps_the_fd)
 
 TEST_F(death, fails_a_lone_directed_receive)
 {
+	long long established = counter("peers_established");
+
 	if (remote_fork(&self->victim, &self->node, NULL))
 		sleep_forever();
 	self->peer = node_lookup(&self->survivor, &self->victim.name);
 	post_recv(&self->survivor, self->peer, NULL, 0, RECEIVE);
-	WAIT_UNTIL(peer_info(&self->survivor, self->peer).state == RDGRAM_PEER_LIVE);
+	/* At both ends: until the handshake is confirmed, the victim has nobody to tell. */
+	WAIT_UNTIL(counter("peers_established") == established + 2);
 
 	self->start = now();
 	child_kill(self->victim.pid);
