@@ -4,9 +4,9 @@ ccflags-y += -I$(src)/include/uapi -DRDGRAM_VERSION='"$(shell cat $(src)/VERSION
 obj-m += rdgram.o
 
 rdgram-y += kmod/datapath.o
-rdgram-y += $(addprefix kmod/queue/, chunk.o device.o endpoint.o fault.o module.o user.o)
-rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_anchor.o udp_path.o)
-rdgram-y += $(addprefix kmod/admin/, attrs.o bookmark.o debugfs.o dump.o endings.o fdinfo.o \
+rdgram-y += $(addprefix kmod/queue/, binding.o chunk.o device.o fault.o module.o queue.o user.o)
+rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_anchor.o udp_dest.o)
+rdgram-y += $(addprefix kmod/admin/, attrs.o debugfs.o dump.o endings.o fdinfo.o \
 	namespace.o netlink.o notify.o params.o registry.o sysfs.o trace.o)
 
 # Most of datapath.c's functions have a caller or two. KASAN's frames would grow too large.
@@ -30,7 +30,7 @@ endif
 # A kernel without the RDMA connection manager gets rdgram.ko alone.
 ifneq ($(CONFIG_INFINIBAND_ADDR_TRANS)$(ofed),)
 obj-m += rdgram_rdma.o
-rdgram_rdma-y += $(addprefix kmod/link/rdma/, main.o path.o poller.o qp.o query.o recv.o route.o \
+rdgram_rdma-y += $(addprefix kmod/link/rdma/, dest.o main.o poller.o qp.o query.o recv.o route.o \
 	send.o)
 endif
 

@@ -5,10 +5,10 @@
 
 #include <linux/sysfs.h>
 
-#include "../proto/objects.h"
+#include "../proto/endpoint.h"
 
 struct file;
-struct rdgram_endpoint;
+struct rdgram_binding;
 struct rdgram_queue;
 struct seq_file;
 
@@ -38,14 +38,18 @@ int rdgram_params_endpoint(struct rdgram_config *config, const struct rdgram_end
 /* registry.c. These sleep. */
 void rdgram_registry_add_queue(struct rdgram_queue *queue);
 void rdgram_registry_remove_queue(struct rdgram_queue *queue);
-int rdgram_registry_prepare(struct rdgram_endpoint *endpoint);
-void rdgram_registry_add(struct rdgram_endpoint *endpoint);
-void rdgram_registry_remove(struct rdgram_endpoint *endpoint);
+int rdgram_registry_prepare(struct rdgram_binding *binding);
+void rdgram_registry_add(struct rdgram_binding *binding);
+void rdgram_registry_remove(struct rdgram_binding *binding);
 u64 rdgram_registry_total(enum rdgram_counter counter);
 
 /* netlink.c */
 int rdgram_admin_init(void);
 void rdgram_admin_exit(void);
+
+/* notify.c: under the queue's lock. It cannot fail. @peer may be NULL. */
+void rdgram_notify(struct rdgram_binding *binding, const struct rdgram_peer *peer,
+		   enum rdgram_notice type);
 
 /* fdinfo.c */
 void rdgram_show_fdinfo(struct seq_file *seq, struct file *file);

@@ -44,13 +44,13 @@ bool rdgram_put_peer_name(struct sk_buff *skb, u64 handle, const struct rdgram_a
 	       rdgram_put_addr(skb, RDGRAM_A_PEER_ADDRESS, addr);
 }
 
-bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_endpoint *endpoint)
+bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_binding *binding)
 {
-	struct rdgram_ep *ep = &endpoint->ep;
+	struct rdgram_endpoint *ep = &binding->ep;
 	struct rdgram_endpoint_info info;
 
-	rdgram_ep_query(ep, &info);
-	return rdgram_put_u64(skb, RDGRAM_A_QUEUE, endpoint->queue->id.key) &&
+	rdgram_endpoint_query(ep, &info);
+	return rdgram_put_u64(skb, RDGRAM_A_QUEUE, binding->queue->id.key) &&
 	       rdgram_put_u32(skb, RDGRAM_A_NUMBER, info.endpoint) &&
 	       rdgram_put_status(skb, info.status) &&
 	       rdgram_put_u64(skb, RDGRAM_A_BUDGET, info.budget) &&
@@ -59,7 +59,7 @@ bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_endpoint *endpoint)
 	       rdgram_put_u32(skb, RDGRAM_A_MTU, ep->mtu) &&
 	       rdgram_put_u32(skb, RDGRAM_A_MESSAGES, info.messages) &&
 	       rdgram_put_u32(skb, RDGRAM_A_PEERS, info.peers) &&
-	       rdgram_put_u32(skb, RDGRAM_A_HANDSHAKES, ep->nr_handshakes) &&
+	       rdgram_put_u32(skb, RDGRAM_A_HANDSHAKES, ep->directory.nr_handshakes) &&
 	       rdgram_put_u32(skb, RDGRAM_A_MAX_PEERS, info.max_peers) &&
 	       rdgram_put_u32(skb, RDGRAM_A_MAX_ENVELOPES, info.max_envelopes) &&
 	       rdgram_put_u32(skb, RDGRAM_A_PEER_TIMEOUT_MS, info.peer_timeout_ms) &&
@@ -70,9 +70,9 @@ bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_endpoint *endpoint)
 /* With sends pending only theirs counts; otherwise any data from the peer does too. */
 static u64 rdgram_peer_last_progress(const struct rdgram_peer *peer)
 {
-	if (peer->nr_sends)
-		return peer->progress;
-	return max(peer->progress, peer->acks.largest_time) ?: peer->heard;
+	if (peer->tx.nr_sends)
+		return peer->liveness.moved;
+	return max(peer->liveness.moved, peer->path.acks.largest_time) ?: peer->liveness.heard;
 }
 
 static bool rdgram_put_peer_times(struct sk_buff *skb, const struct rdgram_peer *peer, u64 now)
@@ -80,7 +80,8 @@ static bool rdgram_put_peer_times(struct sk_buff *skb, const struct rdgram_peer 
 	if (peer->state == RDGRAM_PEER_IDLE)
 		return true;
 	return rdgram_put_u64(skb, RDGRAM_A_PROGRESS_NS, now - rdgram_peer_last_progress(peer)) &&
-	       (!peer->remote_cid || rdgram_put_u64(skb, RDGRAM_A_HEARD_NS, now - peer->heard));
+	       (!peer->conv.remote_cid ||
+		rdgram_put_u64(skb, RDGRAM_A_HEARD_NS, now - peer->liveness.heard));
 }
 
 bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now)
@@ -96,15 +97,15 @@ bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now)
 			      div_u64(peer->ep->config.stall_time, NSEC_PER_MSEC)) &&
 	       (!info.rtt_ns || rdgram_put_u64(skb, RDGRAM_A_RTT_NS, info.rtt_ns)) &&
 	       rdgram_put_u32(skb, RDGRAM_A_WINDOW, info.window) &&
-	       rdgram_put_u32(skb, RDGRAM_A_IN_FLIGHT, peer->recovery.in_flight) &&
+	       rdgram_put_u32(skb, RDGRAM_A_IN_FLIGHT, peer->path.recovery.in_flight) &&
 	       rdgram_put_u32(skb, RDGRAM_A_MTU, info.mtu) &&
 	       rdgram_put_u32(skb, RDGRAM_A_SENDS, info.sends) &&
 	       rdgram_put_u32(skb, RDGRAM_A_UNCREDITED, rdgram_peer_uncredited(peer)) &&
 	       rdgram_put_u32(skb, RDGRAM_A_MAX_ENVELOPES, peer->ep->config.max_envelopes) &&
 	       rdgram_put_u32(skb, RDGRAM_A_MESSAGES, info.messages) &&
-	       rdgram_put_u64(skb, RDGRAM_A_BUFFERED, peer->buffered) &&
-	       rdgram_put_u32(skb, RDGRAM_A_CREDIT, peer->rx_credit - peer->rx_seq) &&
-	       rdgram_put_u32(skb, RDGRAM_A_PROBES, peer->pings) &&
+	       rdgram_put_u64(skb, RDGRAM_A_BUFFERED, peer->credit.buffered) &&
+	       rdgram_put_u32(skb, RDGRAM_A_CREDIT, peer->credit.limit - peer->rx.seq) &&
+	       rdgram_put_u32(skb, RDGRAM_A_PROBES, peer->liveness.pings) &&
 	       rdgram_put_peer_times(skb, peer, now) &&
 	       rdgram_put_counters(skb, peer->counters);
 }

@@ -46,8 +46,9 @@ static void rdgram_show_queue(struct seq_file *seq, struct rdgram_queue *queue)
 	rdgram_queue_show(seq, queue, false);
 	spin_lock_bh(&queue->lock);
 	rdgram_show_time(seq, "timer", queue->timer_at, ktime_get_ns());
-	seq_printf(seq, "copying=%d absent=%d starved=%d spare_chunk_bytes=%u ", queue->copying,
-		   queue->absent, queue->starved, queue->chunk_bytes);
+	seq_printf(seq, "copying=%d absent=%d no_memory=%d behind=%d spare_chunk_bytes=%u ",
+		   queue->copying, queue->owner_absent, queue->no_memory, queue->behind,
+		   queue->chunk_bytes);
 	spin_unlock_bh(&queue->lock);
 	seq_printf(seq, "pid=%d uid=%u comm=", pid_vnr(queue->owner),
 		   from_kuid_munged(seq_user_ns(seq), queue->uid));
@@ -69,25 +70,26 @@ static bool rdgram_queues_show(struct rdgram_reader *reader)
 	return queue;
 }
 
-static int rdgram_endpoint_visit(struct rdgram_endpoint *endpoint, void *arg)
+static int rdgram_endpoint_visit(struct rdgram_binding *binding, void *arg)
 {
-	const struct rdgram_ep *ep = &endpoint->ep;
+	const struct rdgram_endpoint *ep = &binding->ep;
 	struct seq_file *seq = arg;
 
-	seq_printf(seq, "endpoint=%llu queue=%llu number=%u netns=%u ", endpoint->id.key,
-		   endpoint->queue->id.key, ep->number, endpoint->link.net->ns.inum);
+	seq_printf(seq, "endpoint=%llu queue=%llu number=%u netns=%u ", binding->id.key,
+		   binding->queue->id.key, ep->number, binding->link.net->ns.inum);
 	rdgram_show_addr(seq, &ep->addr);
 	seq_printf(seq, "status=%d peers=%u handshakes=%u max_handshakes=%u reply_rate=%u ",
-		   ep->status, ep->nr_peers, ep->nr_handshakes, ep->config.max_handshakes,
-		   ep->config.reply_rate);
+		   ep->status, ep->directory.nr_peers, ep->directory.nr_handshakes,
+		   ep->config.max_handshakes, ep->config.reply_rate);
 	seq_printf(seq, "envelopes=%llu unmatched=%u buffered=%llu budget=%llu window=%u ",
-		   ep->envelopes, ep->nr_unexpected, ep->buffered, ep->config.budget,
+		   ep->nr_msgs, ep->unexpected.nr, ep->credit.buffered, ep->config.budget,
 		   ep->config.window);
-	seq_printf(seq, "pooled=%llu unused_credit=%llu ", ep->pooled, ep->unused);
+	seq_printf(seq, "pooled=%llu unused_credit=%llu ", ep->credit.pooled, ep->credit.unused);
 	seq_printf(seq, "granted_matched=%llu granted_buffered=%llu pieces=%u ",
-		   ep->transit[RDGRAM_MATCHED], ep->transit[RDGRAM_BUFFERED], ep->pieces);
-	seq_printf(seq, "match_mask=%#llx paused=%d backlog=%u\n", ep->match_mask, ep->paused,
-		   skb_queue_len(&endpoint->backlog));
+		   ep->credit.transit[RDGRAM_MATCHED], ep->credit.transit[RDGRAM_BUFFERED],
+		   ep->nr_pieces);
+	seq_printf(seq, "match_mask=%#llx paused=%d backlog=%u inbox=%u\n", ep->unexpected.mask,
+		   ep->pause, skb_queue_len(&binding->backlog), ep->nr_arrivals);
 	return 1;
 }
 
@@ -102,54 +104,56 @@ static bool rdgram_endpoints_show(struct rdgram_reader *reader)
 
 static void rdgram_show_windows(struct seq_file *seq, const struct rdgram_peer *peer)
 {
-	const struct rdgram_recovery *rec = &peer->recovery;
+	const struct rdgram_recovery *rec = &peer->path.recovery;
 
 	seq_printf(seq, "cwnd=%u ssthresh=%u in_flight=%u records=%u mtu=%u mtu_limit=%u ",
-		   peer->congestion.cwnd, peer->congestion.ssthresh, rec->in_flight,
-		   rec->nr_records, peer->pmtu.mtu, peer->pmtu.limit);
+		   peer->path.congestion.cwnd, peer->path.congestion.ssthresh, rec->in_flight,
+		   rec->nr_sent, peer->path.pmtu.mtu, peer->path.pmtu.limit);
 	seq_printf(seq, "packets=%llu sent=%llu tx_credit=%llu sends=%u ",
-		   rec->next_pn - RDGRAM_FIRST_NUMBER, peer->tx_seq - RDGRAM_FIRST_NUMBER,
-		   peer->tx_credit - RDGRAM_FIRST_NUMBER, peer->nr_sends);
+		   rec->next_pn - RDGRAM_FIRST_NUMBER, peer->tx.seq - RDGRAM_FIRST_NUMBER,
+		   peer->tx.credit - RDGRAM_FIRST_NUMBER, peer->tx.nr_sends);
 	seq_printf(seq, "received=%llu rx_credit=%llu messages=%u buffered=%llu granted=%llu ",
-		   peer->rx_seq - RDGRAM_FIRST_NUMBER, peer->rx_credit - RDGRAM_FIRST_NUMBER,
-		   peer->nr_msgs, peer->buffered,
-		   peer->transit[RDGRAM_MATCHED] + peer->transit[RDGRAM_BUFFERED]);
+		   peer->rx.seq - RDGRAM_FIRST_NUMBER, peer->credit.limit - RDGRAM_FIRST_NUMBER,
+		   peer->rx.nr_msgs, peer->credit.buffered,
+		   peer->credit.transit[RDGRAM_MATCHED] + peer->credit.transit[RDGRAM_BUFFERED]);
 }
 
 static void rdgram_show_timers(struct seq_file *seq, const struct rdgram_peer *peer)
 {
-	const struct rdgram_recovery *rec = &peer->recovery;
+	const struct rdgram_recovery *rec = &peer->path.recovery;
+	const struct timerqueue_node *timer = &peer->liveness.timer;
 	u64 now = ktime_get_ns();
 
-	rdgram_show_time(seq, "timer", rdgram_ordered_linked(&peer->timer) ? peer->timer.key : 0,
-			 now);
-	rdgram_show_time(seq, "ack_due", peer->acks.due, now);
+	rdgram_show_time(seq, "timer", RB_EMPTY_NODE(&timer->node) ? 0 : timer->expires, now);
+	rdgram_show_time(seq, "ack_due", peer->path.acks.due, now);
 	rdgram_show_time(seq, "loss_due", rec->loss_time, now);
 	rdgram_show_time(seq, "last_sent", rec->last_sent, now);
-	rdgram_show_time(seq, "heard", peer->heard, now);
-	rdgram_show_time(seq, "progress", peer->progress, now);
+	rdgram_show_time(seq, "heard", peer->liveness.heard, now);
+	rdgram_show_time(seq, "progress", peer->liveness.moved, now);
 	seq_printf(seq, "srtt=%llu rttvar=%llu backoff=%u probes=%u",
-		   div_u64(rec->srtt, NSEC_PER_USEC), div_u64(rec->rttvar, NSEC_PER_USEC),
-		   rec->pto_count, peer->pings);
+		   div_u64(peer->path.rtt.smoothed, NSEC_PER_USEC),
+		   div_u64(peer->path.rtt.variation, NSEC_PER_USEC), rec->pto_count,
+		   peer->liveness.pings);
 }
 
-static int rdgram_peer_visit(struct rdgram_endpoint *endpoint, void *arg)
+static int rdgram_peer_visit(struct rdgram_binding *binding, void *arg)
 {
 	struct rdgram_reader *reader = arg;
 	struct seq_file *seq = reader->seq;
 	const struct rdgram_peer *peer;
 
-	peer = rdgram_peer_listed_from(&endpoint->ep,
-				       endpoint->id.key == reader->from.id ? reader->from.peer : 0);
+	peer = rdgram_peer_by_age(&binding->ep,
+				  binding->id.key == reader->from.id ? reader->from.peer : 0);
 	if (!peer)
 		return 0;
-	seq_printf(seq, "endpoint=%llu peer=%llu ", endpoint->id.key, peer->handle);
+	seq_printf(seq, "endpoint=%llu peer=%llu ", binding->id.key, peer->handle);
 	rdgram_show_addr(seq, &peer->addr);
-	seq_printf(seq, "state=%u status=%d stall=%u ", peer->state, peer->status, peer->stall);
+	seq_printf(seq, "state=%u status=%d stall=%u ", peer->state, peer->status,
+		   peer->liveness.stall);
 	rdgram_show_windows(seq, peer);
 	rdgram_show_timers(seq, peer);
 	seq_putc(seq, '\n');
-	reader->to.peer = peer->listed.key + 1;
+	reader->to.peer = peer->entry.by_age.key + 1;
 	return 1;
 }
 

@@ -6,11 +6,14 @@
  */
 #include "inspect.h"
 
-enum rdgram_stage {
-	RDGRAM_STAGE_SENDS,		/* these two for each peer */
-	RDGRAM_STAGE_MESSAGES,
-	RDGRAM_STAGE_POSTED,
-	RDGRAM_STAGE_FLUSHES,
+/* On one endpoint. Each receive and message that goes has to look at them all. */
+#define RDGRAM_CURSORS_MAX	16
+
+enum rdgram_part {
+	RDGRAM_PART_SENDS,		/* these two for each peer */
+	RDGRAM_PART_MESSAGES,
+	RDGRAM_PART_POSTED,
+	RDGRAM_PART_FLUSHES,
 };
 
 /* An operation or a message, as it is shown. */
@@ -23,9 +26,9 @@ struct rdgram_row {
 	bool tagged;
 };
 
-static bool rdgram_dump_tired(struct rdgram_dump *dump)
+static bool rdgram_dump_spend(struct rdgram_dump *dump)
 {
-	return dump->steps-- <= 0;
+	return dump->steps-- > 0;
 }
 
 /* Begin a message about the present endpoint. NULL if that does not fit. */
@@ -39,24 +42,24 @@ static void *rdgram_dump_begin_owned(struct rdgram_dump *dump)
 	return NULL;
 }
 
-int rdgram_dump_endpoint(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint)
+int rdgram_dump_endpoint(struct rdgram_dump *dump, struct rdgram_binding *binding)
 {
 	void *header;
 
-	if (!endpoint->open)
+	if (!binding->open)
 		return 0;
 	header = rdgram_dump_begin_owned(dump);
-	return rdgram_dump_end(dump, header, header && rdgram_put_endpoint(dump->skb, endpoint));
+	return rdgram_dump_end(dump, header, header && rdgram_put_endpoint(dump->skb, binding));
 }
 
-int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint)
+int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_binding *binding)
 {
 	struct rdgram_peer *peer;
 	void *header;
 	int err;
 
-	while ((peer = rdgram_peer_listed_from(&endpoint->ep, dump->at.peer))) {
-		if (rdgram_dump_tired(dump))
+	while ((peer = rdgram_peer_by_age(&binding->ep, dump->at.peer))) {
+		if (!rdgram_dump_spend(dump))
 			return -EAGAIN;
 		/* A HELLO alone makes no peer worth showing; the endpoint counts those. */
 		if (peer->state != RDGRAM_PEER_IDLE || peer->visible) {
@@ -66,7 +69,7 @@ int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint
 			if (err)
 				return err;
 		}
-		dump->at.peer = peer->listed.key + 1;
+		dump->at.peer = peer->entry.by_age.key + 1;
 	}
 	return 0;
 }
@@ -79,7 +82,7 @@ static bool rdgram_put_row(struct sk_buff *skb, const struct rdgram_row *row, u6
 	return (!row->peer || rdgram_put_peer_name(skb, row->peer->handle, &row->peer->addr)) &&
 	       rdgram_put_u32(skb, RDGRAM_A_KIND, row->kind) &&
 	       rdgram_put_u32(skb, RDGRAM_A_PHASE, row->phase) &&
-	       (!row->op || rdgram_put_u64(skb, RDGRAM_A_COOKIE, row->op->cqe.cookie)) &&
+	       (!row->op || rdgram_put_u64(skb, RDGRAM_A_COOKIE, row->op->result.cqe.cookie)) &&
 	       (!row->tagged || rdgram_put_u64(skb, RDGRAM_A_TAG, row->tag)) &&
 	       (!row->tagged || !receives || rdgram_put_u64(skb, RDGRAM_A_IGNORE, row->ignore)) &&
 	       (!sized || rdgram_put_u64(skb, RDGRAM_A_LENGTH, row->len)) &&
@@ -91,7 +94,7 @@ static int rdgram_dump_row(struct rdgram_dump *dump, const struct rdgram_row *ro
 {
 	void *header;
 
-	if (rdgram_dump_tired(dump))
+	if (!rdgram_dump_spend(dump))
 		return -EAGAIN;
 	header = rdgram_dump_begin_owned(dump);
 	return rdgram_dump_end(dump, header, header && rdgram_put_row(dump->skb, row, dump->now));
@@ -104,7 +107,7 @@ static struct rdgram_row rdgram_op_row(const struct rdgram_op *op, enum rdgram_i
 		.peer = op->peer,
 		.op = op,
 		.time = op->time,
-		.len = op->len,
+		.len = op->buffer.len,
 		.kind = kind,
 		.phase = phase,
 		.tagged = op->flags & RDGRAM_F_TAGGED,
@@ -115,18 +118,18 @@ static int rdgram_dump_sends(struct rdgram_dump *dump, struct rdgram_peer *peer)
 {
 	struct rb_node *rb;
 
-	for (rb = rdgram_ordered_ceil(&peer->sends_by_seq, dump->at.key); rb; rb = rb_next(rb)) {
+	for (rb = rdgram_ordered_ceil(&peer->tx.by_seq, dump->at.key); rb; rb = rb_next(rb)) {
 		const struct rdgram_op *op = rb_entry(rb, struct rdgram_op, tx.seq.rb);
 		struct rdgram_row row = rdgram_op_row(op, RDGRAM_ITEM_SEND, RDGRAM_PHASE_QUEUED);
 		int err;
 
 		if (op->time > dump->started)
 			break;
-		if (op->tx.announced) {
+		if (rdgram_send_announced(op)) {
 			row.phase = RDGRAM_PHASE_SENDING;
-			row.done = op->tx.data ? op->tx.sent : op->copied;
+			row.done = op->tx.data ? op->tx.sent : op->buffer.copied;
 		}
-		row.tag = op->cqe.tag;
+		row.tag = op->tag;
 		dump->at.key = op->tx.seq.key;
 		err = rdgram_dump_row(dump, &row);
 		if (err)
@@ -141,9 +144,9 @@ static enum rdgram_phase rdgram_msg_phase(const struct rdgram_msg *msg)
 		return RDGRAM_PHASE_MATCHED;
 	if (msg->token)
 		return RDGRAM_PHASE_CLAIMED;
-	if (!msg->announced)
+	if (msg->state == RDGRAM_MSG_EARLY)
 		return RDGRAM_PHASE_EARLY;
-	return msg->len > RDGRAM_INLINE_MAX && !msg->reserved ? RDGRAM_PHASE_DEFERRED :
+	return msg->len > RDGRAM_INLINE_MAX && !msg->charge ? RDGRAM_PHASE_DEFERRED :
 								RDGRAM_PHASE_UNMATCHED;
 }
 
@@ -171,74 +174,85 @@ static int rdgram_dump_posted(struct rdgram_dump *dump, struct list_head *node)
 	const struct rdgram_op *op = list_entry(node, struct rdgram_op, node);
 	struct rdgram_row row = rdgram_op_row(op, RDGRAM_ITEM_RECV, RDGRAM_PHASE_WAITING);
 
-	if (op->cqe.opcode == RDGRAM_OP_PEEK)
+	if (op->opcode == RDGRAM_OP_PEEK)
 		row.kind = RDGRAM_ITEM_PEEK;
-	row.tag = op->rx.tag;
+	row.tag = op->tag;
 	row.ignore = op->rx.ignore;
 	return op->time > dump->started ? 1 : rdgram_dump_row(dump, &row);
 }
 
-static int rdgram_dump_list(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint,
+static bool rdgram_cursors_full(const struct rdgram_endpoint *ep)
+{
+	const struct rdgram_cursor *cursor;
+	int count = 0;
+
+	list_for_each_entry(cursor, &ep->cursors, node)
+		count += cursor != &ep->search.cursor && cursor != &ep->unexpected.rekeyed;
+	return count >= RDGRAM_CURSORS_MAX;
+}
+
+static int rdgram_dump_list(struct rdgram_dump *dump, struct rdgram_binding *binding,
 			    struct list_head *head,
 			    int (*show)(struct rdgram_dump *dump, struct list_head *node))
 {
+	struct rdgram_cursor *cursor = &dump->at.cursor;
 	struct list_head *node;
 	int ret = 0;
 
-	for (node = dump->mark.at ?: head->next; node != head && !ret; node = node->next) {
+	for (node = (cursor->seen ?: head)->next; node != head && !ret; node = node->next) {
 		ret = show(dump, node);
 		if (ret < 0) {
 			/* Root must be able to look, however many others do. */
-			if (!dump->mark.at && rdgram_bookmarks_full(endpoint) &&
+			if (!cursor->seen && rdgram_cursors_full(&binding->ep) &&
 			    !uid_eq(dump->viewer.uid, GLOBAL_ROOT_UID))
 				return -EBUSY;
-			rdgram_bookmark_set(&dump->mark, endpoint, node);
+			rdgram_cursor_set(&binding->ep.cursors, cursor, node->prev);
 			return ret;
 		}
 	}
-	rdgram_bookmark_clear(&dump->mark);
+	rdgram_cursor_clear(&dump->at.cursor);
 	return 0;
 }
 
-static int rdgram_dump_peer_ops(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint,
+static int rdgram_dump_peer_ops(struct rdgram_dump *dump, struct rdgram_binding *binding,
 				struct rdgram_peer *peer)
 {
 	int err;
 
-	if (dump->at.stage == RDGRAM_STAGE_SENDS) {
+	if (dump->at.part == RDGRAM_PART_SENDS) {
 		err = rdgram_dump_sends(dump, peer);
 		if (err)
 			return err;
-		dump->at.stage = RDGRAM_STAGE_MESSAGES;
+		dump->at.part = RDGRAM_PART_MESSAGES;
 	}
-	return rdgram_dump_list(dump, endpoint, &peer->msgs, rdgram_dump_message);
+	return rdgram_dump_list(dump, binding, &peer->rx.msgs, rdgram_dump_message);
 }
 
 /* The peer that the place was in may have gone, so this starts afresh. */
-static void rdgram_dump_move(struct rdgram_dump *dump, u64 peer, enum rdgram_stage stage)
+static void rdgram_dump_move(struct rdgram_dump *dump, u64 peer, enum rdgram_part part)
 {
-	rdgram_bookmark_clear(&dump->mark);
+	rdgram_cursor_clear(&dump->at.cursor);
 	dump->at.peer = peer;
 	dump->at.key = 0;
-	dump->at.stage = stage;
+	dump->at.part = part;
 }
 
-static int rdgram_dump_all_peer_ops(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint)
+static int rdgram_dump_all_peer_ops(struct rdgram_dump *dump, struct rdgram_binding *binding)
 {
 	struct rdgram_peer *peer;
 	int err;
 
-	while ((peer = rdgram_peer_listed_from(&endpoint->ep, dump->at.peer))) {
-		if (peer->listed.key != dump->at.peer)
-			rdgram_dump_move(dump, peer->listed.key, RDGRAM_STAGE_SENDS);
-		if (rdgram_dump_tired(dump))
+	while ((peer = rdgram_peer_by_age(&binding->ep, dump->at.peer))) {
+		if (peer->entry.by_age.key != dump->at.peer)
+			rdgram_dump_move(dump, peer->entry.by_age.key, RDGRAM_PART_SENDS);
+		if (!rdgram_dump_spend(dump))
 			return -EAGAIN;
-		err = rdgram_dump_peer_ops(dump, endpoint, peer);
+		err = rdgram_dump_peer_ops(dump, binding, peer);
 		if (err)
 			return err;
-		rdgram_dump_move(dump, peer->listed.key + 1, RDGRAM_STAGE_SENDS);
+		rdgram_dump_move(dump, peer->entry.by_age.key + 1, RDGRAM_PART_SENDS);
 	}
-	rdgram_dump_move(dump, 0, RDGRAM_STAGE_POSTED);
+	rdgram_dump_move(dump, 0, RDGRAM_PART_POSTED);
 	return 0;
 }
 
@@ -246,7 +260,7 @@ static int rdgram_dump_all_peer_ops(struct rdgram_dump *dump, struct rdgram_endp
  * Flushes are few, so their place is found again by time. One that waits for
  * the whole queue shows under each endpoint that has sends.
  */
-static int rdgram_dump_flushes(struct rdgram_dump *dump, struct rdgram_ep *ep)
+static int rdgram_dump_flushes(struct rdgram_dump *dump, struct rdgram_endpoint *ep)
 {
 	const struct rdgram_op *op;
 	u32 ties = 0;
@@ -254,7 +268,7 @@ static int rdgram_dump_flushes(struct rdgram_dump *dump, struct rdgram_ep *ep)
 
 	if (list_empty(&ep->sends))
 		return 0;
-	list_for_each_entry(op, &ep->core->flushes, node) {
+	list_for_each_entry(op, &ep->core->flushes.pending, node) {
 		struct rdgram_row row = rdgram_op_row(op, RDGRAM_ITEM_FLUSH, RDGRAM_PHASE_WAITING);
 
 		if (op->time > dump->started)
@@ -272,20 +286,35 @@ static int rdgram_dump_flushes(struct rdgram_dump *dump, struct rdgram_ep *ep)
 	return 0;
 }
 
-int rdgram_dump_ops(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint)
+int rdgram_dump_ops(struct rdgram_dump *dump, struct rdgram_binding *binding)
 {
 	int err;
 
-	if (dump->at.stage < RDGRAM_STAGE_POSTED) {
-		err = rdgram_dump_all_peer_ops(dump, endpoint);
+	if (dump->at.part < RDGRAM_PART_POSTED) {
+		err = rdgram_dump_all_peer_ops(dump, binding);
 		if (err)
 			return err;
 	}
-	if (dump->at.stage == RDGRAM_STAGE_POSTED) {
-		err = rdgram_dump_list(dump, endpoint, &endpoint->ep.posted, rdgram_dump_posted);
+	if (dump->at.part == RDGRAM_PART_POSTED) {
+		err = rdgram_dump_list(dump, binding, &binding->ep.posted.ops, rdgram_dump_posted);
 		if (err)
 			return err;
-		dump->at.stage = RDGRAM_STAGE_FLUSHES;
+		dump->at.part = RDGRAM_PART_FLUSHES;
 	}
-	return rdgram_dump_flushes(dump, &endpoint->ep);
+	return rdgram_dump_flushes(dump, &binding->ep);
+}
+
+static int rdgram_dump_drop_cursor(struct rdgram_binding *binding, void *cursor)
+{
+	rdgram_cursor_clear(cursor);
+	return 0;
+}
+
+/* If the cursor's endpoint has gone, so has the list that it was on. */
+void rdgram_dump_release(struct rdgram_dump *dump)
+{
+	static const struct rdgram_walk_ops ops = { .visit = rdgram_dump_drop_cursor };
+	u64 id = dump->owner.endpoint;
+
+	rdgram_registry_walk(&id, id, &ops, &dump->at.cursor);
 }

@@ -35,7 +35,7 @@ void rdgram_queue_show(struct seq_file *seq, struct rdgram_queue *queue, bool li
 	rdgram_figure(seq, lines, "recvs", limits[RDGRAM_KIND_RECV].active);
 	rdgram_figure(seq, lines, "recv_limit", limits[RDGRAM_KIND_RECV].max);
 	rdgram_figure(seq, lines, "flushes", limits[RDGRAM_KIND_FLUSH].active);
-	rdgram_figure(seq, lines, "full", queue->core.full);
+	rdgram_figure(seq, lines, "full", queue->core.rooms.full);
 	spin_unlock_bh(&queue->lock);
 }
 

@@ -8,7 +8,6 @@
 
 #include <net/genetlink.h>
 
-#include "../proto/observe.h"
 #include "../queue/queue.h"
 #include "admin.h"
 
@@ -48,12 +47,12 @@ struct rdgram_dump {
 
 	/* The place within an endpoint. */
 	struct {
-		u64 peer;		/* its key in ep->listed */
+		u64 peer;		/* its age in the directory */
 		u64 key;		/* a send's sequence number, or a flush's time */
 		u32 ties;		/* flushes of that time that are done */
-		u8 stage;
+		u8 part;
+		struct rdgram_cursor cursor;	/* among messages, or receives */
 	} at;
-	struct rdgram_bookmark mark;
 };
 
 /* What rdgram keeps for a network namespace. */
@@ -96,8 +95,8 @@ extern struct mutex rdgram_registry_mutex;
  * that result and *@next at the endpoint. Sleeps.
  */
 struct rdgram_walk_ops {
-	bool (*wanted)(struct rdgram_endpoint *endpoint, void *arg);
-	int (*visit)(struct rdgram_endpoint *endpoint, void *arg);
+	bool (*wanted)(struct rdgram_binding *binding, void *arg);
+	int (*visit)(struct rdgram_binding *binding, void *arg);
 };
 
 int rdgram_registry_walk(u64 *next, u64 last, const struct rdgram_walk_ops *ops, void *arg);
@@ -105,12 +104,7 @@ int rdgram_registry_walk(u64 *next, u64 last, const struct rdgram_walk_ops *ops,
 struct rdgram_queue *rdgram_registry_queue(u64 id);
 void rdgram_registry_net_totals(struct net *net, u64 totals[RDGRAM_NR_COUNTERS]);
 /* Takes no reference. */
-void rdgram_owner_of(struct rdgram_owner *owner, const struct rdgram_endpoint *endpoint);
-
-static inline struct rdgram_peer *rdgram_peer_listed_from(struct rdgram_ep *ep, u64 key)
-{
-	return rb_entry_safe(rdgram_ordered_ceil(&ep->listed, key), struct rdgram_peer, listed.rb);
-}
+void rdgram_owner_of(struct rdgram_owner *owner, const struct rdgram_binding *binding);
 
 /* namespace.c */
 struct rdgram_net *rdgram_net(struct net *net);
@@ -150,7 +144,7 @@ bool rdgram_put_counters(struct sk_buff *skb, const u64 counters[RDGRAM_NR_COUNT
 bool rdgram_put_owner(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 		      const struct rdgram_owner *owner);
 bool rdgram_put_peer_name(struct sk_buff *skb, u64 handle, const struct rdgram_addr *addr);
-bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_endpoint *endpoint);
+bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_binding *binding);
 bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now);
 bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 		     const struct rdgram_note *note);
@@ -172,9 +166,11 @@ static inline u32 rdgram_counter_index(enum rdgram_counter counter)
 }
 
 /* dump.c: visits, which return -EMSGSIZE when the page is full */
-int rdgram_dump_endpoint(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint);
-int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint);
-int rdgram_dump_ops(struct rdgram_dump *dump, struct rdgram_endpoint *endpoint);
+int rdgram_dump_endpoint(struct rdgram_dump *dump, struct rdgram_binding *binding);
+int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_binding *binding);
+int rdgram_dump_ops(struct rdgram_dump *dump, struct rdgram_binding *binding);
+/* Sleeps. */
+void rdgram_dump_release(struct rdgram_dump *dump);
 
 /* fdinfo.c: a figure a line, or all on one line as name=value */
 void rdgram_queue_show(struct seq_file *seq, struct rdgram_queue *queue, bool lines);

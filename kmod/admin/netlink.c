@@ -49,8 +49,6 @@ static int rdgram_dump_start(struct netlink_callback *cb)
 		dump->only_endpoint = nla_get_u64(attrs[RDGRAM_A_ENDPOINT]);
 	if (attrs[RDGRAM_A_PID])
 		dump->only_pid = nla_get_u32(attrs[RDGRAM_A_PID]);
-	if (dump->cmd == RDGRAM_CMD_OP_GET)
-		rdgram_bookmark_begin();
 	dump->started = ktime_get_ns();
 	cb->args[0] = (long)dump;
 	return 0;
@@ -60,8 +58,7 @@ static int rdgram_dump_done(struct netlink_callback *cb)
 {
 	struct rdgram_dump *dump = rdgram_dump_of(cb);
 
-	if (dump->cmd == RDGRAM_CMD_OP_GET)
-		rdgram_bookmark_end(&dump->mark);
+	rdgram_dump_release(dump);
 	rdgram_viewer_put(&dump->viewer);
 	kfree(dump);
 	return 0;
@@ -95,29 +92,29 @@ int rdgram_dump_end(struct rdgram_dump *dump, void *header, bool fit)
 	return 0;
 }
 
-static bool rdgram_dump_wanted(struct rdgram_endpoint *endpoint, void *arg)
+static bool rdgram_dump_wanted(struct rdgram_binding *binding, void *arg)
 {
 	struct rdgram_dump *dump = arg;
 
-	if (!net_eq(endpoint->link.net, dump->net))
+	if (!net_eq(binding->link.net, dump->net))
 		return false;
-	if (dump->owner.endpoint != endpoint->id.key)
+	if (dump->owner.endpoint != binding->id.key)
 		memset(&dump->at, 0, sizeof(dump->at));
-	rdgram_owner_of(&dump->owner, endpoint);
+	rdgram_owner_of(&dump->owner, binding);
 	return rdgram_dump_wants(dump, &dump->owner);
 }
 
-static int rdgram_dump_visit(struct rdgram_endpoint *endpoint, void *arg)
+static int rdgram_dump_visit(struct rdgram_binding *binding, void *arg)
 {
 	struct rdgram_dump *dump = arg;
 
 	dump->now = ktime_get_ns();
 	dump->steps = RDGRAM_DUMP_STEPS;
 	if (dump->cmd == RDGRAM_CMD_ENDPOINT_GET)
-		return rdgram_dump_endpoint(dump, endpoint);
+		return rdgram_dump_endpoint(dump, binding);
 	if (dump->cmd == RDGRAM_CMD_PEER_GET)
-		return rdgram_dump_peers(dump, endpoint);
-	return rdgram_dump_ops(dump, endpoint);
+		return rdgram_dump_peers(dump, binding);
+	return rdgram_dump_ops(dump, binding);
 }
 
 static int rdgram_dump_page(struct sk_buff *skb, struct netlink_callback *cb)
@@ -270,5 +267,4 @@ void rdgram_admin_exit(void)
 	flush_workqueue(rdgram_wq);
 	genl_unregister_family(&rdgram_family);
 	rdgram_namespaces_exit();
-	rdgram_bookmarks_exit();
 }

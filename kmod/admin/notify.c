@@ -45,20 +45,22 @@ static void rdgram_notify_queue(struct rdgram_net *rn, const struct rdgram_note 
 	queue_work(rdgram_wq, &rn->work);
 }
 
-void rdgram_notice(struct rdgram_ep *ep, struct rdgram_peer *peer, enum rdgram_notice type)
+void rdgram_notify(struct rdgram_binding *binding, const struct rdgram_peer *peer,
+		   enum rdgram_notice type)
 {
-	struct rdgram_endpoint *endpoint = rdgram_endpoint_of(ep);
-	struct rdgram_net *rn = rdgram_net(endpoint->link.net);
+	const struct rdgram_endpoint *ep = &binding->ep;
+	struct rdgram_net *rn = rdgram_net(binding->link.net);
 	struct rdgram_note note = { .type = type, .time = ep->core->now };
 
-	lockdep_assert_held(&endpoint->queue->lock);
-	rdgram_owner_of(&note.owner, endpoint);
+	lockdep_assert_held(&binding->queue->lock);
+	rdgram_owner_of(&note.owner, binding);
 	if (peer) {
 		note.peer_addr = peer->addr;
 		note.handle = peer->handle;
-		note.sends = type == RDGRAM_NOTICE_PEER_LIVE ? 0 : peer->nr_sends;
-		note.stall = type == RDGRAM_NOTICE_PEER_STALLED ? peer->stall : RDGRAM_STALL_NONE;
-		note.uncredited = note.stall ? peer->stall_uncredited : 0;
+		note.sends = type == RDGRAM_NOTICE_PEER_LIVE ? 0 : peer->tx.nr_sends;
+		note.stall = type == RDGRAM_NOTICE_PEER_STALLED ? peer->liveness.stall :
+								  RDGRAM_STALL_NONE;
+		note.uncredited = note.stall ? peer->events.uncredited : 0;
 		note.status = type == RDGRAM_NOTICE_PEER_ENDED ? peer->status : 0;
 	} else {
 		note.status = ep->status;

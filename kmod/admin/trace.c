@@ -16,9 +16,9 @@ static inline void rdgram_trace_ip(u8 ip[16], const struct rdgram_addr *addr)
 }
 
 /* A link can drop a packet before the protocol knows the endpoint, and sets ep->core. */
-static inline u64 rdgram_trace_queue(const struct rdgram_ep *ep)
+static inline u64 rdgram_trace_queue(const struct rdgram_endpoint *ep)
 {
-	return container_of(ep, const struct rdgram_endpoint, ep)->queue->id.key;
+	return container_of(ep, const struct rdgram_binding, ep)->queue->id.key;
 }
 
 #define RDGRAM_COUNTER_NAME(constant, name, meaning) #name,

@@ -8,7 +8,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "../proto/objects.h"
+#include "../proto/proto.h"
 
 #define rdgram_trace_opcode(opcode)							\
 	__print_symbolic(opcode, { RDGRAM_OP_SEND, "send" }, { RDGRAM_OP_RECV, "recv" },	\
@@ -31,21 +31,20 @@ TRACE_EVENT(rdgram_submit,
 			     __field(u8, opcode)),
 	    TP_fast_assign(__entry->queue = rdgram_queue_of(core)->id.key;
 			   __entry->peer = op->peer ? op->peer->handle : 0;
-			   __entry->cookie = op->cqe.cookie;
-			   __entry->tag = op->cqe.opcode == RDGRAM_OP_SEND ? op->cqe.tag :
-					  op->rx.tag;
-			   __entry->len = op->len;
-			   __entry->ep = op->cqe.endpoint;
+			   __entry->cookie = op->result.cqe.cookie;
+			   __entry->tag = op->tag;
+			   __entry->len = op->buffer.len;
+			   __entry->ep = op->result.cqe.endpoint;
 			   __entry->flags = op->flags;
-			   __entry->opcode = op->cqe.opcode;),
+			   __entry->opcode = op->opcode;),
 	    TP_printk("queue=%llu ep=%u peer=%llu op=%s cookie=0x%llx tag=0x%llx len=%llu flags=0x%x",
 		      __entry->queue, __entry->ep, __entry->peer,
 		      rdgram_trace_opcode(__entry->opcode), __entry->cookie, __entry->tag,
 		      __entry->len, __entry->flags));
 
 TRACE_EVENT(rdgram_complete,
-	    TP_PROTO(struct rdgram_core *core, const struct rdgram_op *op),
-	    TP_ARGS(core, op),
+	    TP_PROTO(struct rdgram_core *core, const struct rdgram_completion *completion),
+	    TP_ARGS(core, completion),
 	    TP_STRUCT__entry(__field(u64, queue)
 			     __field(u64, peer)
 			     __field(u64, cookie)
@@ -57,22 +56,22 @@ TRACE_EVENT(rdgram_complete,
 			     __field(u8, opcode)
 			     __field(u8, outcome)),
 	    TP_fast_assign(__entry->queue = rdgram_queue_of(core)->id.key;
-			   __entry->peer = op->cqe.peer;
-			   __entry->cookie = op->cqe.cookie;
-			   __entry->tag = op->cqe.tag;
-			   __entry->len = op->cqe.len;
-			   __entry->age_ns = core->now - op->time;
-			   __entry->ep = op->cqe.endpoint;
-			   __entry->status = op->cqe.status;
-			   __entry->opcode = op->cqe.opcode;
-			   __entry->outcome = op->cqe.outcome;),
+			   __entry->peer = completion->cqe.peer;
+			   __entry->cookie = completion->cqe.cookie;
+			   __entry->tag = completion->cqe.tag;
+			   __entry->len = completion->cqe.len;
+			   __entry->age_ns = core->now - completion->op->time;
+			   __entry->ep = completion->cqe.endpoint;
+			   __entry->status = completion->cqe.status;
+			   __entry->opcode = completion->cqe.opcode;
+			   __entry->outcome = completion->cqe.outcome;),
 	    TP_printk("queue=%llu ep=%u peer=%llu op=%s cookie=0x%llx tag=0x%llx len=%llu status=%d outcome=%u age_ns=%llu",
 		      __entry->queue, __entry->ep, __entry->peer,
 		      rdgram_trace_opcode(__entry->opcode), __entry->cookie, __entry->tag,
 		      __entry->len, __entry->status, __entry->outcome, __entry->age_ns));
 
 TRACE_EVENT(rdgram_transmit,
-	    TP_PROTO(const struct rdgram_ep *ep, const struct rdgram_addr *to, u32 size,
+	    TP_PROTO(const struct rdgram_endpoint *ep, const struct rdgram_addr *to, u32 size,
 		     u32 stride),
 	    TP_ARGS(ep, to, size, stride),
 	    TP_STRUCT__entry(__field(u64, queue)
@@ -91,7 +90,7 @@ TRACE_EVENT(rdgram_transmit,
 		      __entry->ep, __entry->ip, __entry->port, __entry->bytes, __entry->packets));
 
 TRACE_EVENT(rdgram_drop,
-	    TP_PROTO(const struct rdgram_ep *ep, const struct rdgram_peer *peer,
+	    TP_PROTO(const struct rdgram_endpoint *ep, const struct rdgram_peer *peer,
 		     enum rdgram_counter reason, u32 packets),
 	    TP_ARGS(ep, peer, reason, packets),
 	    TP_STRUCT__entry(__field(u64, queue)
@@ -108,20 +107,20 @@ TRACE_EVENT(rdgram_drop,
 		      __entry->ep, __entry->peer, __entry->reason, __entry->packets));
 
 TRACE_EVENT(rdgram_retransmit,
-	    TP_PROTO(const struct rdgram_peer *peer, u32 size),
-	    TP_ARGS(peer, size),
+	    TP_PROTO(const struct rdgram_path *path, u32 size),
+	    TP_ARGS(path, size),
 	    TP_STRUCT__entry(__field(u64, queue)
 			     __field(u64, peer)
 			     __field(u64, srtt_ns)
 			     __field(u32, ep)
 			     __field(u32, bytes)
 			     __field(u32, cwnd)),
-	    TP_fast_assign(__entry->queue = rdgram_queue_of(peer->ep->core)->id.key;
-			   __entry->peer = peer->handle;
-			   __entry->srtt_ns = peer->recovery.srtt;
-			   __entry->ep = peer->ep->number;
+	    TP_fast_assign(__entry->queue = rdgram_queue_of(path->peer->ep->core)->id.key;
+			   __entry->peer = path->peer->handle;
+			   __entry->srtt_ns = path->rtt.smoothed;
+			   __entry->ep = path->peer->ep->number;
 			   __entry->bytes = size;
-			   __entry->cwnd = peer->congestion.cwnd;),
+			   __entry->cwnd = path->congestion.cwnd;),
 	    TP_printk("queue=%llu ep=%u peer=%llu bytes=%u cwnd=%u srtt_ns=%llu", __entry->queue,
 		      __entry->ep, __entry->peer, __entry->bytes, __entry->cwnd, __entry->srtt_ns));
 

@@ -27,8 +27,8 @@ struct rdgram_link {
 	void *priv;
 };
 
-/* The way to one remote address. A link embeds it in a struct of its own. */
-struct rdgram_path {
+/* A destination: a link's handle for one remote address, embedded in a struct of its own. */
+struct rdgram_dest {
 	struct rdgram_link *link;
 	refcount_t refs;
 	u32 mtu;			/* the link may change it with WRITE_ONCE() */
@@ -45,15 +45,15 @@ struct rdgram_path {
  * @open:	bind link->addr in link->net. Runs in the opening process and may
  *		sleep. Calls up may begin before it returns.
  * @close:	may sleep, but must not wait for the network or a grace period.
- *		No xmit runs or follows, and rdgram holds no path any more. What
+ *		No xmit runs or follows, and rdgram holds no dest any more. What
  *		xmit took should still leave. On return the port is free, and the
  *		only calls up still under way hold rcu_read_lock().
  * @reaches:	whether this endpoint can send to the family of @to
- * @path_create: runs under the queue's lock: no sleeping and no calls up. @cause,
+ * @dest_create: runs under the queue's lock: no sleeping and no calls up. @cause,
  *		if set, is the skb that the link is just handing up from @to, with
- *		its cb intact; the path is to answer from where that was sent to.
- *		Calls rdgram_path_init(). Memory should be accounted.
- * @path_destroy: may run under the queue's lock
+ *		its cb intact; the dest is to answer from where that was sent to.
+ *		Calls rdgram_dest_init(). Memory should be accounted.
+ * @dest_destroy: may run under the queue's lock
  * @xmit:	runs with bottom halves off and without the queue's lock, one
  *		call at a time for an endpoint. The skb is all linear or a single
  *		page fragment, whose bytes must not be written. @more says that
@@ -67,10 +67,10 @@ struct rdgram_link_ops {
 	int (*open)(struct rdgram_link *link);
 	void (*close)(struct rdgram_link *link);
 	bool (*reaches)(const struct rdgram_link *link, const struct rdgram_addr *to);
-	struct rdgram_path *(*path_create)(struct rdgram_link *link, const struct rdgram_addr *to,
+	struct rdgram_dest *(*dest_create)(struct rdgram_link *link, const struct rdgram_addr *to,
 					   const struct sk_buff *cause);
-	void (*path_destroy)(struct rdgram_path *path);
-	int (*xmit)(struct rdgram_path *path, struct sk_buff *skb, bool ecn, bool more);
+	void (*dest_destroy)(struct rdgram_dest *dest);
+	int (*xmit)(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, bool more);
 };
 
 int rdgram_link_register(const struct rdgram_link_ops *ops);
@@ -78,20 +78,20 @@ void rdgram_link_unregister(const struct rdgram_link_ops *ops);
 /* Finds a link, loading its module if need be, and holds ops->owner. */
 const struct rdgram_link_ops *rdgram_link_get(u8 kind);
 
-static inline void rdgram_path_init(struct rdgram_path *path, struct rdgram_link *link,
+static inline void rdgram_dest_init(struct rdgram_dest *dest, struct rdgram_link *link,
 				    const struct rdgram_addr *to, u32 mtu)
 {
-	path->link = link;
-	refcount_set(&path->refs, 1);
-	path->mtu = mtu;
-	path->to = *to;
-	path->to.id = 0;
+	dest->link = link;
+	refcount_set(&dest->refs, 1);
+	dest->mtu = mtu;
+	dest->to = *to;
+	dest->to.id = 0;
 }
 
-static inline void rdgram_path_put(struct rdgram_path *path)
+static inline void rdgram_dest_put(struct rdgram_dest *dest)
 {
-	if (refcount_dec_and_test(&path->refs))
-		path->link->ops->path_destroy(path);
+	if (refcount_dec_and_test(&dest->refs))
+		dest->link->ops->dest_destroy(dest);
 }
 
 static inline u32 rdgram_skb_packets(const struct sk_buff *skb)
@@ -100,7 +100,7 @@ static inline u32 rdgram_skb_packets(const struct sk_buff *skb)
 }
 
 /* A lone acknowledgement or close notice, to which no answer comes. */
-static inline bool rdgram_skb_is_notice(const struct sk_buff *skb)
+static inline bool rdgram_skb_is_unnumbered(const struct sk_buff *skb)
 {
 	const struct rdgram_wire_header *header = (const void *)skb->data;
 
@@ -111,7 +111,7 @@ static inline bool rdgram_skb_is_notice(const struct sk_buff *skb)
 /*
  * Calls up, from a process or a softirq, never with interrupts off. They take
  * the queue's lock and may call xmit, so the link must hold no lock that xmit or
- * the path operations take. They are safe from within xmit.
+ * the dest operations take. They are safe from within xmit.
  */
 
 /*
@@ -130,7 +130,7 @@ void rdgram_link_drop(struct rdgram_link *link, enum rdgram_counter reason, u32 
 void rdgram_link_wake(struct rdgram_link *link);
 /*
  * The device is going away. On return the endpoint has ended, and rdgram holds
- * no path and will call nothing but close. May sleep; not from within xmit.
+ * no dest and will call nothing but close. May sleep; not from within xmit.
  */
 void rdgram_link_fail(struct rdgram_link *link);
 

@@ -52,6 +52,7 @@ static void rdgram_udp_receive(struct rdgram_link *link, struct sk_buff *skb)
 	consume_skb(skb);
 }
 
+/* Each skb brings a call of its own, so we take only one, however many other CPUs add. */
 static void rdgram_udp_data_ready(struct sock *sk)
 {
 	struct rdgram_link *link;
@@ -65,7 +66,7 @@ static void rdgram_udp_data_ready(struct sock *sk)
 		skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
 		if (skb)
 			rdgram_udp_receive(link, skb);
-		else if (err == -EAGAIN)
+		if (skb || err == -EAGAIN)
 			break;
 	}
 	rcu_read_unlock();
@@ -183,8 +184,8 @@ static const struct rdgram_link_ops rdgram_udp_ops = {
 	.open		= rdgram_udp_open,
 	.close		= rdgram_udp_close,
 	.reaches	= rdgram_udp_reaches,
-	.path_create	= rdgram_udp_path_create,
-	.path_destroy	= rdgram_udp_path_destroy,
+	.dest_create	= rdgram_udp_dest_create,
+	.dest_destroy	= rdgram_udp_dest_destroy,
 	.xmit		= rdgram_udp_xmit,
 };
 

@@ -26,9 +26,9 @@ void rdgram_udp_anchor_get(void);
 void rdgram_udp_anchor_put(void);
 void rdgram_udp_anchor_exit(void);
 
-struct rdgram_path *rdgram_udp_path_create(struct rdgram_link *link, const struct rdgram_addr *to,
+struct rdgram_dest *rdgram_udp_dest_create(struct rdgram_link *link, const struct rdgram_addr *to,
 					   const struct sk_buff *cause);
-void rdgram_udp_path_destroy(struct rdgram_path *path);
-int rdgram_udp_xmit(struct rdgram_path *path, struct sk_buff *skb, bool ecn, bool more);
+void rdgram_udp_dest_destroy(struct rdgram_dest *dest);
+int rdgram_udp_xmit(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, bool more);
 
 #endif

@@ -1,70 +1,106 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Events. Peers and endpoints hold their own, so raising one allocates nothing. */
-#include "internal.h"
+#include "proto.h"
 
-void rdgram_event_raise(struct rdgram_peer *peer)
+static void rdgram_event_raise_peer(struct rdgram_peer *peer)
 {
-	if (list_empty(&peer->event_node))
-		list_add_tail(&peer->event_node, &rdgram_core_of(peer)->peer_events);
+	if (list_empty(&peer->events.node))
+		list_add_tail(&peer->events.node, &rdgram_core_of(peer)->events.peers);
 }
 
-void rdgram_event_raise_ep(struct rdgram_ep *ep)
+static void rdgram_event_raise_endpoint(struct rdgram_endpoint *ep)
 {
-	if (list_empty(&ep->event_node))
-		list_add_tail(&ep->event_node, &ep->core->ep_events);
+	if (list_empty(&ep->events.node))
+		list_add_tail(&ep->events.node, &ep->core->events.endpoints);
+}
+
+void rdgram_event_peer_stalled(struct rdgram_peer *peer, u8 cause)
+{
+	peer->events.stall = cause;
+	peer->events.uncredited = rdgram_peer_uncredited(peer);
+	rdgram_event_raise_peer(peer);
+	rdgram_host_observe(peer->ep, peer, RDGRAM_NOTICE_PEER_STALLED);
+}
+
+void rdgram_event_peer_ended(struct rdgram_peer *peer)
+{
+	rdgram_event_raise_peer(peer);
+}
+
+void rdgram_event_peer_forget(struct rdgram_peer *peer)
+{
+	rdgram_unlink(&peer->events.node);
+}
+
+void rdgram_event_peer_limit(struct rdgram_endpoint *ep)
+{
+	if (!ep->events.refused++)
+		rdgram_host_observe(ep, NULL, RDGRAM_NOTICE_PEER_LIMIT);
+	rdgram_event_raise_endpoint(ep);
+}
+
+void rdgram_event_endpoint_ended(struct rdgram_endpoint *ep)
+{
+	ep->events.ended = true;
+	rdgram_event_raise_endpoint(ep);
+	rdgram_host_observe(ep, NULL, RDGRAM_NOTICE_ENDPOINT_ENDED);
+}
+
+void rdgram_event_endpoint_forget(struct rdgram_endpoint *ep)
+{
+	rdgram_unlink(&ep->events.node);
 }
 
 static void rdgram_event_take_peer(struct rdgram_peer *peer, struct rdgram_event *event)
 {
 	event->endpoint = peer->ep->number;
-	event->messages = peer->nr_msgs - peer->nr_failed;
+	event->messages = rdgram_receiver_messages(&peer->rx);
 	event->peer = peer->handle;
 	event->context = peer->context;
 	event->addr = peer->addr;
-	if (peer->stall_unread) {
+	if (peer->events.stall) {
 		event->type = RDGRAM_EVENT_PEER_STALLED;
-		event->stall = peer->stall_unread;
+		event->stall = peer->events.stall;
 		if (event->stall == RDGRAM_STALL_NO_RECEIVE)
-			event->count = peer->stall_uncredited;
-		peer->stall_unread = RDGRAM_STALL_NONE;
+			event->count = peer->events.uncredited;
+		peer->events.stall = RDGRAM_STALL_NONE;
 	} else {
 		event->type = RDGRAM_EVENT_PEER_ENDED;
 		event->status = peer->status;
 		event->count = peer->sends_lost;
-		peer->ending_shown_at = 0;
-		peer->end_unread = false;
+		rdgram_peer_end_reported(peer);
 	}
-	if (!peer->end_unread) {
-		rdgram_unlink(&peer->event_node);
-		rdgram_peer_settle(peer);
-	}
+	if (peer->ending != RDGRAM_ENDING_UNREPORTED)
+		rdgram_event_peer_forget(peer);
 }
 
-static void rdgram_event_take_ep(struct rdgram_ep *ep, struct rdgram_event *event)
+static void rdgram_event_take_endpoint(struct rdgram_endpoint *ep, struct rdgram_event *event)
 {
 	event->endpoint = ep->number;
 	event->addr = ep->addr;
-	if (ep->refused) {
+	if (ep->events.refused) {
 		event->type = RDGRAM_EVENT_PEER_LIMIT;
-		event->count = ep->refused;
-		ep->refused = 0;
+		event->count = ep->events.refused;
+		ep->events.refused = 0;
 	} else {
 		event->type = RDGRAM_EVENT_ENDPOINT_ENDED;
 		event->status = ep->status;
-		ep->end_unread = false;
+		ep->events.ended = false;
 	}
-	if (!ep->end_unread)
-		rdgram_unlink(&ep->event_node);
+	if (!ep->events.ended)
+		rdgram_event_endpoint_forget(ep);
 }
 
 int rdgram_event_take(struct rdgram_core *core, struct rdgram_event *event)
 {
-	if (!list_empty(&core->peer_events))
-		rdgram_event_take_peer(list_first_entry(&core->peer_events, struct rdgram_peer,
-							event_node), event);
-	else if (!list_empty(&core->ep_events))
-		rdgram_event_take_ep(list_first_entry(&core->ep_events, struct rdgram_ep,
-						      event_node), event);
+	struct rdgram_events *events = &core->events;
+
+	if (!list_empty(&events->peers))
+		rdgram_event_take_peer(list_first_entry(&events->peers, struct rdgram_peer,
+							events.node), event);
+	else if (!list_empty(&events->endpoints))
+		rdgram_event_take_endpoint(list_first_entry(&events->endpoints,
+							    struct rdgram_endpoint, events.node),
+					   event);
 	else
 		return -EAGAIN;
 	return 0;

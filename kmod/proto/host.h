@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * What the protocol needs of its host, which is kmod/queue or the simulator.
- * These are called with the queue's lock held. None may sleep or call back.
+ * These are called with the queue's lock held. None may sleep or call back,
+ * except that rdgram_host_transmit() may pause its endpoint.
  */
 #ifndef RDGRAM_HOST_H
 #define RDGRAM_HOST_H
 
-#include "objects.h"
+#include "base.h"
+
+struct rdgram_chunk;
+struct rdgram_completion;
 
 enum rdgram_object {
 	RDGRAM_OBJ_PEER,
@@ -28,7 +32,7 @@ void rdgram_host_chunk_free(struct rdgram_core *core, struct rdgram_chunk *chunk
 
 /*
  * Count @bytes of received data that the owner's memory limit does not restrain,
- * or refuse to. @vital data will be copied out at once, and has room of its own.
+ * or refuse to. @vital data will be used at once, and has room of its own.
  */
 bool rdgram_host_hold(struct rdgram_core *core, u32 bytes, bool vital);
 void rdgram_host_unhold(struct rdgram_core *core, u32 bytes);
@@ -39,34 +43,45 @@ u64 rdgram_host_budget(struct rdgram_core *core);
 u64 rdgram_host_share(struct rdgram_core *core, enum rdgram_share share);
 u64 rdgram_host_random(struct rdgram_core *core);
 
-/* Each accepted operation gets one of each, in this order. */
-void rdgram_host_complete(struct rdgram_core *core, struct rdgram_op *op);
+/* An accepted operation is released after its last completion. */
+void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *completion);
 void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op);
 /* How many completions have been queued for the process, and how many of them it has reaped. */
 u64 rdgram_host_completed(struct rdgram_core *core);
 u64 rdgram_host_reaped(struct rdgram_core *core);
 
-/* A buffer of @size bytes at *@data to write packets into, or NULL. */
-struct rdgram_buf *rdgram_host_buf_alloc(struct rdgram_core *core, u32 size, u8 **data);
-/* A buffer that refers to these bytes of chunk->data and outlives the chunk, or NULL. */
-struct rdgram_buf *rdgram_host_buf_share(struct rdgram_core *core, struct rdgram_chunk *chunk,
-					 u32 start, u32 size);
-void rdgram_host_buf_get(struct rdgram_buf *buf);
-void rdgram_host_buf_put(struct rdgram_buf *buf);
+/* A netbuf of @size bytes at *@data to write packets into, or NULL. */
+struct rdgram_netbuf *rdgram_host_netbuf_alloc(struct rdgram_core *core, u32 size, u8 **data);
+/* A netbuf that refers to these bytes of chunk->data and outlives the chunk, or NULL. */
+struct rdgram_netbuf *rdgram_host_netbuf_share(struct rdgram_core *core, struct rdgram_chunk *chunk,
+					       u32 start, u32 size);
+void rdgram_host_netbuf_get(struct rdgram_netbuf *buf);
+void rdgram_host_netbuf_put(struct rdgram_netbuf *buf);
 /* Points to @size received bytes, in place or copied to @scratch. */
-const void *rdgram_host_buf_peek(const struct rdgram_buf *buf, u32 start, u32 size, void *scratch);
+const void *rdgram_host_netbuf_peek(const struct rdgram_netbuf *buf, u32 start, u32 size,
+				    void *scratch);
 
 /*
- * Send the first @size bytes of @buf as packets of @stride bytes, the last of
- * which may be shorter, once the lock is dropped. Consumes @buf.
+ * Queue the first @size bytes of @buf for the link, as packets of @stride
+ * bytes, the last of which may be shorter. Consumes @buf.
  */
-void rdgram_host_transmit(struct rdgram_ep *ep, struct rdgram_path *path, struct rdgram_buf *buf,
-			  u32 size, u32 stride, bool ecn);
+void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
+			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn);
 
-/* With @cause, a buffer just received from @to, the path goes back the way that came. */
-struct rdgram_path *rdgram_host_path_create(struct rdgram_ep *ep, const struct rdgram_addr *to,
-					    const struct rdgram_buf *cause);
-void rdgram_host_path_put(struct rdgram_path *path);
-u32 rdgram_host_path_mtu(const struct rdgram_path *path);
+/* With @cause, a netbuf received from @to, packets go back the way that it came. */
+struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
+					    const struct rdgram_addr *to,
+					    const struct rdgram_netbuf *cause);
+void rdgram_host_dest_put(struct rdgram_dest *dest);
+u32 rdgram_host_dest_mtu(const struct rdgram_dest *dest);
+
+/* For administrators and tracers, who only look. Where there is an @ep, @peer may be NULL. */
+void rdgram_host_observe(struct rdgram_endpoint *ep, struct rdgram_peer *peer,
+			 enum rdgram_notice type);
+void rdgram_host_trace_submit(struct rdgram_core *core, const struct rdgram_op *op);
+void rdgram_host_trace_drop(const struct rdgram_endpoint *ep, const struct rdgram_peer *peer,
+			    enum rdgram_counter reason, u32 packets);
+void rdgram_host_trace_retransmit(const struct rdgram_path *path, u32 size);
+void rdgram_host_trace_state(const struct rdgram_peer *peer, u8 state);
 
 #endif

@@ -1,25 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "index.h"
 
+static int rdgram_index_cmp_nodes(struct rb_node *rb, const struct rb_node *other)
+{
+	return rdgram_index_cmp(&rb_entry(rb, struct rdgram_index_node, rb)->key, other);
+}
+
 void rdgram_index_add(struct rb_root *root, struct rdgram_index_node *node, u64 k1, u64 k2)
 {
-	struct rb_node **link = &root->rb_node, *parent = NULL;
+	struct rb_node *oldest;
 
-	node->k1 = k1;
-	node->k2 = k2;
-	while (*link) {
-		struct rdgram_index_node *at = rb_entry(*link, struct rdgram_index_node, rb);
-
-		if (k1 == at->k1 && k2 == at->k2) {
-			list_add_tail(&node->same, &at->same);
-			return;
-		}
-		parent = *link;
-		link = k1 < at->k1 || (k1 == at->k1 && k2 < at->k2) ?
-		       &parent->rb_left : &parent->rb_right;
-	}
-	rb_link_node(&node->rb, parent, link);
-	rb_insert_color(&node->rb, root);
+	node->key.k1 = k1;
+	node->key.k2 = k2;
+	oldest = rb_find_add(&node->rb, root, rdgram_index_cmp_nodes);
+	if (oldest)
+		list_add_tail(&node->same, &rb_entry(oldest, struct rdgram_index_node, rb)->same);
 }
 
 /* Does nothing to a node that is in no index. */
@@ -35,22 +30,19 @@ void rdgram_index_del(struct rb_root *root, struct rdgram_index_node *node)
 	rdgram_unlink(&node->same);
 }
 
-static u64 rdgram_ordered_key(struct rb_node *rb)
+static u64 rdgram_ordered_key(const struct rb_node *rb)
 {
 	return rb_entry(rb, struct rdgram_ordered, rb)->key;
 }
 
+static bool rdgram_ordered_less(struct rb_node *rb, const struct rb_node *other)
+{
+	return rdgram_ordered_key(rb) < rdgram_ordered_key(other);
+}
+
 void rdgram_ordered_add(struct rb_root *root, struct rdgram_ordered *node)
 {
-	struct rb_node **link = &root->rb_node, *parent = NULL;
-
-	while (*link) {
-		parent = *link;
-		link = node->key < rdgram_ordered_key(parent) ? &parent->rb_left :
-								&parent->rb_right;
-	}
-	rb_link_node(&node->rb, parent, link);
-	rb_insert_color(&node->rb, root);
+	rb_add(&node->rb, root, rdgram_ordered_less);
 }
 
 /* The last node whose key is at most @key. */

@@ -24,7 +24,9 @@ static inline void rdgram_unlink(struct list_head *node)
 struct rdgram_index_node {
 	struct rb_node rb;
 	struct list_head same;
-	u64 k1, k2;
+	struct rdgram_index_key {
+		u64 k1, k2;
+	} key;
 };
 
 static inline void rdgram_index_node_init(struct rdgram_index_node *node)
@@ -33,21 +35,23 @@ static inline void rdgram_index_node_init(struct rdgram_index_node *node)
 	INIT_LIST_HEAD(&node->same);
 }
 
+static inline int rdgram_index_cmp(const void *wanted, const struct rb_node *rb)
+{
+	const struct rdgram_index_key *a = wanted;
+	const struct rdgram_index_key *b = &rb_entry(rb, struct rdgram_index_node, rb)->key;
+
+	if (a->k1 != b->k1)
+		return a->k1 < b->k1 ? -1 : 1;
+	return a->k2 < b->k2 ? -1 : a->k2 > b->k2;
+}
+
 /* The oldest node with this key. */
 static inline struct rdgram_index_node *rdgram_index_find(const struct rb_root *root,
 							  u64 k1, u64 k2)
 {
-	struct rb_node *rb = root->rb_node;
+	const struct rdgram_index_key key = { k1, k2 };
 
-	while (rb) {
-		struct rdgram_index_node *node = rb_entry(rb, struct rdgram_index_node, rb);
-
-		if (k1 == node->k1 && k2 == node->k2)
-			return node;
-		rb = k1 < node->k1 || (k1 == node->k1 && k2 < node->k2) ?
-		     rb->rb_left : rb->rb_right;
-	}
-	return NULL;
+	return rb_entry_safe(rb_find(&key, root, rdgram_index_cmp), struct rdgram_index_node, rb);
 }
 
 /* The next younger node with the same key. */

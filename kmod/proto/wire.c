@@ -74,9 +74,9 @@ int rdgram_wire_get_data(struct rdgram_data *data, const void *from, u32 room)
 	return rdgram_wire_data_valid(data) ? (int)size : -EBADMSG;
 }
 
-void rdgram_wire_put_notice(void *to, u8 type, u8 flags, u64 seq)
+void rdgram_wire_put_seq(void *to, u8 type, u8 flags, u64 seq)
 {
-	struct rdgram_wire_notice *frame = to;
+	struct rdgram_wire_seq *frame = to;
 
 	frame->type = type;
 	frame->flags = flags;

@@ -136,7 +136,7 @@ struct rdgram_wire_status {
  * ABORT: message @seq is withdrawn. CLOSE: none from @seq on was accepted.
  * SKIP: the next message is @seq, and all earlier ones were accepted.
  */
-struct rdgram_wire_notice {
+struct rdgram_wire_seq {
 	u8	type;
 	u8	flags;
 	__be16	reserved;
@@ -186,6 +186,6 @@ static inline u64 rdgram_wire_expand(__be32 wire, u64 near)
 
 u32 rdgram_wire_put_data(void *to, const struct rdgram_data *data);
 int rdgram_wire_get_data(struct rdgram_data *data, const void *from, u32 room);
-void rdgram_wire_put_notice(void *to, u8 type, u8 flags, u64 seq);
+void rdgram_wire_put_seq(void *to, u8 type, u8 flags, u64 seq);
 
 #endif

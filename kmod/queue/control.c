@@ -3,10 +3,10 @@
 #include "queue.h"
 
 /* Either may be 0, and then gives NULL, though a peer implies its endpoint. Needs the lock. */
-int rdgram_resolve(struct rdgram_queue *queue, u32 number, u64 handle, struct rdgram_ep **ep,
+int rdgram_resolve(struct rdgram_queue *queue, u32 number, u64 handle, struct rdgram_endpoint **ep,
 		   struct rdgram_peer **peer)
 {
-	struct rdgram_endpoint *endpoint;
+	struct rdgram_binding *binding;
 
 	*ep = NULL;
 	*peer = handle ? rdgram_peer_find(&queue->core, handle) : NULL;
@@ -17,47 +17,47 @@ int rdgram_resolve(struct rdgram_queue *queue, u32 number, u64 handle, struct rd
 	if (queue->shut)
 		return -ESHUTDOWN;
 	if (number) {
-		endpoint = rdgram_endpoint_find(queue, number);
-		if (!endpoint)
+		binding = rdgram_binding_find(queue, number);
+		if (!binding)
 			return -EBADF;
-		*ep = &endpoint->ep;
+		*ep = &binding->ep;
 	}
 	return handle ? -ESTALE : 0;
 }
 
 int rdgram_control_endpoint(struct rdgram_queue *queue, void __user *arg)
 {
-	struct rdgram_endpoint *endpoint;
+	struct rdgram_binding *binding;
 	struct rdgram_endpoint_info info;
 	int err = rdgram_arg_get(&info, sizeof(info), arg);
 
 	if (err)
 		return err;
 	rdgram_queue_lock(queue);
-	endpoint = rdgram_endpoint_find(queue, info.endpoint);
-	if (endpoint)
-		rdgram_ep_query(&endpoint->ep, &info);
+	binding = rdgram_binding_find(queue, info.endpoint);
+	if (binding)
+		rdgram_endpoint_query(&binding->ep, &info);
 	rdgram_queue_unlock(queue);
-	return endpoint ? rdgram_arg_put(arg, &info, sizeof(info)) : -EBADF;
+	return binding ? rdgram_arg_put(arg, &info, sizeof(info)) : -EBADF;
 }
 
 static int rdgram_lookup(struct rdgram_queue *queue, u32 number, const struct rdgram_addr *addr,
 			 u64 *handle)
 {
-	struct rdgram_endpoint *endpoint;
+	struct rdgram_binding *binding;
 	int err;
 
 	rdgram_queue_lock(queue);
-	endpoint = rdgram_endpoint_find(queue, number);
-	if (!endpoint)
+	binding = rdgram_binding_find(queue, number);
+	if (!binding)
 		err = -EBADF;
-	else if (endpoint->ep.status)
-		err = endpoint->ep.status;
-	else if (addr->link != endpoint->link.ops->kind ||
-		 !endpoint->link.ops->reaches(&endpoint->link, addr))
+	else if (binding->ep.status)
+		err = binding->ep.status;
+	else if (addr->link != binding->link.ops->kind ||
+		 !binding->link.ops->reaches(&binding->link, addr))
 		err = -EAFNOSUPPORT;
 	else
-		err = rdgram_peer_lookup(&endpoint->ep, addr, handle);
+		err = rdgram_peer_lookup(&binding->ep, addr, handle);
 	rdgram_queue_unlock(queue);
 	return err;
 }
@@ -98,7 +98,7 @@ int rdgram_control_context(struct rdgram_queue *queue, void __user *arg)
 	rdgram_queue_lock(queue);
 	peer = rdgram_peer_find(&queue->core, context.peer);
 	if (peer)
-		peer->context = context.context;
+		rdgram_peer_set_context(peer, context.context);
 	rdgram_queue_unlock(queue);
 	return peer ? 0 : -ESTALE;
 }
@@ -123,7 +123,7 @@ int rdgram_control_discard(struct rdgram_queue *queue, void __user *arg)
 {
 	struct rdgram_discard discard;
 	struct rdgram_peer *peer;
-	struct rdgram_ep *ep;
+	struct rdgram_endpoint *ep;
 	int err = rdgram_arg_get(&discard, sizeof(discard), arg);
 
 	if (err)
@@ -133,14 +133,16 @@ int rdgram_control_discard(struct rdgram_queue *queue, void __user *arg)
 	if (!err && peer)
 		rdgram_peer_discard(peer);
 	else if (!err && ep)
-		rdgram_ep_discard(ep);
+		rdgram_endpoint_discard(ep);
 	else if (!err)
 		err = -EBADF;
 	else if (err == -ESTALE)
 		rdgram_departed_discard(&queue->core, ep, discard.peer);
 	/* Also if another thread was first: its discard may still be waiting here. */
+	rdgram_queue_settle(queue);
 	rdgram_work_quiesce(queue);
 	discard.position = queue->rings.position;
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 	return err ?: rdgram_arg_put(arg, &discard, sizeof(discard));
 }
@@ -160,10 +162,12 @@ int rdgram_control_event(struct rdgram_queue *queue, void __user *arg)
 
 	rdgram_queue_lock(queue);
 	rdgram_work(queue);
+	rdgram_queue_settle(queue);
 	err = rdgram_event_take(&queue->core, &event);
 	if (!err)
 		rdgram_work_quiesce(queue);
 	event.position = queue->rings.position;
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 	return err ?: rdgram_arg_put(arg, &event, sizeof(event));
 }

@@ -9,12 +9,12 @@
 #include "queue.h"
 
 /* The address of byte @at of the buffer, and how many of @len bytes follow it there. */
-size_t rdgram_user_span(const struct rdgram_request *req, u64 at, size_t len, void __user **addr)
+size_t rdgram_user_span(const struct rdgram_buffer *buffer, u64 at, size_t len, void __user **addr)
 {
-	const struct iovec *iov = req->iov;
+	const struct iovec *iov = buffer->iov;
 
 	if (!iov) {
-		*addr = req->buf + at;
+		*addr = buffer->base + at;
 		return len;
 	}
 	for (; at >= iov->iov_len; iov++)
@@ -23,20 +23,20 @@ size_t rdgram_user_span(const struct rdgram_request *req, u64 at, size_t len, vo
 	return min_t(u64, len, iov->iov_len - at);
 }
 
-static __always_inline size_t rdgram_user_copy(struct rdgram_request *req, u64 at, void *data,
+static __always_inline size_t rdgram_user_copy(struct rdgram_buffer *buffer, u64 at, void *data,
 					       size_t len, bool write)
 {
 	size_t done = 0;
 
 	while (done < len) {
 		void __user *addr;
-		size_t n = rdgram_user_span(req, at + done, len - done, &addr);
+		size_t n = rdgram_user_span(buffer, at + done, len - done, &addr);
 		size_t left = write ? copy_to_user(addr, data + done, n) :
 				      copy_from_user(data + done, addr, n);
 
 		done += n - left;
 		if (unlikely(left)) {
-			req->fault_at = at + done;
+			buffer->fault_at = at + done;
 			break;
 		}
 	}
@@ -44,20 +44,20 @@ static __always_inline size_t rdgram_user_copy(struct rdgram_request *req, u64 a
 }
 
 /* Returns how many bytes were copied. */
-size_t rdgram_user_read(struct rdgram_request *req, u64 at, void *to, size_t len)
+size_t rdgram_user_read(struct rdgram_buffer *buffer, u64 at, void *to, size_t len)
 {
-	return rdgram_user_copy(req, at, to, len, false);
+	return rdgram_user_copy(buffer, at, to, len, false);
 }
 
 /* Append to what a drain has done. */
 static int rdgram_drain_bytes(struct rdgram_job *job, const void *from, u32 len)
 {
-	struct rdgram_request *req = rdgram_request_of(job->op);
-	u32 done = rdgram_user_copy(req, job->offset + job->done, (void *)from, len, true);
+	struct rdgram_buffer *buffer = job->buffer;
+	u32 done = rdgram_user_copy(buffer, job->offset + job->done, (void *)from, len, true);
 
 	job->done += done;
 	if (done)
-		req->faults = 0;
+		buffer->faults = 0;
 	return done == len ? 0 : -EFAULT;
 }
 
@@ -79,7 +79,7 @@ static int rdgram_drain_skb(struct rdgram_job *job, const struct rdgram_piece *p
 			block = start;
 			block_len = skb_seq_read(start, &data, &state);
 			if (!block_len) {
-				rdgram_request_of(job->op)->fault_at = at;
+				job->buffer->fault_at = at;
 				return -EFAULT;
 			}
 		}
@@ -187,7 +187,7 @@ static u32 rdgram_fill_packets(struct rdgram_chunk *chunk, u32 done, struct iov_
 
 static int rdgram_fill(struct rdgram_job *job)
 {
-	struct rdgram_request *req = rdgram_request_of(job->op);
+	struct rdgram_buffer *buffer = job->buffer;
 	struct iov_iter from;
 	u32 done = 0;
 
@@ -197,17 +197,17 @@ static int rdgram_fill(struct rdgram_job *job)
 	job->chunk->gap = job->gap;
 	while (done < job->len) {
 		void __user *addr;
-		size_t len = rdgram_user_span(req, job->offset + done, job->len - done, &addr);
+		size_t len = rdgram_user_span(buffer, job->offset + done, job->len - done, &addr);
 
 		iov_iter_ubuf(&from, ITER_SOURCE, addr, len);
 		done = rdgram_fill_packets(job->chunk, done, &from);
 		if (unlikely(iov_iter_count(&from))) {
-			req->fault_at = job->offset + done;
+			buffer->fault_at = job->offset + done;
 			return -EFAULT;
 		}
 	}
 	job->done = done;
-	req->faults = 0;
+	buffer->faults = 0;
 	return 0;
 }
 

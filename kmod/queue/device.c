@@ -119,9 +119,9 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 		rdgram_queue_shutdown(queue, false);
 		return 0;
 	case RDGRAM_IOC_ENDPOINT_OPEN:
-		return rdgram_endpoint_open(queue, arg);
+		return rdgram_binding_open(queue, arg);
 	case RDGRAM_IOC_ENDPOINT_CLOSE:
-		return rdgram_endpoint_close(queue, value);
+		return rdgram_binding_close(queue, value);
 	case RDGRAM_IOC_ENDPOINT_QUERY:
 		return rdgram_control_endpoint(queue, arg);
 	case RDGRAM_IOC_PEER_LOOKUP:

@@ -2,7 +2,7 @@
 /*
  * Bringing in the pages that a copy found missing. Under userfaultfd or FUSE
  * that can take for ever, so it is done by workers that nothing waits for. One
- * knows only an address range and a name for its operation, and changes no byte.
+ * knows only an address range and a name for its buffer, and changes no byte.
  */
 #include <linux/kthread.h>
 #include <linux/module.h>
@@ -33,25 +33,26 @@ static int rdgram_fault_in(struct mm_struct *mm, void __user *addr, size_t len, 
 	return left ? -EFAULT : 0;
 }
 
-static void rdgram_fault_handle(struct rdgram_queue *queue, struct rdgram_op *op,
+static void rdgram_fault_handle(struct rdgram_queue *queue, struct rdgram_buffer *buffer,
 				const struct rdgram_fault *fault)
 	__must_hold(&queue->lock)
 {
-	struct rdgram_request *req = rdgram_request_of(op);
-	u64 end = min(op->len, op->cqe.len);
 	int err = -EFAULT;
 	void __user *addr;
 	size_t len;
 
-	if (req->faults++ < RDGRAM_FAULT_TRIES) {
+	if (buffer->faults++ < RDGRAM_FAULT_TRIES) {
 		/* If the address space is gone, a shutdown is on its way. */
 		if (!mmget_not_zero(queue->mm))
 			return;
-		len = rdgram_user_span(req, req->fault_at,
-				       min_t(u64, end - req->fault_at, RDGRAM_FAULT_BYTES), &addr);
+		len = rdgram_user_span(buffer, buffer->fault_at,
+				       min_t(u64, fault->end - buffer->fault_at,
+					     RDGRAM_FAULT_BYTES),
+				       &addr);
+		/* Start another worker, if more faults wait. */
+		rdgram_worker_arm(queue);
 		rdgram_queue_unlock(queue);
 		err = rdgram_fault_in(queue->mm, addr, len, fault->dir == RDGRAM_RX);
-		cond_resched();
 		rdgram_queue_lock(queue);
 	}
 	rdgram_fault_end(&queue->core, fault, err);
@@ -62,12 +63,14 @@ static void rdgram_faulter_run(struct work_struct *work)
 	struct rdgram_faulter *faulter = container_of(work, struct rdgram_faulter, work);
 	struct rdgram_queue *queue = faulter->queue;
 	struct rdgram_fault fault;
-	struct rdgram_op *op;
+	struct rdgram_buffer *buffer;
 
 	rdgram_queue_lock(queue);
 	queue->faulter_starting = false;
-	while ((op = rdgram_fault_begin(&queue->core, &fault)))
-		rdgram_fault_handle(queue, op, &fault);
+	while ((buffer = rdgram_fault_begin(&queue->core, &fault))) {
+		rdgram_fault_handle(queue, buffer, &fault);
+		rdgram_queue_relax(queue);
+	}
 	faulter->busy = false;
 	atomic_dec(&queue->user->faulters);
 	rdgram_queue_unlock(queue);

@@ -103,7 +103,7 @@ static void *rdgram_alloc(struct rdgram_queue *queue, struct kmem_cache *cache, 
 
 	set_active_memcg(old);
 	if (!object)
-		queue->starved = true;
+		queue->no_memory = true;
 	return object;
 }
 
@@ -149,10 +149,10 @@ struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urge
 				       (urgent ? __GFP_HIGH : 0));
 	if (!req)
 		return NULL;
-	req->iov = NULL;
+	req->op.buffer.iov = NULL;
 	req->copy = NULL;
 	req->refs = 1;
-	req->faults = 0;
+	req->op.buffer.faults = 0;
 	req->blocking = false;
 	return req;
 }
@@ -161,8 +161,8 @@ void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req)
 {
 	if (unlikely(req == &queue->cancel))
 		return;
-	if (unlikely(req->iov || req->copy)) {
-		kfree(req->iov);
+	if (unlikely(req->op.buffer.iov || req->copy)) {
+		kfree(req->op.buffer.iov);
 		kvfree(req->copy);
 	}
 	if (rdgram_pool_has_room(queue->requests.nr + READ_ONCE(queue->spare.nr)))

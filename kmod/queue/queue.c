@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The life of a queue, and what happens whenever its lock is dropped. */
+/* The life of a queue. */
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -7,51 +7,6 @@
 #include "../admin/admin.h"
 #include "../compat/compat.h"
 #include "queue.h"
-
-#define RDGRAM_CHUNK_IDLE_NS	NSEC_PER_SEC
-
-/*
- * Carry out all that the holder's calls have made due: output, completions,
- * wake-ups, timers and work. Packets go to their links after the lock is gone.
- */
-void rdgram_queue_unlock(struct rdgram_queue *queue)
-	__releases(&queue->lock)
-{
-	struct rdgram_core *core = &queue->core;
-
-	if (unlikely(queue->released)) {
-		spin_unlock_bh(&queue->lock);
-		return;
-	}
-	rdgram_core_run(core);
-	rdgram_cgroup_publish(queue);
-	rdgram_rings_publish(queue);
-	if (queue->news) {
-		/* Sleepers join the list before they take the lock to look, or under it. */
-		if (waitqueue_active(&queue->wait))
-			wake_up_interruptible_poll(&queue->wait, queue->news);
-		queue->news = 0;
-	}
-	if (core->deadline < queue->timer_at) {
-		queue->timer_at = core->deadline;
-		hrtimer_start(&queue->timer, ns_to_ktime(queue->timer_at), HRTIMER_MODE_ABS_SOFT);
-	}
-	rdgram_worker_arm(queue);
-	rdgram_transmit_unlock(queue);
-}
-
-static enum hrtimer_restart rdgram_queue_timer(struct hrtimer *timer)
-{
-	struct rdgram_queue *queue = container_of(timer, struct rdgram_queue, timer);
-
-	rdgram_queue_lock(queue);
-	queue->timer_at = RDGRAM_NEVER;
-	rdgram_core_expire(&queue->core);
-	if (queue->chunk_bytes && queue->core.now - queue->chunk_time > RDGRAM_CHUNK_IDLE_NS)
-		rdgram_chunks_drain(queue);
-	rdgram_queue_unlock(queue);
-	return HRTIMER_NORESTART;
-}
 
 static void rdgram_queue_orphaned(struct work_struct *work)
 {
@@ -74,9 +29,8 @@ struct rdgram_queue *rdgram_queue_create(void)
 	INIT_LIST_HEAD(&queue->sending);
 	for (i = 0; i < RDGRAM_CHUNK_ORDERS; i++)
 		INIT_LIST_HEAD(&queue->chunks[i]);
-	hrtimer_setup(&queue->timer, rdgram_queue_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
-	queue->timer_at = RDGRAM_NEVER;
 	INIT_WORK(&queue->orphaned, rdgram_queue_orphaned);
+	rdgram_progress_init(queue);
 	rdgram_worker_init(queue);
 	rdgram_faulters_init(queue);
 	return queue;
@@ -138,7 +92,7 @@ void rdgram_queue_shutdown(struct rdgram_queue *queue, bool died)
 {
 	mutex_lock(&queue->mutex);
 	if (!queue->shut)
-		rdgram_endpoints_close(queue, died);
+		rdgram_bindings_close(queue, died);
 	mutex_unlock(&queue->mutex);
 }
 
@@ -168,11 +122,7 @@ void rdgram_queue_release(struct rdgram_queue *queue)
 	if (queue->mm) {
 		rdgram_queue_shutdown(queue, true);
 		rdgram_registry_remove_queue(queue);
-		spin_lock_bh(&queue->lock);
-		queue->released = true;
-		spin_unlock_bh(&queue->lock);
-
-		hrtimer_cancel(&queue->timer);
+		rdgram_progress_stop(queue);
 		timer_delete_sync(&queue->tick);
 		cancel_work_sync(&queue->worker);
 		cancel_work_sync(&queue->orphaned);

@@ -20,19 +20,11 @@
 /* So many of a queue's page faults can be stuck before its others have to wait. */
 #define RDGRAM_FAULT_WORKERS	4
 
-enum rdgram_kind { RDGRAM_KIND_SEND, RDGRAM_KIND_RECV, RDGRAM_KIND_FLUSH, RDGRAM_NR_KINDS };
-
 /* An operation, and what only the host knows of it. */
 struct rdgram_request {
 	struct rdgram_op op;
-	struct list_head overflow;
-	void __user *buf;
-	struct iovec *iov;		/* instead of @buf */
 	void *copy;			/* of a send that is too long for @data */
-	u64 fault_at;			/* where in the buffer the last copy stopped */
-	u8 kind;
 	u8 refs;			/* the protocol's, and the overflow list's */
-	u8 faults;			/* in a row, with nothing copied */
 	bool blocking;			/* a flush, on its caller's stack */
 	u8 data[RDGRAM_INLINE_MAX];
 };
@@ -68,7 +60,7 @@ struct rdgram_rings {
 	u32 flags;
 	u64 position;			/* completions so far, with those in @overflow */
 	u64 reaped;			/* of those, up to @cq_head */
-	struct list_head overflow;
+	struct list_head overflow;	/* completions that wait for a slot */
 };
 
 /* Free objects of one size, linked through their first word. */
@@ -97,10 +89,10 @@ struct rdgram_queue {
 	struct rdgram_core core;
 	struct rdgram_rings rings;
 	struct rdgram_limit limits[RDGRAM_NR_KINDS];
-	struct rb_root endpoints;	/* by number */
+	struct rb_root bindings;	/* by number */
 
 	wait_queue_head_t wait;		/* for poll, enter and flush */
-	__poll_t news;			/* to wake @wait with; EPOLLMSG passes poll by */
+	__poll_t wakeups;		/* to wake @wait with; EPOLLMSG passes poll by */
 	u32 room_epoch;			/* the last that @wait was woken for */
 	bool woken;
 	u32 closures;			/* of endpoints */
@@ -109,17 +101,19 @@ struct rdgram_queue {
 
 	struct hrtimer timer;
 	u64 timer_at;
+	bool behind;			/* progress has left work for @catch_up */
+	struct work_struct catch_up;
 
-	struct list_head sending;	/* endpoints with packets for their link */
-	struct rdgram_endpoint *transmitting;
+	struct list_head sending;	/* bindings with packets for their link */
+	struct rdgram_binding *transmitting;
 	wait_queue_head_t idle;		/* for the end of a transmission or a copy */
 
 	bool copying;			/* a job has dropped the lock */
 	u32 copies;			/* such jobs that have ended */
 	bool entered;			/* since the last tick */
-	bool absent;			/* the owner does not enter, so the worker copies */
+	bool owner_absent;		/* it does not enter, so the worker copies */
 	bool ticking;
-	bool starved;			/* an allocation failed */
+	bool no_memory;			/* an allocation failed */
 	struct timer_list tick;
 	struct work_struct worker;
 	struct rdgram_faulter faulters[RDGRAM_FAULT_WORKERS];
@@ -158,15 +152,16 @@ struct rdgram_queue {
 	struct rdgram_ordered id;	/* in the registry */
 };
 
-struct rdgram_endpoint {
-	struct rdgram_ep ep;
+/* An endpoint, and what binds it to its queue and its link. */
+struct rdgram_binding {
+	struct rdgram_endpoint ep;
 	struct rdgram_link link;
 	struct rdgram_queue *queue;
 	struct rdgram_index_node by_number;
 	struct rdgram_ordered id;	/* in the registry */
-	struct list_head bookmarks;	/* of dumps; under the queue's lock */
 	struct sk_buff_head backlog;	/* for the link; under the queue's lock */
 	struct list_head sending_node;
+	struct list_head closing_node;
 	bool open;			/* the protocol knows it */
 	bool detached;			/* the link takes no more packets */
 	bool link_woke;			/* during this transmission */
@@ -178,19 +173,24 @@ static inline struct rdgram_queue *rdgram_queue_of(struct rdgram_core *core)
 	return container_of(core, struct rdgram_queue, core);
 }
 
-static inline struct rdgram_endpoint *rdgram_endpoint_of(struct rdgram_ep *ep)
+static inline struct rdgram_binding *rdgram_binding_of(struct rdgram_endpoint *ep)
 {
-	return container_of(ep, struct rdgram_endpoint, ep);
+	return container_of(ep, struct rdgram_binding, ep);
 }
 
-static inline struct rdgram_endpoint *rdgram_link_endpoint(struct rdgram_link *link)
+static inline struct rdgram_binding *rdgram_link_binding(struct rdgram_link *link)
 {
-	return container_of(link, struct rdgram_endpoint, link);
+	return container_of(link, struct rdgram_binding, link);
 }
 
 static inline struct rdgram_request *rdgram_request_of(struct rdgram_op *op)
 {
 	return container_of(op, struct rdgram_request, op);
+}
+
+static inline enum rdgram_kind rdgram_op_kind(const struct rdgram_op *op)
+{
+	return rdgram_opdefs[op->opcode].kind;
 }
 
 /* device.c */
@@ -205,23 +205,39 @@ int rdgram_queue_setup(struct rdgram_queue *queue, void __user *arg);
 void rdgram_queue_shutdown(struct rdgram_queue *queue, bool died);
 void rdgram_queue_release(struct rdgram_queue *queue);
 void rdgram_queue_put(struct rdgram_queue *queue);
-void rdgram_queue_unlock(struct rdgram_queue *queue) __releases(&queue->lock);
 
 static inline void rdgram_queue_lock(struct rdgram_queue *queue)
 	__acquires(&queue->lock)
 {
 	spin_lock_bh(&queue->lock);
-	queue->core.now = ktime_get_ns();
+	rdgram_core_begin(&queue->core, ktime_get_ns(), RDGRAM_STEPS);
 }
 
-/* Between two steps of a batch, let a softirq that is spinning with a packet go first. */
+static inline void rdgram_queue_unlock(struct rdgram_queue *queue)
+	__releases(&queue->lock)
+{
+	spin_unlock_bh(&queue->lock);
+}
+
+/* progress.c */
+void rdgram_progress_init(struct rdgram_queue *queue);
+void rdgram_progress_stop(struct rdgram_queue *queue);
+void rdgram_queue_progress(struct rdgram_queue *queue, int steps) __must_hold(&queue->lock);
+void rdgram_queue_relax(struct rdgram_queue *queue) __must_hold(&queue->lock);
+void rdgram_queue_settle(struct rdgram_queue *queue) __must_hold(&queue->lock);
+
+/* A softirq can bring many packets, so none of them takes up work that has been left over. */
+static inline int rdgram_softirq_steps(const struct rdgram_queue *queue)
+{
+	return unlikely(queue->behind) ? RDGRAM_NETBUF_STEPS : RDGRAM_STEPS;
+}
+
+/* Between two parts of a batch: relax if its steps are spent, or a softirq is spinning. */
 static inline void rdgram_queue_yield(struct rdgram_queue *queue)
 	__must_hold(&queue->lock)
 {
-	if (spin_is_contended(&queue->lock)) {
-		rdgram_queue_unlock(queue);
-		rdgram_queue_lock(queue);
-	}
+	if (unlikely(rdgram_spent(&queue->core) || spin_is_contended(&queue->lock)))
+		rdgram_queue_relax(queue);
 }
 
 /* rings.c: the first three sleep, and the others need the lock */
@@ -229,17 +245,11 @@ int rdgram_rings_create(struct rdgram_rings *rings, struct rdgram_setup *setup);
 void rdgram_rings_destroy(struct rdgram_queue *queue);
 int rdgram_rings_map(struct rdgram_queue *queue, struct vm_area_struct *vma);
 void rdgram_rings_reclaim(struct rdgram_queue *queue);
-void rdgram_rings_publish(struct rdgram_queue *queue);
+bool rdgram_rings_publish(struct rdgram_queue *queue, int steps);
 int rdgram_limit_check(struct rdgram_queue *queue, enum rdgram_kind kind);
 
-/* Count an operation before the protocol sees it, since it may complete at once. */
-static inline void rdgram_limit_add(struct rdgram_queue *queue, enum rdgram_kind kind, int n)
-{
-	queue->limits[kind].active += n;
-	queue->limits[kind].unreaped += n;
-}
-
 /* submit.c */
+int rdgram_submit_request(struct rdgram_queue *queue, struct rdgram_request *req);
 int rdgram_submit(struct rdgram_queue *queue) __acquires(&queue->lock);
 
 /* wait.c */
@@ -250,7 +260,7 @@ int rdgram_flush(struct rdgram_queue *queue, void __user *arg);
 __poll_t rdgram_poll_mask(struct rdgram_queue *queue);
 
 /* control.c */
-int rdgram_resolve(struct rdgram_queue *queue, u32 number, u64 handle, struct rdgram_ep **ep,
+int rdgram_resolve(struct rdgram_queue *queue, u32 number, u64 handle, struct rdgram_endpoint **ep,
 		   struct rdgram_peer **peer);
 int rdgram_control_endpoint(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg);
@@ -259,19 +269,19 @@ int rdgram_control_peer(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_discard(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_event(struct rdgram_queue *queue, void __user *arg);
 
-/* endpoint.c */
-int rdgram_endpoint_open(struct rdgram_queue *queue, void __user *arg);
-int rdgram_endpoint_close(struct rdgram_queue *queue, unsigned long number);
-void rdgram_endpoints_close(struct rdgram_queue *queue, bool died);
-struct rdgram_endpoint *rdgram_endpoint_find(struct rdgram_queue *queue, u32 number);
+/* binding.c */
+int rdgram_binding_open(struct rdgram_queue *queue, void __user *arg);
+int rdgram_binding_close(struct rdgram_queue *queue, unsigned long number);
+void rdgram_bindings_close(struct rdgram_queue *queue, bool died);
+struct rdgram_binding *rdgram_binding_find(struct rdgram_queue *queue, u32 number);
 
 /* transmit.c */
-void rdgram_transmit_unlock(struct rdgram_queue *queue) __releases(&queue->lock);
-void rdgram_transmit_detach(struct rdgram_endpoint *endpoint);
+bool rdgram_stage_transmit(struct rdgram_queue *queue, int steps) __must_hold(&queue->lock);
+void rdgram_transmit_detach(struct rdgram_binding *binding);
 
 /* copy.c */
-size_t rdgram_user_span(const struct rdgram_request *req, u64 at, size_t len, void __user **addr);
-size_t rdgram_user_read(struct rdgram_request *req, u64 at, void *to, size_t len);
+size_t rdgram_user_span(const struct rdgram_buffer *buffer, u64 at, size_t len, void __user **addr);
+size_t rdgram_user_read(struct rdgram_buffer *buffer, u64 at, void *to, size_t len);
 u32 rdgram_fill_size(const struct rdgram_job *job);
 void rdgram_copy_inline(struct rdgram_job *job);
 void rdgram_copy(struct rdgram_job *job);
@@ -285,7 +295,7 @@ void rdgram_work_quiesce(struct rdgram_queue *queue) __must_hold(&queue->lock);
 
 static inline bool rdgram_work_wanted(const struct rdgram_queue *queue)
 {
-	return !queue->copying && rdgram_job_pending(&queue->core);
+	return !queue->copying && rdgram_job_pending(&queue->core.jobs);
 }
 
 /* fault.c */

@@ -4,24 +4,27 @@
 
 void rdgram_link_receive_begin(struct rdgram_link *link)
 {
-	rdgram_queue_lock(rdgram_link_endpoint(link)->queue);
-	__release(&rdgram_link_endpoint(link)->queue->lock);
+	rdgram_queue_lock(rdgram_link_binding(link)->queue);
+	__release(&rdgram_link_binding(link)->queue->lock);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_receive_begin);
 
 void rdgram_link_receive_end(struct rdgram_link *link)
 {
-	__acquire(&rdgram_link_endpoint(link)->queue->lock);
-	rdgram_queue_unlock(rdgram_link_endpoint(link)->queue);
+	struct rdgram_queue *queue = rdgram_link_binding(link)->queue;
+
+	__acquire(&queue->lock);
+	rdgram_queue_progress(queue, rdgram_softirq_steps(queue));
+	rdgram_queue_unlock(queue);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_receive_end);
 
 void rdgram_link_receive(struct rdgram_link *link, struct sk_buff *skb,
 			 const struct rdgram_addr *from, bool ce)
 {
-	struct rdgram_endpoint *endpoint = rdgram_link_endpoint(link);
+	struct rdgram_binding *binding = rdgram_link_binding(link);
 	struct rdgram_input in = {
-		.buf = (struct rdgram_buf *)skb,
+		.buf = (struct rdgram_netbuf *)skb,
 		.size = skb->len,
 		.stride = skb_is_gso(skb) ? skb_shinfo(skb)->gso_size : skb->len,
 		.footprint = skb->truesize,
@@ -29,53 +32,55 @@ void rdgram_link_receive(struct rdgram_link *link, struct sk_buff *skb,
 		.from = *from,
 	};
 
-	lockdep_assert_held(&endpoint->queue->lock);
-	if (likely(endpoint->open))
-		rdgram_ep_input(&endpoint->ep, &in);
+	lockdep_assert_held(&binding->queue->lock);
+	if (likely(binding->open))
+		rdgram_endpoint_input(&binding->ep, &in);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_receive);
 
 void rdgram_link_unreachable(struct rdgram_link *link, const struct rdgram_addr *to, int status,
 			     const struct rdgram_wire_header *quote)
 {
-	struct rdgram_endpoint *endpoint = rdgram_link_endpoint(link);
+	struct rdgram_binding *binding = rdgram_link_binding(link);
 
-	rdgram_queue_lock(endpoint->queue);
-	if (endpoint->open)
-		rdgram_ep_unreachable(&endpoint->ep, to, status, quote);
-	rdgram_queue_unlock(endpoint->queue);
+	rdgram_queue_lock(binding->queue);
+	if (binding->open)
+		rdgram_endpoint_unreachable(&binding->ep, to, status, quote);
+	rdgram_queue_progress(binding->queue, rdgram_softirq_steps(binding->queue));
+	rdgram_queue_unlock(binding->queue);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_unreachable);
 
 void rdgram_link_drop(struct rdgram_link *link, enum rdgram_counter reason, u32 packets)
 {
-	struct rdgram_endpoint *endpoint = rdgram_link_endpoint(link);
+	struct rdgram_binding *binding = rdgram_link_binding(link);
 
-	spin_lock_bh(&endpoint->queue->lock);
-	rdgram_drop(&endpoint->ep, NULL, reason, packets);
-	spin_unlock_bh(&endpoint->queue->lock);
+	spin_lock_bh(&binding->queue->lock);
+	rdgram_drop(&binding->ep, NULL, reason, packets);
+	spin_unlock_bh(&binding->queue->lock);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_drop);
 
 void rdgram_link_fail(struct rdgram_link *link)
 {
-	struct rdgram_endpoint *endpoint = rdgram_link_endpoint(link);
+	struct rdgram_binding *binding = rdgram_link_binding(link);
 
-	rdgram_queue_lock(endpoint->queue);
-	endpoint->detached = true;
-	if (endpoint->open)
-		rdgram_ep_fail(&endpoint->ep, -ENODEV);
-	rdgram_queue_unlock(endpoint->queue);
-	rdgram_transmit_detach(endpoint);
+	rdgram_queue_lock(binding->queue);
+	binding->detached = true;
+	if (binding->open)
+		rdgram_endpoint_fail(&binding->ep, -ENODEV);
+	rdgram_queue_settle(binding->queue);
+	rdgram_queue_unlock(binding->queue);
+	rdgram_transmit_detach(binding);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_fail);
 
-void rdgram_host_buf_get(struct rdgram_buf *buf)
+void rdgram_host_netbuf_get(struct rdgram_netbuf *buf)
 {
 	skb_get((struct sk_buff *)buf);
 }
 
-void rdgram_host_buf_put(struct rdgram_buf *buf)
+void rdgram_host_netbuf_put(struct rdgram_netbuf *buf)
 {
 	consume_skb((struct sk_buff *)buf);
 }
@@ -101,7 +106,7 @@ static const void *rdgram_skb_peek_frags(const struct sk_buff *skb, u32 start, u
 	return scratch;
 }
 
-inline const void *rdgram_host_buf_peek(const struct rdgram_buf *buf, u32 start, u32 size,
+inline const void *rdgram_host_netbuf_peek(const struct rdgram_netbuf *buf, u32 start, u32 size,
 					void *scratch)
 {
 	const struct sk_buff *skb = (const struct sk_buff *)buf;

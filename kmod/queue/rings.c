@@ -48,10 +48,12 @@ static void rdgram_request_put(struct rdgram_queue *queue, struct rdgram_request
 
 void rdgram_rings_destroy(struct rdgram_queue *queue)
 {
-	struct rdgram_request *req, *next;
+	struct rdgram_completion *completion, *next;
 
-	list_for_each_entry_safe(req, next, &queue->rings.overflow, overflow)
-		rdgram_request_put(queue, req);
+	list_for_each_entry_safe(completion, next, &queue->rings.overflow, node) {
+		rdgram_request_put(queue, rdgram_request_of(completion->op));
+		cond_resched();
+	}
 	vfree(queue->rings.shared);
 	kvfree(queue->rings.kinds);
 }
@@ -112,7 +114,7 @@ static bool rdgram_limit_reached(const struct rdgram_limit *limit)
 static void rdgram_limit_relieve(struct rdgram_queue *queue, struct rdgram_limit *limit)
 {
 	if (unlikely(limit->room.state) && !rdgram_limit_reached(limit))
-		rdgram_room_free(&queue->core, &limit->room);
+		rdgram_room_free(&queue->core.rooms, &limit->room);
 }
 
 int rdgram_limit_check(struct rdgram_queue *queue, enum rdgram_kind kind)
@@ -122,11 +124,11 @@ int rdgram_limit_check(struct rdgram_queue *queue, enum rdgram_kind kind)
 	if (rdgram_limit_reached(limit))
 		rdgram_rings_reclaim(queue);
 	if (rdgram_limit_reached(limit)) {
-		rdgram_room_refuse(&queue->core, &limit->room);
+		rdgram_room_refuse(&queue->core.rooms, &limit->room);
 		return -EAGAIN;
 	}
 	if (unlikely(limit->room.state))
-		rdgram_room_use(&queue->core, &limit->room);
+		rdgram_room_use(&queue->core.rooms, &limit->room);
 	return 0;
 }
 
@@ -135,23 +137,25 @@ static bool rdgram_rings_full(const struct rdgram_rings *rings)
 	return rings->cq_tail - rings->cq_head == rings->cq_entries;
 }
 
-static void rdgram_rings_post(struct rdgram_rings *rings, const struct rdgram_request *req)
+static void rdgram_rings_post(struct rdgram_rings *rings,
+			      const struct rdgram_completion *completion)
 {
 	u32 slot = rings->cq_tail++ & (rings->cq_entries - 1);
+	const struct rdgram_op *op = completion->op;
 
-	rings->cqes[slot] = req->op.cqe;
-	rings->kinds[slot] = req->kind;
-	if (req->op.cqe.flags & RDGRAM_F_INLINE) {
+	rings->cqes[slot] = completion->cqe;
+	rings->kinds[slot] = rdgram_op_kind(op);
+	if (completion->cqe.flags & RDGRAM_F_INLINE) {
 		struct rdgram_inline *to = &rings->inlines[slot];
 
-		BUILD_BUG_ON(sizeof(to->data) != sizeof(req->data));
-		to->buf = (uintptr_t)req->buf;
-		to->len = req->op.copied;
-		memcpy(to->data, req->data, req->op.copied);
+		BUILD_BUG_ON(sizeof(to->data) != RDGRAM_INLINE_MAX);
+		to->buf = (uintptr_t)op->buffer.base;
+		to->len = op->buffer.copied;
+		memcpy(to->data, op->rx.data, op->buffer.copied);
 	}
 }
 
-/* Take note of what the process has reaped, and fill the slots that this frees. */
+/* Take note of what the process has reaped. */
 void rdgram_rings_reclaim(struct rdgram_queue *queue)
 {
 	struct rdgram_rings *rings = &queue->rings;
@@ -167,53 +171,66 @@ void rdgram_rings_reclaim(struct rdgram_queue *queue)
 		queue->limits[rings->kinds[rings->cq_head++ & (rings->cq_entries - 1)]].unreaped--;
 	for (kind = 0; kind < RDGRAM_NR_KINDS; kind++)
 		rdgram_limit_relieve(queue, &queue->limits[kind]);
-
-	while (!list_empty(&rings->overflow) && !rdgram_rings_full(rings)) {
-		struct rdgram_request *req;
-
-		req = list_first_entry(&rings->overflow, struct rdgram_request, overflow);
-		list_del(&req->overflow);
-		rdgram_rings_post(rings, req);
-		rdgram_request_put(queue, req);
-	}
 }
 
-void rdgram_host_complete(struct rdgram_core *core, struct rdgram_op *op)
+/* Fill free slots from the overflow list. Returns whether the steps ran out first. */
+static bool rdgram_rings_refill(struct rdgram_queue *queue, int steps)
 {
-	struct rdgram_request *req = rdgram_request_of(op);
+	struct rdgram_rings *rings = &queue->rings;
+	struct rdgram_completion *completion, *next;
+
+	list_for_each_entry_safe(completion, next, &rings->overflow, node) {
+		if (rdgram_rings_full(rings))
+			break;
+		if (!steps--)
+			return true;
+		list_del(&completion->node);
+		rdgram_rings_post(rings, completion);
+		rdgram_request_put(queue, rdgram_request_of(completion->op));
+	}
+	return false;
+}
+
+void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *completion)
+{
 	struct rdgram_queue *queue = rdgram_queue_of(core);
 	struct rdgram_rings *rings = &queue->rings;
+	struct rdgram_op *op = completion->op;
+	struct rdgram_request *req = rdgram_request_of(op);
 
-	trace_rdgram_complete(core, op);
+	trace_rdgram_complete(core, completion);
 	if (unlikely(req->blocking)) {
-		queue->news |= EPOLLMSG;
+		queue->wakeups |= EPOLLMSG;
 		return;
 	}
-	if (op->flags & RDGRAM_F_QUIET && !op->cqe.status) {
-		queue->limits[req->kind].unreaped--;
-		rdgram_limit_relieve(queue, &queue->limits[req->kind]);
+	if (op->flags & RDGRAM_F_QUIET && !completion->cqe.status) {
+		struct rdgram_limit *limit = &queue->limits[rdgram_op_kind(op)];
+
+		limit->unreaped--;
+		rdgram_limit_relieve(queue, limit);
 		return;
 	}
 	rings->position++;
 	if (unlikely(rdgram_rings_full(rings)))
 		rdgram_rings_reclaim(queue);
-	if (likely(!rdgram_rings_full(rings))) {
-		rdgram_rings_post(rings, req);
+	if (likely(!rdgram_rings_full(rings) && list_empty(&rings->overflow))) {
+		rdgram_rings_post(rings, completion);
 		return;
 	}
 	req->refs++;
-	list_add_tail(&req->overflow, &rings->overflow);
+	list_add_tail(&completion->node, &rings->overflow);
 }
 
 void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
 {
-	struct rdgram_request *req = rdgram_request_of(op);
 	struct rdgram_queue *queue = rdgram_queue_of(core);
+	struct rdgram_limit *limit = &queue->limits[rdgram_op_kind(op)];
+	struct rdgram_request *req = rdgram_request_of(op);
 
 	if (unlikely(req->blocking))
 		return;
-	queue->limits[req->kind].active--;
-	rdgram_limit_relieve(queue, &queue->limits[req->kind]);
+	limit->active--;
+	rdgram_limit_relieve(queue, limit);
 	rdgram_request_put(queue, req);
 }
 
@@ -237,7 +254,7 @@ static bool rdgram_rings_await_reaping(const struct rdgram_queue *queue)
 
 	if (!list_empty(&queue->rings.overflow))
 		return true;
-	for (kind = 0; queue->core.full && kind < RDGRAM_NR_KINDS; kind++)
+	for (kind = 0; queue->core.rooms.full && kind < RDGRAM_NR_KINDS; kind++)
 		if (queue->limits[kind].unreaped >= queue->limits[kind].max)
 			return true;
 	return false;
@@ -248,13 +265,13 @@ static void rdgram_rings_store(struct rdgram_queue *queue)
 	struct rdgram_rings *rings = &queue->rings;
 	u32 raised, flags = (rdgram_work_wanted(queue) ? RDGRAM_RING_NEED_ENTER : 0) |
 			    (rdgram_rings_await_reaping(queue) ? RDGRAM_RING_REAP_ENTER : 0) |
-			    (rdgram_event_pending(&queue->core) ? RDGRAM_RING_EVENT : 0);
+			    (rdgram_event_pending(&queue->core.events) ? RDGRAM_RING_EVENT : 0);
 
 	if (rings->cq_published != rings->cq_tail) {
 		rings->cq_published = rings->cq_tail;
 		/* The entries, and the data in their buffers, come first. */
 		smp_store_release(&rings->shared->cq_tail, rings->cq_tail);
-		queue->news |= EPOLLIN | EPOLLRDNORM;
+		queue->wakeups |= EPOLLIN | EPOLLRDNORM;
 	}
 	if (flags == rings->flags)
 		return;
@@ -263,14 +280,19 @@ static void rdgram_rings_store(struct rdgram_queue *queue)
 	/* An event is seen no sooner than the completions before it. */
 	smp_store_release(&rings->shared->flags, flags);
 	if (raised & RDGRAM_RING_NEED_ENTER)
-		queue->news |= EPOLLIN | EPOLLRDNORM;
+		queue->wakeups |= EPOLLIN | EPOLLRDNORM;
 	if (raised & RDGRAM_RING_EVENT)
-		queue->news |= EPOLLPRI;
+		queue->wakeups |= EPOLLPRI;
 }
 
-/* Show the process what is new, and note in queue->news whom to wake for it. */
-void rdgram_rings_publish(struct rdgram_queue *queue)
+/*
+ * Show the process what is new, and note in queue->wakeups whom to wake for it.
+ * Returns whether there are slots for more completions than there were @steps.
+ */
+bool rdgram_rings_publish(struct rdgram_queue *queue, int steps)
 {
+	bool left = false;
+
 	rdgram_rings_store(queue);
 	if (unlikely(queue->rings.flags & RDGRAM_RING_REAP_ENTER)) {
 		/*
@@ -279,10 +301,12 @@ void rdgram_rings_publish(struct rdgram_queue *queue)
 		 */
 		smp_mb();
 		rdgram_rings_reclaim(queue);
+		left = rdgram_rings_refill(queue, steps);
 		rdgram_rings_store(queue);
 	}
-	if (queue->room_epoch != queue->core.room_epoch) {
-		queue->room_epoch = queue->core.room_epoch;
-		queue->news |= EPOLLOUT | EPOLLWRNORM;
+	if (queue->room_epoch != queue->core.rooms.epoch) {
+		queue->room_epoch = queue->core.rooms.epoch;
+		queue->wakeups |= EPOLLOUT | EPOLLWRNORM;
 	}
+	return left;
 }

@@ -12,42 +12,6 @@
 /* A send up to this size is copied at once, and shares packets with its neighbours. */
 #define RDGRAM_COPY_MAX		2048
 
-#define RDGRAM_SEND_FLAGS \
-	(RDGRAM_F_TAGGED | RDGRAM_F_DATA | RDGRAM_F_IOVEC | RDGRAM_F_BUFFERED | RDGRAM_F_QUIET)
-#define RDGRAM_RECV_FLAGS \
-	(RDGRAM_F_TAGGED | RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_CLAIM | RDGRAM_F_DROP | \
-	 RDGRAM_F_INLINE)
-#define RDGRAM_PEEK_FLAGS	(RDGRAM_F_TAGGED | RDGRAM_F_WAIT | RDGRAM_F_CLAIM)
-
-static bool rdgram_sqe_valid(const struct rdgram_sqe *sqe)
-{
-	u16 flags = sqe->flags;
-
-	if (sqe->reserved || (!(flags & RDGRAM_F_TAGGED) && (sqe->tag || sqe->ignore)) ||
-	    (flags & RDGRAM_F_IOVEC && sqe->len > RDGRAM_IOV_MAX) || sqe->len > S64_MAX)
-		return false;
-
-	switch (sqe->opcode) {
-	case RDGRAM_OP_SEND:
-		return !(flags & ~RDGRAM_SEND_FLAGS) && !sqe->ignore &&
-		       (flags & RDGRAM_F_DATA || !sqe->data);
-	case RDGRAM_OP_RECV:
-		if (flags & RDGRAM_F_DROP && (sqe->buf || sqe->len || flags & RDGRAM_F_IOVEC))
-			return false;
-		if (flags & RDGRAM_F_INLINE &&
-		    flags & (RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_DROP))
-			return false;
-		return !(flags & ~RDGRAM_RECV_FLAGS) &&
-		       (flags & RDGRAM_F_CLAIM ? !(flags & RDGRAM_F_TAGGED) : !sqe->data);
-	case RDGRAM_OP_PEEK:
-		return !(flags & ~RDGRAM_PEEK_FLAGS) && !sqe->buf && !sqe->len && !sqe->data;
-	case RDGRAM_OP_CANCEL:
-		return !flags && !sqe->peer && !sqe->buf && !sqe->len && !sqe->data;
-	default:
-		return false;
-	}
-}
-
 static int rdgram_iovec_get(struct iovec *iov, const void __user *from, u32 i)
 {
 	struct compat_iovec compat;
@@ -61,24 +25,24 @@ static int rdgram_iovec_get(struct iovec *iov, const void __user *from, u32 i)
 	return 0;
 }
 
-/* import_iovec() would cut the total at 2 GiB. */
-static int rdgram_request_get_iovec(struct rdgram_request *req)
+/* buffer->len starts as the number of entries. import_iovec() would cut the total at 2 GiB. */
+static int rdgram_buffer_get_iovec(struct rdgram_buffer *buffer)
 {
-	u32 i, nr = req->op.len;
+	u32 i, nr = buffer->len;
 	u64 total = 0;
 
-	req->op.len = 0;
-	req->iov = kmalloc_array(nr, sizeof(*req->iov), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!req->iov)
+	buffer->len = 0;
+	buffer->iov = kmalloc_array(nr, sizeof(*buffer->iov), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!buffer->iov)
 		return -ENOMEM;
 	for (i = 0; i < nr; i++) {
-		if (rdgram_iovec_get(&req->iov[i], req->buf, i))
+		if (rdgram_iovec_get(&buffer->iov[i], buffer->base, i))
 			return -EFAULT;
-		if (req->iov[i].iov_len > S64_MAX - total)
+		if (buffer->iov[i].iov_len > S64_MAX - total)
 			return -EINVAL;
-		total += req->iov[i].iov_len;
+		total += buffer->iov[i].iov_len;
 	}
-	req->op.len = total;
+	buffer->len = total;
 	return 0;
 }
 
@@ -86,85 +50,92 @@ static int rdgram_request_get_iovec(struct rdgram_request *req)
 static int rdgram_request_get_data(struct rdgram_request *req)
 {
 	struct rdgram_op *op = &req->op;
+	u64 len = op->buffer.len;
 	void *to = req->data;
 
-	if (op->len > (op->flags & RDGRAM_F_BUFFERED ? RDGRAM_EAGER_MAX : RDGRAM_COPY_MAX))
+	if (len > (op->flags & RDGRAM_F_BUFFERED ? RDGRAM_EAGER_MAX : RDGRAM_COPY_MAX))
 		return 0;
-	if (op->len > sizeof(req->data)) {
-		req->copy = kvmalloc(op->len, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (len > sizeof(req->data)) {
+		req->copy = kvmalloc(len, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 		if (!req->copy)
 			return -ENOMEM;
 		to = req->copy;
 	}
 	op->tx.data = to;
-	return rdgram_user_read(req, 0, to, op->len) == op->len ? 0 : -EFAULT;
+	return rdgram_user_read(&op->buffer, 0, to, len) == len ? 0 : -EFAULT;
 }
 
 /* A bad pointer makes an operation that fails; anything else that is wrong, a refusal. */
 static int rdgram_request_prepare(struct rdgram_request *req, const struct rdgram_sqe *sqe)
 {
-	bool send = sqe->opcode == RDGRAM_OP_SEND;
+	struct rdgram_op *op = &req->op;
 	int err = 0;
 
 	if (!rdgram_sqe_valid(sqe))
 		return -EINVAL;
-	rdgram_op_init(&req->op, sqe);
-	req->buf = u64_to_user_ptr(sqe->buf);
-	req->kind = send ? RDGRAM_KIND_SEND : RDGRAM_KIND_RECV;
+	rdgram_op_init(op, sqe);
+	op->buffer.base = u64_to_user_ptr(sqe->buf);
 	/* Until it is accepted, its completion is where we keep whom it is for. */
-	req->op.cqe.endpoint = sqe->endpoint;
-	req->op.cqe.peer = sqe->peer;
+	op->result.cqe.endpoint = sqe->endpoint;
+	op->result.cqe.peer = sqe->peer;
 
 	if (sqe->flags & RDGRAM_F_INLINE)
-		req->op.rx.data = req->data;
+		op->rx.data = req->data;
 	if (sqe->flags & RDGRAM_F_IOVEC)
-		err = rdgram_request_get_iovec(req);
-	if (!err && send)
+		err = rdgram_buffer_get_iovec(&op->buffer);
+	if (!err && rdgram_opdefs[op->opcode].sends)
 		err = rdgram_request_get_data(req);
 	if (err != -EFAULT)
 		return err;
-	req->op.cqe.status = err;
+	op->result.cqe.status = err;
 	return 0;
 }
 
+static void rdgram_limit_add(struct rdgram_limit *limit, int n)
+{
+	limit->active += n;
+	limit->unreaped += n;
+}
+
 /* Takes @req only if it returns 0. */
-static int rdgram_submit_one(struct rdgram_queue *queue, struct rdgram_request *req)
+int rdgram_submit_request(struct rdgram_queue *queue, struct rdgram_request *req)
 {
 	struct rdgram_op *op = &req->op;
-	enum rdgram_kind kind = req->kind;
+	const struct rdgram_opdef *def = &rdgram_opdefs[op->opcode];
+	enum rdgram_kind kind = def->kind;
+	struct rdgram_endpoint *ep;
 	struct rdgram_peer *peer;
-	struct rdgram_ep *ep;
 	int err;
 
 	if (unlikely(queue->shut))
 		return -ESHUTDOWN;
-	err = rdgram_resolve(queue, op->cqe.endpoint, op->cqe.peer, &ep, &peer);
+	err = rdgram_resolve(queue, op->result.cqe.endpoint, op->result.cqe.peer, &ep, &peer);
 	if (err)
 		return err;
-	if (unlikely(op->cqe.opcode == RDGRAM_OP_CANCEL)) {
-		err = rdgram_recv_cancel(&queue->core, ep, op);
-		if (!err)
+	if (def->target == RDGRAM_TARGET_PEER && !peer)
+		return -ESTALE;
+	if (def->target == RDGRAM_TARGET_ENDPOINT && !ep)
+		return -EBADF;
+	if (unlikely(kind == RDGRAM_KIND_NONE || req->blocking)) {
+		err = rdgram_op_submit(&queue->core, ep, peer, op);
+		if (!err && !req->blocking)
 			rdgram_request_free(queue, req);
 		return err;
 	}
-	if (kind == RDGRAM_KIND_SEND && !peer)
-		return -ESTALE;
-	if (!ep)
-		return -EBADF;
 	err = rdgram_limit_check(queue, kind);
 	if (err)
 		return err;
 
-	rdgram_limit_add(queue, kind, 1);
-	err = kind == RDGRAM_KIND_SEND ? rdgram_send_submit(peer, op) :
-					 rdgram_recv_submit(ep, peer, op);
+	/* It is counted before the protocol sees it, since it may complete at once. */
+	rdgram_limit_add(&queue->limits[kind], 1);
+	err = rdgram_op_submit(&queue->core, ep, peer, op);
 	if (err)
-		rdgram_limit_add(queue, kind, -1);
+		rdgram_limit_add(&queue->limits[kind], -1);
 	return err;
 }
 
-/* See a long search through, leaving the lock and the processor to others between its slices. */
-static int rdgram_submit_search(struct rdgram_queue *queue, struct rdgram_request *req)
+/* See a long submission through, a slice at a time. */
+static int rdgram_submit_slices(struct rdgram_queue *queue, struct rdgram_request *req)
 	__must_hold(&queue->lock)
 {
 	int err;
@@ -172,10 +143,8 @@ static int rdgram_submit_search(struct rdgram_queue *queue, struct rdgram_reques
 	do {
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		rdgram_queue_unlock(queue);
-		cond_resched();
-		rdgram_queue_lock(queue);
-		err = rdgram_submit_one(queue, req);
+		rdgram_queue_relax(queue);
+		err = rdgram_submit_request(queue, req);
 	} while (err == -EINPROGRESS);
 	return err;
 }
@@ -187,8 +156,7 @@ static bool rdgram_submit_may_overdraw(const struct rdgram_queue *queue)
 }
 
 /* An entry that finds no memory is refused, and is the @first of its batch when tried again. */
-static struct rdgram_request *rdgram_submit_request(struct rdgram_queue *queue, u8 opcode,
-						    bool first)
+static struct rdgram_request *rdgram_submit_alloc(struct rdgram_queue *queue, u8 opcode, bool first)
 {
 	if (unlikely(first && opcode == RDGRAM_OP_CANCEL))
 		return &queue->cancel;
@@ -210,7 +178,7 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 
 		/* From here on only our copy is read. */
 		barrier_data(&sqe);
-		reqs[made] = rdgram_submit_request(queue, sqe.opcode, !made);
+		reqs[made] = rdgram_submit_alloc(queue, sqe.opcode, !made);
 		err = reqs[made] ? rdgram_request_prepare(reqs[made++], &sqe) : -ENOMEM;
 		good += !err;
 	}
@@ -218,11 +186,11 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 	rdgram_queue_lock(queue);
 	for (i = 0; i < good; i++) {
 		/* Sends stay together, to share packets. */
-		if (reqs[i]->kind == RDGRAM_KIND_RECV)
+		if (rdgram_op_kind(&reqs[i]->op) != RDGRAM_KIND_SEND)
 			rdgram_queue_yield(queue);
-		refusal = rdgram_submit_one(queue, reqs[i]);
+		refusal = rdgram_submit_request(queue, reqs[i]);
 		if (unlikely(refusal == -EINPROGRESS))
-			refusal = rdgram_submit_search(queue, reqs[i]);
+			refusal = rdgram_submit_slices(queue, reqs[i]);
 		if (refusal) {
 			err = refusal;
 			break;
@@ -257,6 +225,7 @@ int rdgram_submit(struct rdgram_queue *queue)
 						       RDGRAM_SUBMIT_BATCH));
 		if (err || rings->sq_head == tail)
 			break;
+		rdgram_queue_progress(queue, RDGRAM_STEPS);
 		rdgram_queue_unlock(queue);
 		cond_resched();
 	}

@@ -9,13 +9,13 @@
 #include "../admin/trace.h"
 #include "queue.h"
 
-/* A local device delivers only once bottom halves are on again, and has a backlog limit. */
-#define RDGRAM_TRANSMIT_BATCH	64
-#define RDGRAM_PAUSED_BACKLOG	4096
+/* At so many skbs an endpoint builds no more. Only close notices and replies go past that. */
+#define RDGRAM_BACKLOG_PAUSE	256
+#define RDGRAM_BACKLOG_MAX	4096
 #define RDGRAM_DETACH_WAIT	(HZ / 20)
 
 struct rdgram_skb_cb {
-	struct rdgram_path *path;
+	struct rdgram_dest *dest;
 	bool ecn;
 };
 
@@ -33,17 +33,17 @@ static struct sk_buff *rdgram_skb_alloc(u32 size)
 	return skb;
 }
 
-struct rdgram_buf *rdgram_host_buf_alloc(struct rdgram_core *core, u32 size, u8 **data)
+struct rdgram_netbuf *rdgram_host_netbuf_alloc(struct rdgram_core *core, u32 size, u8 **data)
 {
 	struct sk_buff *skb = rdgram_skb_alloc(size);
 
 	if (skb)
 		*data = skb->data;
-	return (struct rdgram_buf *)skb;
+	return (struct rdgram_netbuf *)skb;
 }
 
-struct rdgram_buf *rdgram_host_buf_share(struct rdgram_core *core, struct rdgram_chunk *chunk,
-					 u32 start, u32 size)
+struct rdgram_netbuf *rdgram_host_netbuf_share(struct rdgram_core *core, struct rdgram_chunk *chunk,
+					       u32 start, u32 size)
 {
 	struct page *page = rdgram_chunk_page(chunk);
 	struct sk_buff *skb = rdgram_skb_alloc(0);
@@ -52,37 +52,39 @@ struct rdgram_buf *rdgram_host_buf_share(struct rdgram_core *core, struct rdgram
 		get_page(page);
 		skb_add_rx_frag(skb, 0, page, start, size, size);
 	}
-	return (struct rdgram_buf *)skb;
+	return (struct rdgram_netbuf *)skb;
 }
 
-static void rdgram_transmit_schedule(struct rdgram_endpoint *endpoint)
+static void rdgram_transmit_schedule(struct rdgram_binding *binding)
 {
-	if (list_empty(&endpoint->sending_node) && !endpoint->ep.paused &&
-	    !skb_queue_empty(&endpoint->backlog))
-		list_add_tail(&endpoint->sending_node, &endpoint->queue->sending);
+	if (list_empty(&binding->sending_node) && binding->ep.pause != RDGRAM_PAUSE_LINK &&
+	    !skb_queue_empty(&binding->backlog))
+		list_add_tail(&binding->sending_node, &binding->queue->sending);
 }
 
-void rdgram_host_transmit(struct rdgram_ep *ep, struct rdgram_path *path, struct rdgram_buf *buf,
-			  u32 size, u32 stride, bool ecn)
+void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
+			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn)
 {
-	struct rdgram_endpoint *endpoint = rdgram_endpoint_of(ep);
+	struct rdgram_binding *binding = rdgram_binding_of(ep);
 	struct sk_buff *skb = (struct sk_buff *)buf;
 
-	trace_rdgram_transmit(ep, &path->to, size, stride);
+	trace_rdgram_transmit(ep, &dest->to, size, stride);
 	if (!skb_is_nonlinear(skb))
 		__skb_put(skb, size);
 	if (size > stride)
 		skb_shinfo(skb)->gso_size = stride;
-	if (unlikely(ep->paused && skb_queue_len(&endpoint->backlog) >= RDGRAM_PAUSED_BACKLOG)) {
+	if (unlikely(skb_queue_len(&binding->backlog) >= RDGRAM_BACKLOG_MAX)) {
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_LINK, rdgram_skb_packets(skb));
 		kfree_skb(skb);
 		return;
 	}
-	refcount_inc(&path->refs);
-	rdgram_skb_cb(skb)->path = path;
+	if (unlikely(skb_queue_len(&binding->backlog) >= RDGRAM_BACKLOG_PAUSE) && !ep->pause)
+		rdgram_endpoint_set_pause(ep, RDGRAM_PAUSE_BACKLOG);
+	refcount_inc(&dest->refs);
+	rdgram_skb_cb(skb)->dest = dest;
 	rdgram_skb_cb(skb)->ecn = ecn;
-	__skb_queue_tail(&endpoint->backlog, skb);
-	rdgram_transmit_schedule(endpoint);
+	__skb_queue_tail(&binding->backlog, skb);
+	rdgram_transmit_schedule(binding);
 }
 
 /* Leaves in @batch what the link had no room for. */
@@ -94,145 +96,172 @@ static void rdgram_transmit_batch(struct rdgram_link *link, struct sk_buff_head 
 		struct rdgram_skb_cb cb = *rdgram_skb_cb(skb);
 
 		memset(skb->cb, 0, sizeof(cb));
-		if (link->ops->xmit(cb.path, skb, cb.ecn, !skb_queue_empty(batch))) {
+		if (link->ops->xmit(cb.dest, skb, cb.ecn, !skb_queue_empty(batch))) {
 			*rdgram_skb_cb(skb) = cb;
 			__skb_queue_head(batch, skb);
 			return;
 		}
-		rdgram_path_put(cb.path);
+		rdgram_dest_put(cb.dest);
 	}
 }
 
-static void rdgram_transmit_endpoint(struct rdgram_queue *queue, struct rdgram_endpoint *endpoint)
+/* Pause or resume the endpoint, now that its link has room again or has taken some. */
+static void rdgram_transmit_resume(struct rdgram_binding *binding)
+{
+	bool full = skb_queue_len(&binding->backlog) >= RDGRAM_BACKLOG_PAUSE;
+
+	rdgram_endpoint_set_pause(&binding->ep, full ? RDGRAM_PAUSE_BACKLOG : RDGRAM_PAUSE_NONE);
+}
+
+/* Returns what is left of @steps. */
+static int rdgram_transmit_binding(struct rdgram_queue *queue, struct rdgram_binding *binding,
+				   int steps)
 	__must_hold(&queue->lock)
 {
-	struct sk_buff_head batch, *backlog = &endpoint->backlog;
+	struct sk_buff_head batch, *backlog = &binding->backlog;
+	struct sk_buff *skb;
 
 	__skb_queue_head_init(&batch);
-	while (skb_queue_len(&batch) < RDGRAM_TRANSMIT_BATCH && !skb_queue_empty(backlog))
-		__skb_queue_tail(&batch, __skb_dequeue(backlog));
-	list_del_init(&endpoint->sending_node);
-	endpoint->link_woke = false;
-	queue->transmitting = endpoint;
+	while (steps > 0 && (skb = __skb_dequeue(backlog))) {
+		steps -= RDGRAM_NETBUF_STEPS + rdgram_skb_packets(skb);
+		__skb_queue_tail(&batch, skb);
+	}
+	list_del_init(&binding->sending_node);
+	binding->link_woke = false;
+	queue->transmitting = binding;
 
 	spin_unlock(&queue->lock);
-	rdgram_transmit_batch(&endpoint->link, &batch);
+	rdgram_transmit_batch(&binding->link, &batch);
 	spin_lock(&queue->lock);
 
 	queue->transmitting = NULL;
 	if (unlikely(!skb_queue_empty(&batch))) {
 		skb_queue_splice(&batch, backlog);
-		list_del_init(&endpoint->sending_node);
+		list_del_init(&binding->sending_node);
 		/* The link may have made room again while we were getting the lock. */
-		endpoint->ep.paused = !endpoint->link_woke;
+		if (!binding->link_woke)
+			rdgram_endpoint_set_pause(&binding->ep, RDGRAM_PAUSE_LINK);
+	} else if (unlikely(binding->ep.pause)) {
+		rdgram_transmit_resume(binding);
+		queue->behind = true;
 	}
-	rdgram_transmit_schedule(endpoint);
+	rdgram_transmit_schedule(binding);
 	/* rdgram_transmit_detach() joins the list under the lock. */
 	if (unlikely(waitqueue_active(&queue->idle)))
 		wake_up_all(&queue->idle);
+	return steps;
 }
 
-/* The caller's reference keeps the queue, and queue->transmitting the endpoint. */
-void rdgram_transmit_unlock(struct rdgram_queue *queue)
-	__releases(&queue->lock)
+/*
+ * Drops the lock meanwhile, when the caller's reference keeps the queue, and
+ * queue->transmitting the endpoint. Returns whether the steps ran out.
+ */
+bool rdgram_stage_transmit(struct rdgram_queue *queue, int steps)
+	__must_hold(&queue->lock)
 {
+	struct rdgram_binding *binding;
+
 	while (!list_empty(&queue->sending) && !queue->transmitting) {
-		rdgram_transmit_endpoint(queue, list_first_entry(&queue->sending,
-								 struct rdgram_endpoint,
-								 sending_node));
-		if (list_empty(&queue->sending))
-			break;
-		spin_unlock_bh(&queue->lock);
-		spin_lock_bh(&queue->lock);
+		if (steps <= 0)
+			return true;
+		binding = list_first_entry(&queue->sending, struct rdgram_binding, sending_node);
+		steps = rdgram_transmit_binding(queue, binding, steps);
 	}
-	spin_unlock_bh(&queue->lock);
+	return false;
 }
 
-static void rdgram_transmit_drop(struct rdgram_endpoint *endpoint, struct sk_buff *skb)
+static void rdgram_transmit_drop(struct rdgram_binding *binding, struct sk_buff *skb)
 {
-	rdgram_drop(&endpoint->ep, NULL, RDGRAM_C_DROP_LINK, rdgram_skb_packets(skb));
-	rdgram_path_put(rdgram_skb_cb(skb)->path);
+	rdgram_drop(&binding->ep, NULL, RDGRAM_C_DROP_LINK, rdgram_skb_packets(skb));
+	rdgram_dest_put(rdgram_skb_cb(skb)->dest);
 	kfree_skb(skb);
 }
 
 /* Close notices must not wait behind the data of sends that are cancelled anyway. */
-static void rdgram_transmit_shed(struct rdgram_endpoint *endpoint)
+static void rdgram_transmit_shed(struct rdgram_binding *binding)
 {
 	struct sk_buff *skb, *next;
 
-	skb_queue_walk_safe(&endpoint->backlog, skb, next) {
-		if (rdgram_skb_is_notice(skb))
+	skb_queue_walk_safe(&binding->backlog, skb, next) {
+		if (rdgram_skb_is_unnumbered(skb))
 			continue;
-		__skb_unlink(skb, &endpoint->backlog);
-		rdgram_transmit_drop(endpoint, skb);
+		__skb_unlink(skb, &binding->backlog);
+		rdgram_transmit_drop(binding, skb);
 	}
-	endpoint->ep.paused = false;
-	rdgram_transmit_schedule(endpoint);
+	rdgram_transmit_resume(binding);
+	rdgram_transmit_schedule(binding);
 }
 
 /*
  * Give the link a moment to take what is left, such as close notices, and then
  * never call its xmit again. The protocol must be done with the endpoint.
  */
-void rdgram_transmit_detach(struct rdgram_endpoint *endpoint)
+void rdgram_transmit_detach(struct rdgram_binding *binding)
 {
-	struct rdgram_queue *queue = endpoint->queue;
+	struct rdgram_queue *queue = binding->queue;
 	long patience = RDGRAM_DETACH_WAIT;
 	struct sk_buff *skb;
 	DEFINE_WAIT(wait);
 
-	spin_lock_bh(&queue->lock);
-	while (queue->transmitting == endpoint ||
-	       (patience && !endpoint->detached && !skb_queue_empty(&endpoint->backlog))) {
-		if (endpoint->ep.paused) {
-			rdgram_transmit_shed(endpoint);
-			if (skb_queue_empty(&endpoint->backlog))
+	rdgram_queue_lock(queue);
+	while (queue->transmitting == binding ||
+	       (patience && !binding->detached && !skb_queue_empty(&binding->backlog))) {
+		if (binding->ep.pause == RDGRAM_PAUSE_LINK) {
+			rdgram_transmit_shed(binding);
+			if (skb_queue_empty(&binding->backlog))
+				continue;
+		}
+		if (!list_empty(&binding->sending_node) && !queue->transmitting) {
+			rdgram_queue_relax(queue);
+			if (binding->ep.pause != RDGRAM_PAUSE_LINK)
 				continue;
 		}
 		prepare_to_wait(&queue->idle, &wait, TASK_UNINTERRUPTIBLE);
-		rdgram_transmit_unlock(queue);
+		rdgram_queue_unlock(queue);
 		patience = schedule_timeout(patience ?: 1);
 		finish_wait(&queue->idle, &wait);
-		spin_lock_bh(&queue->lock);
+		rdgram_queue_lock(queue);
 	}
-	endpoint->detached = true;
-	list_del_init(&endpoint->sending_node);
-	while ((skb = __skb_dequeue(&endpoint->backlog)))
-		rdgram_transmit_drop(endpoint, skb);
-	spin_unlock_bh(&queue->lock);
+	binding->detached = true;
+	list_del_init(&binding->sending_node);
+	while ((skb = __skb_dequeue(&binding->backlog)))
+		rdgram_transmit_drop(binding, skb);
+	rdgram_queue_unlock(queue);
 }
 
 void rdgram_link_wake(struct rdgram_link *link)
 {
-	struct rdgram_endpoint *endpoint = rdgram_link_endpoint(link);
+	struct rdgram_binding *binding = rdgram_link_binding(link);
 
-	rdgram_queue_lock(endpoint->queue);
-	endpoint->link_woke = true;
-	if (endpoint->ep.paused)
-		rdgram_ep_resume(&endpoint->ep);
-	rdgram_transmit_schedule(endpoint);
-	rdgram_queue_unlock(endpoint->queue);
+	rdgram_queue_lock(binding->queue);
+	binding->link_woke = true;
+	if (binding->ep.pause == RDGRAM_PAUSE_LINK)
+		rdgram_transmit_resume(binding);
+	rdgram_transmit_schedule(binding);
+	rdgram_queue_progress(binding->queue, rdgram_softirq_steps(binding->queue));
+	rdgram_queue_unlock(binding->queue);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_wake);
 
-struct rdgram_path *rdgram_host_path_create(struct rdgram_ep *ep, const struct rdgram_addr *to,
-					    const struct rdgram_buf *cause)
+struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
+					    const struct rdgram_addr *to,
+					    const struct rdgram_netbuf *cause)
 {
-	struct rdgram_endpoint *endpoint = rdgram_endpoint_of(ep);
-	struct mem_cgroup *old = set_active_memcg(endpoint->queue->memcg);
-	struct rdgram_path *path;
+	struct rdgram_binding *binding = rdgram_binding_of(ep);
+	struct mem_cgroup *old = set_active_memcg(binding->queue->memcg);
+	struct rdgram_dest *dest;
 
-	path = endpoint->link.ops->path_create(&endpoint->link, to, (const struct sk_buff *)cause);
+	dest = binding->link.ops->dest_create(&binding->link, to, (const struct sk_buff *)cause);
 	set_active_memcg(old);
-	return path;
+	return dest;
 }
 
-void rdgram_host_path_put(struct rdgram_path *path)
+void rdgram_host_dest_put(struct rdgram_dest *dest)
 {
-	rdgram_path_put(path);
+	rdgram_dest_put(dest);
 }
 
-u32 rdgram_host_path_mtu(const struct rdgram_path *path)
+u32 rdgram_host_dest_mtu(const struct rdgram_dest *dest)
 {
-	return READ_ONCE(path->mtu);
+	return READ_ONCE(dest->mtu);
 }

@@ -19,17 +19,16 @@ struct rdgram_waiter {
 
 static u32 rdgram_ready(struct rdgram_queue *queue)
 {
-	rdgram_rings_reclaim(queue);
 	return (queue->rings.cq_head != queue->rings.cq_tail ? RDGRAM_READY_COMPLETION : 0) |
-	       (rdgram_event_pending(&queue->core) ? RDGRAM_READY_EVENT : 0) |
-	       (queue->core.full ? 0 : RDGRAM_READY_ROOM);
+	       (rdgram_event_pending(&queue->core.events) ? RDGRAM_READY_EVENT : 0) |
+	       (queue->core.rooms.full ? 0 : RDGRAM_READY_ROOM);
 }
 
 /* Returns 0 to go on waiting, and otherwise 1 or an error. */
 static int rdgram_waiter_check(struct rdgram_queue *queue, struct rdgram_waiter *waiter)
 {
 	if (waiter->flush)
-		return waiter->flush->reported;
+		return rdgram_op_reported(waiter->flush);
 	if (queue->shut)
 		return -ESHUTDOWN;
 	waiter->ready = (rdgram_ready(queue) & waiter->mask) |
@@ -57,9 +56,10 @@ static void rdgram_attend(struct rdgram_queue *queue)
 	__must_hold(&queue->lock)
 {
 	queue->entered = true;
-	queue->absent = false;
+	queue->owner_absent = false;
 	rdgram_rings_reclaim(queue);
 	rdgram_work(queue);
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 }
 
 static int rdgram_wait(struct rdgram_queue *queue, struct rdgram_waiter *waiter, u64 deadline)
@@ -71,7 +71,6 @@ static int rdgram_wait(struct rdgram_queue *queue, struct rdgram_waiter *waiter,
 
 	for (;;) {
 		rdgram_attend(queue);
-		rdgram_core_run(&queue->core);
 		ret = rdgram_waiter_check(queue, waiter);
 		if (ret)
 			return min(ret, 0);
@@ -81,7 +80,7 @@ static int rdgram_wait(struct rdgram_queue *queue, struct rdgram_waiter *waiter,
 		if (signal_pending(current))
 			return -ERESTARTNOHAND;
 
-		if (rdgram_work_wanted(queue)) {
+		if (rdgram_work_wanted(queue) || queue->behind) {
 			rdgram_queue_unlock(queue);
 			cond_resched();
 		} else {
@@ -149,7 +148,8 @@ int rdgram_wake(struct rdgram_queue *queue)
 {
 	rdgram_queue_lock(queue);
 	queue->woken = true;
-	queue->news |= EPOLLIN | EPOLLRDNORM;
+	queue->wakeups |= EPOLLIN | EPOLLRDNORM;
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 	return 0;
 }
@@ -160,6 +160,8 @@ __poll_t rdgram_poll_mask(struct rdgram_queue *queue)
 	u32 ready;
 
 	rdgram_queue_lock(queue);
+	rdgram_rings_reclaim(queue);
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	ready = rdgram_ready(queue);
 	if (ready & RDGRAM_READY_COMPLETION || queue->woken || rdgram_work_wanted(queue))
 		mask |= EPOLLIN | EPOLLRDNORM;
@@ -173,24 +175,19 @@ __poll_t rdgram_poll_mask(struct rdgram_queue *queue)
 	return mask;
 }
 
-static int rdgram_flush_begin(struct rdgram_queue *queue, struct rdgram_flush *flush,
+static int rdgram_flush_begin(struct rdgram_queue *queue, const struct rdgram_flush *flush,
 			      struct rdgram_request *req)
 {
-	const struct rdgram_sqe sqe = { .opcode = RDGRAM_OP_FLUSH, .cookie = flush->cookie };
-	struct rdgram_peer *peer;
-	struct rdgram_ep *ep;
-	int err = rdgram_resolve(queue, flush->endpoint, flush->peer, &ep, &peer);
+	const struct rdgram_sqe sqe = {
+		.opcode = RDGRAM_OP_FLUSH,
+		.cookie = flush->cookie,
+		.data = flush->mark,
+	};
 
-	if (!err && !req->blocking)
-		err = rdgram_limit_check(queue, RDGRAM_KIND_FLUSH);
-	if (err)
-		return err;
-	if (!req->blocking)
-		rdgram_limit_add(queue, RDGRAM_KIND_FLUSH, 1);
 	rdgram_op_init(&req->op, &sqe);
-	req->kind = RDGRAM_KIND_FLUSH;
-	rdgram_flush_submit(&queue->core, ep, peer, &req->op, flush->mark);
-	return 0;
+	req->op.result.cqe.endpoint = flush->endpoint;
+	req->op.result.cqe.peer = flush->peer;
+	return rdgram_submit_request(queue, req);
 }
 
 static int rdgram_flush_async(struct rdgram_queue *queue, struct rdgram_flush *flush)
@@ -204,6 +201,7 @@ static int rdgram_flush_async(struct rdgram_queue *queue, struct rdgram_flush *f
 	err = rdgram_flush_begin(queue, flush, req);
 	if (err)
 		rdgram_request_free(queue, req);
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 	return err;
 }
@@ -217,10 +215,10 @@ static int rdgram_flush_blocking(struct rdgram_queue *queue, struct rdgram_flush
 	rdgram_queue_lock(queue);
 	err = rdgram_flush_begin(queue, flush, &req);
 	if (!err) {
-		err = rdgram_wait(queue, &waiter, flush->deadline) ?: req.op.cqe.status;
+		err = rdgram_wait(queue, &waiter, flush->deadline) ?: req.op.result.cqe.status;
 		rdgram_flush_withdraw(&queue->core, &req.op);
 		/* A send that is over may still be in another thread's copy. */
-		if (req.op.reported)
+		if (rdgram_op_reported(&req.op))
 			rdgram_work_quiesce(queue);
 	}
 	rdgram_queue_unlock(queue);

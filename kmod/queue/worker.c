@@ -13,7 +13,7 @@
 #define RDGRAM_INLINE_BATCH	64
 #define RDGRAM_WORK_ROUNDS	32
 #define RDGRAM_BUSY_ROUNDS	4
-#define RDGRAM_STARVED_TICK	(HZ / 50)
+#define RDGRAM_NO_MEMORY_TICK	(HZ / 50)
 
 struct workqueue_struct *rdgram_wq;
 
@@ -28,6 +28,7 @@ static void rdgram_work_unlocked(struct rdgram_queue *queue, struct rdgram_job *
 	if (job->type == RDGRAM_JOB_FILL)
 		job->chunk = rdgram_chunk_reuse(queue, rdgram_fill_size(job));
 	queue->copying = true;
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 
 	rdgram_copy(job);
@@ -35,7 +36,7 @@ static void rdgram_work_unlocked(struct rdgram_queue *queue, struct rdgram_job *
 	rdgram_queue_lock(queue);
 	queue->copying = false;
 	queue->copies++;
-	queue->starved |= job->status == -ENOMEM;
+	queue->no_memory |= job->status == -ENOMEM;
 	/* rdgram_work_quiesce() joins the list under the lock, and looks again under it. */
 	if (unlikely(waitqueue_active(&queue->idle)))
 		wake_up_all(&queue->idle);
@@ -56,7 +57,7 @@ void rdgram_work(struct rdgram_queue *queue)
 		 * behind bulk copies, and its next receives save the stash.
 		 */
 		if (queue->rings.position != position &&
-		    (rounds >= RDGRAM_BUSY_ROUNDS || list_empty(&queue->core.jobs)))
+		    (rounds >= RDGRAM_BUSY_ROUNDS || list_empty(&queue->core.jobs.peers)))
 			break;
 		if (!rdgram_job_begin(&queue->core, &job))
 			break;
@@ -70,9 +71,7 @@ void rdgram_work(struct rdgram_queue *queue)
 		}
 		rdgram_job_end(&queue->core, &job);
 		if (inlined == RDGRAM_INLINE_BATCH || need_resched()) {
-			rdgram_queue_unlock(queue);
-			cond_resched();
-			rdgram_queue_lock(queue);
+			rdgram_queue_relax(queue);
 			inlined = 0;
 			rounds++;
 		}
@@ -90,7 +89,6 @@ void rdgram_work_quiesce(struct rdgram_queue *queue)
 	u32 copies = queue->copies;
 	DEFINE_WAIT(wait);
 
-	rdgram_core_run(&queue->core);
 	while (queue->copying && queue->copies == copies) {
 		prepare_to_wait(&queue->idle, &wait, TASK_UNINTERRUPTIBLE);
 		rdgram_queue_unlock(queue);
@@ -112,13 +110,14 @@ static void rdgram_worker(struct work_struct *work)
 	old = set_active_memcg(queue->memcg);
 
 	rdgram_queue_lock(queue);
-	if (queue->starved) {
-		queue->starved = false;
+	if (queue->no_memory) {
+		queue->no_memory = false;
 		rdgram_queue_unlock(queue);
 		rdgram_memory_reclaim();
 		rdgram_queue_lock(queue);
 	}
 	rdgram_work(queue);
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 
 	set_active_memcg(old);
@@ -133,31 +132,32 @@ static void rdgram_tick(struct timer_list *timer)
 
 	rdgram_queue_lock(queue);
 	queue->ticking = false;
-	rdgram_job_retry(&queue->core);
+	rdgram_job_retry(&queue->core.jobs);
 	if (!queue->entered && rdgram_work_wanted(queue))
-		queue->absent = true;
+		queue->owner_absent = true;
 	queue->entered = false;
-	if (queue->starved && !queue->released)
+	if (queue->no_memory && !queue->released)
 		queue_work(rdgram_wq, &queue->worker);
+	rdgram_queue_progress(queue, rdgram_softirq_steps(queue));
 	rdgram_queue_unlock(queue);
 }
 
 /* See to it that whatever waits will be done, even if the owner never comes. */
 void rdgram_worker_arm(struct rdgram_queue *queue)
 {
-	bool tick = rdgram_job_deferred(&queue->core) || queue->starved;
+	bool tick = rdgram_job_deferred(&queue->core.jobs) || queue->no_memory;
 
 	if (rdgram_work_wanted(queue)) {
-		if (queue->absent)
+		if (queue->owner_absent)
 			queue_work(rdgram_wq, &queue->worker);
 		else
 			tick = true;
 	}
-	if (unlikely(!list_empty(&queue->core.faults)) && !rdgram_faulters_start(queue))
+	if (unlikely(rdgram_fault_pending(&queue->core.jobs)) && !rdgram_faulters_start(queue))
 		tick = true;
 	if (tick && !queue->ticking && !queue->shut) {
 		queue->ticking = true;
-		mod_timer(&queue->tick, jiffies + (queue->starved ? RDGRAM_STARVED_TICK : 1));
+		mod_timer(&queue->tick, jiffies + (queue->no_memory ? RDGRAM_NO_MEMORY_TICK : 1));
 	}
 }
 

@@ -18,8 +18,8 @@ static void fix_header(struct rdgram_wire_header *header, u32 size, u8 flags,
 	if (flags & FIX_LENGTH)
 		header->len = cpu_to_be16(size);
 	if (flags & FIX_CONV)
-		header->conv = cpu_to_be64(header->type == RDGRAM_PKT_RESET ? peer->out_conv :
-									      peer->by_conv.k1);
+		header->conv = cpu_to_be64(header->type == RDGRAM_PKT_RESET ?
+					   peer->conv.out : peer->entry.by_conv.key.k1);
 	if (flags & FIX_VERSION)
 		header->version = RDGRAM_WIRE_VERSION;
 }

@@ -5,7 +5,7 @@
  * the true ones, so that they get past the parser and into the state machine.
  */
 #include "fuzz.h"
-#include "internal.h"
+#include "../proto.h"
 
 #define MAX_MOVES	150
 #define MAX_PACKETS	8
@@ -37,11 +37,11 @@ static u32 forge_ack(u8 *to, const struct rdgram_peer *peer)
 	ack->stall = below(6);
 	ack->flags = chance(100) ? RDGRAM_ACK_RECALL : 0;
 	ack->delay_us = cpu_to_be32(some_size());
-	ack->ce_count = cpu_to_be32(near(peer->recovery.ce_count));
-	ack->accepted = cpu_to_be64(near(peer->tx_seq - peer->nr_sends));
-	ack->credit = cpu_to_be64(near(peer->tx_credit));
+	ack->ce_count = cpu_to_be32(near(peer->path.recovery.ce_count));
+	ack->accepted = cpu_to_be64(near(peer->tx.seq - peer->tx.nr_sends));
+	ack->credit = cpu_to_be64(near(peer->tx.credit));
 	for (int i = 0; i < ack->ranges; i++) {
-		range[i].last = cpu_to_be32(near(peer->recovery.next_pn - 1));
+		range[i].last = cpu_to_be32(near(peer->path.recovery.next_pn - 1));
 		range[i].count = cpu_to_be32(near(1));
 	}
 	return sizeof(*ack) + ack->ranges * sizeof(*range);
@@ -50,7 +50,7 @@ static u32 forge_ack(u8 *to, const struct rdgram_peer *peer)
 static u32 forge_status(u8 *to, const struct rdgram_peer *peer)
 {
 	struct rdgram_wire_status *status = (void *)to;
-	u64 seq = near(peer->tx_seq - peer->nr_sends);
+	u64 seq = near(peer->tx.seq - peer->tx.nr_sends);
 
 	*status = (struct rdgram_wire_status){ .type = RDGRAM_FRAME_STATUS };
 	status->flags = below(4);
@@ -62,21 +62,21 @@ static u32 forge_status(u8 *to, const struct rdgram_peer *peer)
 
 static u32 forge_notice(u8 *to, u8 type, u64 seq)
 {
-	rdgram_wire_put_notice(to, type, below(2), near(seq));
-	return sizeof(struct rdgram_wire_notice);
+	rdgram_wire_put_seq(to, type, below(2), near(seq));
+	return sizeof(struct rdgram_wire_seq);
 }
 
 /* A new message, or more of one that has begun. */
 static struct rdgram_data some_data(const struct rdgram_peer *peer)
 {
-	struct rdgram_data data = { .seq = peer->rx_seq };
+	struct rdgram_data data = { .seq = peer->rx.seq };
 	struct rdgram_msg *msg;
 
 	data.flags = below(RDGRAM_DATA_FLAGS + 1) ^ RDGRAM_DATA_ENVELOPE;
 	data.len = spread(1, MAX_PAYLOAD + 1) - 1;
 	data.tag = below(3);
-	list_for_each_entry(msg, &peer->msgs, node) {
-		if (msg->accepted || chance(300))
+	list_for_each_entry(msg, &peer->rx.msgs, node) {
+		if (msg->state == RDGRAM_MSG_ACCEPTED || chance(300))
 			continue;
 		data.seq = msg->seq.key;
 		data.total = msg->len;
@@ -111,15 +111,15 @@ static u32 forge_frame(u8 *to, const struct rdgram_peer *peer)
 	if (pick < 28)
 		return forge_status(to, peer);
 	if (pick < 29)
-		return forge_notice(to, RDGRAM_FRAME_SKIP, peer->rx_credit);
+		return forge_notice(to, RDGRAM_FRAME_SKIP, peer->credit.limit);
 	if (pick < 31)
-		return forge_notice(to, RDGRAM_FRAME_ABORT, peer->rx_seq);
-	return forge_notice(to, RDGRAM_FRAME_CLOSE, peer->tx_seq);
+		return forge_notice(to, RDGRAM_FRAME_ABORT, peer->rx.seq);
+	return forge_notice(to, RDGRAM_FRAME_CLOSE, peer->tx.seq);
 }
 
 static u32 some_number(const struct rdgram_peer *peer)
 {
-	return near(peer->acks.nr ? peer->acks.range[0].last + 1 : RDGRAM_FIRST_NUMBER);
+	return near(peer->path.acks.nr ? peer->path.acks.range[0].last + 1 : RDGRAM_FIRST_NUMBER);
 }
 
 static void forge_frames(const struct rdgram_peer *peer)
@@ -129,7 +129,7 @@ static void forge_frames(const struct rdgram_peer *peer)
 
 	for (u64 count = 1 + below(4); count; count--)
 		size += forge_frame(buffer + size, peer);
-	rdgram_wire_put_header(buffer, type, size, some_number(peer), peer->by_conv.k1);
+	rdgram_wire_put_header(buffer, type, size, some_number(peer), peer->entry.by_conv.key.k1);
 	fuzz_inject(buffer, size, size);
 }
 
@@ -142,7 +142,7 @@ static void forge_run(const struct rdgram_peer *peer)
 	stride = RDGRAM_HEADER_SIZE + rdgram_wire_data_size(data.flags) + data.len;
 	for (u64 count = 1 + below(MAX_PACKETS); count; count--, size += stride) {
 		rdgram_wire_put_header(buffer + size, RDGRAM_PKT_FRAMES | RDGRAM_PKT_NUMBERED,
-				       stride, number++, peer->by_conv.k1);
+				       stride, number++, peer->entry.by_conv.key.k1);
 		forge_data(buffer + size + RDGRAM_HEADER_SIZE, &data);
 		data.offset += data.len;
 	}
@@ -152,7 +152,8 @@ static void forge_run(const struct rdgram_peer *peer)
 /* Signed and with a true cookie, as from somebody who has the address and the key. */
 static void forge_handshake(const struct rdgram_peer *peer)
 {
-	const u64 halves[] = { peer->remote_cid, peer->cid, peer->out_conv, peer->by_conv.k1, 1 };
+	const u64 halves[] = { peer->conv.remote_cid, peer->conv.cid, peer->conv.out,
+			       peer->entry.by_conv.key.k1, 1 };
 	struct rdgram_addr from = address_of(1, 0, false);
 	u8 type = RDGRAM_PKT_HELLO + below(RDGRAM_PKT_RESET - RDGRAM_PKT_HELLO + 1);
 	u64 id = chance(500) ? peer->addr.id : below(3);
@@ -178,7 +179,7 @@ static void forge(void)
 
 	if (!endpoint)
 		return;
-	list_for_each_entry(peer, &endpoint->ep->peers, node)
+	list_for_each_entry(peer, &endpoint->ep->directory.peers, node)
 		if (!chosen || chosen->status || chance(200))
 			chosen = peer;
 	if (!chosen)
@@ -229,6 +230,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sim.hosts[0].ailments.slow_copy = data[0] & 2 ? 500 : 0;
 	sim.hosts[0].ailments.short_copy = data[0] & 4 ? 300 : 0;
 	sim.hosts[0].ailments.no_memory = data[0] & 8 ? 100 : 0;
+	sim.hosts[0].ailments.few_steps = data[0] & 64 ? 700 : 0;
+	sim.hosts[0].ailments.behind = data[0] & 128 ? 500 : 0;
 	sim.weather.merge = data[0] & 16 ? 1000 : 0;
 	actions_choose(true);
 

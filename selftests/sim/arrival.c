@@ -7,8 +7,8 @@
 struct arrival {
 	struct timer timer;
 	struct list_head node;
-	struct rdgram_path path;
-	struct rdgram_buf *buf;
+	struct rdgram_dest dest;
+	struct rdgram_netbuf *buf;
 	u32 stride;
 	bool ce;
 	bool joined;		/* its packets are now in an earlier buffer */
@@ -16,7 +16,7 @@ struct arrival {
 
 struct error {
 	struct timer timer;
-	struct rdgram_path path;
+	struct rdgram_dest dest;
 	struct rdgram_wire_header quote;
 	bool quoted;
 	int status;
@@ -25,26 +25,26 @@ struct error {
 static void error_arrives(struct timer *timer)
 {
 	struct error *error = container_of(timer, struct error, timer);
-	struct endpoint *endpoint = endpoint_at(&error->path.from);
+	struct endpoint *endpoint = endpoint_at(&error->dest.from);
 
 	if (endpoint && !endpoint->ep->status) {
 		trace(endpoint->host, "hears of error %d", error->status);
 		if (error->status == -EHOSTUNREACH)
-			excuse(host_at(&error->path.to), endpoint->host, UNREACHABLE, sim.now);
+			excuse(host_at(&error->dest.to), endpoint->host, UNREACHABLE, sim.now);
 		host_lock(endpoint->host);
-		rdgram_ep_unreachable(endpoint->ep, &error->path.to, error->status,
-				      error->quoted ? &error->quote : NULL);
+		rdgram_endpoint_unreachable(endpoint->ep, &error->dest.to, error->status,
+					    error->quoted ? &error->quote : NULL);
 		host_unlock(endpoint->host);
 	}
 	free(error);
 }
 
 /* Tells the sender on @path that a packet could not be delivered. */
-void arrival_post_error(const struct rdgram_path *path, int status, const void *quote, u64 delay)
+void arrival_post_error(const struct rdgram_dest *dest, int status, const void *quote, u64 delay)
 {
 	struct error *error = zalloc(sizeof(*error));
 
-	error->path = *path;
+	error->dest = *dest;
 	error->status = status;
 	error->quoted = quote;
 	if (quote)
@@ -56,14 +56,14 @@ void arrival_post_error(const struct rdgram_path *path, int status, const void *
 static void arrival_free(struct arrival *arrival)
 {
 	list_del(&arrival->node);
-	rdgram_host_buf_put(arrival->buf);
+	rdgram_host_netbuf_put(arrival->buf);
 	free(arrival);
 }
 
 static void packet_arrives(struct timer *timer)
 {
 	struct arrival *arrival = container_of(timer, struct arrival, timer);
-	struct endpoint *endpoint = endpoint_at(&arrival->path.to);
+	struct endpoint *endpoint = endpoint_at(&arrival->dest.to);
 
 	if (endpoint && !endpoint->ep->status && arrival->stride <= endpoint->ep->mtu) {
 		list_add_tail(&arrival->node, &endpoint->inbox);
@@ -72,19 +72,19 @@ static void packet_arrives(struct timer *timer)
 	}
 	if (!endpoint && arrival->buf->size >= sizeof(struct rdgram_wire_header) &&
 	    chance(sim.weather.icmp))
-		arrival_post_error(&arrival->path, -ECONNREFUSED, arrival->buf->data,
+		arrival_post_error(&arrival->dest, -ECONNREFUSED, arrival->buf->data,
 				   sim.weather.delay);
 	arrival_free(arrival);
 }
 
 /* Consumes @buf. */
-void arrival_post(const struct rdgram_path *path, struct rdgram_buf *buf, u32 stride, bool ce,
+void arrival_post(const struct rdgram_dest *dest, struct rdgram_netbuf *buf, u32 stride, bool ce,
 		  u64 delay)
 {
 	struct arrival *arrival = zalloc(sizeof(*arrival));
 
 	INIT_LIST_HEAD(&arrival->node);
-	arrival->path = *path;
+	arrival->dest = *dest;
 	arrival->buf = buf;
 	arrival->stride = stride;
 	arrival->ce = ce;
@@ -98,7 +98,7 @@ static bool joins(const struct arrival *first, u32 size, const struct arrival *n
 {
 	u32 total = size + next->buf->size;
 
-	return !memcmp(&first->path, &next->path, sizeof(first->path)) && first->ce == next->ce &&
+	return !memcmp(&first->dest, &next->dest, sizeof(first->dest)) && first->ce == next->ce &&
 	       size % first->stride == 0 && total <= RDGRAM_RUN_BYTES &&
 	       total <= RDGRAM_RUN_PACKETS * first->stride &&
 	       (next->stride == first->stride ||
@@ -110,7 +110,7 @@ static void join(struct endpoint *endpoint, struct arrival *first)
 {
 	struct arrival *next = first;
 	u32 size = first->buf->size, at = size;
-	struct rdgram_buf *buf;
+	struct rdgram_netbuf *buf;
 
 	list_for_each_entry_continue(next, &endpoint->inbox, node) {
 		if (!joins(first, size, next))
@@ -122,7 +122,7 @@ static void join(struct endpoint *endpoint, struct arrival *first)
 
 	buf = buf_create(NULL, NULL, size);
 	memcpy(buf->data, first->buf->data, at);
-	rdgram_host_buf_put(first->buf);
+	rdgram_host_netbuf_put(first->buf);
 	first->buf = buf;
 	for (next = list_next_entry(first, node); at < size; next = list_next_entry(next, node)) {
 		memcpy(buf->data + at, next->buf->data, next->buf->size);
@@ -139,13 +139,13 @@ static void input(struct endpoint *endpoint, struct arrival *arrival)
 		.stride = arrival->stride,
 		.footprint = arrival->buf->size + spread(256, 4096),
 		.ce = arrival->ce,
-		.from = arrival->path.from,
+		.from = arrival->dest.from,
 	};
 
 	trace(endpoint->host, "port %u gets %u bytes from host %u", endpoint->name.port, in.size,
-	      arrival->path.host->index);
-	in.buf->to = arrival->path.to;
-	rdgram_ep_input(endpoint->ep, &in);
+	      arrival->dest.host->index);
+	in.buf->to = arrival->dest.to;
+	rdgram_endpoint_input(endpoint->ep, &in);
 }
 
 void arrival_poll(struct timer *timer)

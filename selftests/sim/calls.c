@@ -32,11 +32,27 @@ static struct request *request_create(struct host *host, struct endpoint *endpoi
 }
 
 /* The protocol may rely on nothing in an operation that it has not set. */
-static struct rdgram_op *request_prepare(struct request *request)
+static void request_prepare(struct request *request)
 {
 	memset(&request->op, 0xa5, sizeof(request->op));
 	rdgram_op_init(&request->op, &request->sqe);
-	return &request->op;
+}
+
+/* Like the module, finds the peer again for each slice. */
+static int request_submit(struct host *host, struct request *request)
+{
+	struct rdgram_endpoint *ep = request->endpoint ? request->endpoint->ep : NULL;
+
+	for (;; host_relax(host)) {
+		struct rdgram_peer *peer = request->contact ? peer_of(request->contact) : NULL;
+		int err;
+
+		if (request->contact && !peer)
+			return -ESTALE;
+		err = rdgram_op_submit(&host->core, ep, peer, &request->op);
+		if (err != -EINPROGRESS)
+			return err;
+	}
 }
 
 static void request_free(struct request *request)
@@ -46,16 +62,16 @@ static void request_free(struct request *request)
 	free(request);
 }
 
-void rdgram_host_complete(struct rdgram_core *core, struct rdgram_op *op)
+void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *completion)
 {
-	struct request *request = request_of(op);
-	const struct rdgram_cqe *cqe = &op->cqe;
+	struct request *request = request_of(completion->op);
+	const struct rdgram_cqe *cqe = &completion->cqe;
 	struct host *host = host_of(core);
 
 	trace(host, "completes %llu: status %d outcome %u len %llu", request->serial, cqe->status,
 	      cqe->outcome, cqe->len);
 	expect(!request->completed, "operation %llu completes twice", request->serial);
-	expect(!host->job_open || host->job.type == RDGRAM_JOB_STASH || host->job.op != op,
+	expect(!host->job_open || host->job.buffer != &request->op.buffer,
 	       "operation %llu completes while its buffer is in use", request->serial);
 	expect(cqe->cookie == request->serial && cqe->opcode == request->sqe.opcode &&
 	       (!request->contact || cqe->peer == request->contact->handle) &&
@@ -101,7 +117,7 @@ u64 rdgram_host_reaped(struct rdgram_core *core)
 struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr *addr)
 {
 	struct host *host = endpoint->host;
-	struct rdgram_ep *ep = endpoint->ep;
+	struct rdgram_endpoint *ep = endpoint->ep;
 	struct contact *contact;
 	u64 handle, sent = ep->counters[RDGRAM_C_TX_PACKETS];
 	int err;
@@ -113,7 +129,7 @@ struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr 
 	      addr->id & 0xffff, err ?: (s64)handle);
 	expect(sent == ep->counters[RDGRAM_C_TX_PACKETS], "a look-up sends nothing");
 	if (err) {
-		expect((err == -EUSERS && ep->nr_peers >= ep->config.max_peers) ||
+		expect((err == -EUSERS && ep->directory.nr_peers >= ep->config.max_peers) ||
 		       (err == -ENOMEM && (host->ailments.no_memory || host->ailments.squeezed)) ||
 		       err == ep->status, "the look-up gives %d", err);
 		return NULL;
@@ -136,7 +152,7 @@ static void copy_at_submission(struct request *request)
 	    (len > RDGRAM_INLINE_MAX && !(request->sqe.flags & RDGRAM_F_BUFFERED) && chance(700)))
 		return;
 	if (request->bad < len) {
-		request->op.cqe.status = -EFAULT;
+		request->op.result.cqe.status = -EFAULT;
 		return;
 	}
 	request->copy = zalloc(len ?: 1);
@@ -165,11 +181,11 @@ struct message *call_send(struct contact *contact, const struct call *call)
 	trace(host, "sends %llu to peer %llu: flags %#x tag %#llx len %llu", request->serial,
 	      contact->handle, request->sqe.flags, message->tag, message->len);
 
-	request->queued = !request->op.cqe.status && !peer->status;
+	request->queued = !request->op.result.cqe.status && !peer->status;
 	host_lock(host);
-	err = rdgram_send_submit(peer, &request->op);
+	err = request_submit(host, request);
 	if (err) {
-		expect(err == -EAGAIN && peer->nr_sends, "the send gives %d", err);
+		expect(err == -EAGAIN && peer->tx.nr_sends, "the send gives %d", err);
 		trace(host, "refuses it");
 		contact_set_refusing(contact, true);
 		request_free(request);
@@ -180,7 +196,7 @@ struct message *call_send(struct contact *contact, const struct call *call)
 	return message;
 }
 
-static int submit_receive(struct request *request, struct rdgram_peer *peer)
+static int submit_receive(struct request *request)
 {
 	struct host *host = request->endpoint->host;
 	int err;
@@ -194,9 +210,7 @@ static int submit_receive(struct request *request, struct rdgram_peer *peer)
 		request->copy = zalloc(RDGRAM_INLINE_MAX);
 		request->op.rx.data = request->copy;
 	}
-	do {
-		err = rdgram_recv_submit(request->endpoint->ep, peer, &request->op);
-	} while (err == -EINPROGRESS);
+	err = request_submit(host, request);
 	if (err)
 		request_free(request);
 	host_unlock(host);
@@ -207,12 +221,11 @@ static int submit_receive(struct request *request, struct rdgram_peer *peer)
 void call_recv(struct endpoint *endpoint, struct contact *contact, u8 opcode,
 	       const struct call *call)
 {
-	struct rdgram_peer *peer = contact ? peer_of(contact) : NULL;
 	int err;
 
-	if (contact && !peer)
+	if (contact && !peer_of(contact))
 		return;
-	err = submit_receive(request_create(endpoint->host, endpoint, contact, opcode, call), peer);
+	err = submit_receive(request_create(endpoint->host, endpoint, contact, opcode, call));
 	expect(!err, "the receive gives %d", err);
 }
 
@@ -226,7 +239,7 @@ void call_recv_claimed(struct endpoint *endpoint, struct message *message, const
 	request->sqe.data = message->token;
 	request->message = message;
 	list_del_init(&message->claim_node);
-	err = submit_receive(request, NULL);
+	err = submit_receive(request);
 	expect(!err || (err == -ENOENT && (sim.forged || message->from->partner->discarded)),
 	       "the claimed message %llu gives %d", message->serial, err);
 }
@@ -234,7 +247,7 @@ void call_recv_claimed(struct endpoint *endpoint, struct message *message, const
 void call_cancel(struct request *request)
 {
 	/* One that is to fail with its peer only waits for that peer's messages. */
-	bool unmatched = !request->op.rx.msg && !request->op.over &&
+	bool unmatched = !request->op.rx.msg && request->op.state == RDGRAM_OPSTATE_PENDING &&
 			 !(request->contact && request->contact->status);
 	struct endpoint *endpoint = request->endpoint;
 	u64 cookie = request->serial;
@@ -246,10 +259,9 @@ void call_cancel(struct request *request)
 	host_lock(endpoint->host);
 	rdgram_op_init(&cancel,
 		       &(struct rdgram_sqe){ .opcode = RDGRAM_OP_CANCEL, .cookie = cookie });
-	do {
-		err = rdgram_recv_cancel(&endpoint->host->core, cookie & 1 ? endpoint->ep : NULL,
-					 &cancel);
-	} while (err == -EINPROGRESS);
+	while ((err = rdgram_op_submit(&endpoint->host->core, cookie & 1 ? endpoint->ep : NULL,
+				       NULL, &cancel)) == -EINPROGRESS)
+		rdgram_core_begin(&endpoint->host->core, sim.now, 1);
 	host_unlock(endpoint->host);
 	expect(err == (unmatched ? 0 : -ENOENT), "the cancel of %llu gives %d", cookie, err);
 }
@@ -258,35 +270,33 @@ void call_cancel(struct request *request)
 void call_flush(struct host *host, struct endpoint *endpoint, struct contact *contact,
 		struct rdgram_cqe *result)
 {
-	struct rdgram_peer *peer = contact ? peer_of(contact) : NULL;
 	struct call call = { .result = result };
 	struct request *request;
 
-	if (contact && !peer)
+	if (contact && !peer_of(contact))
 		return;
 	request = request_create(host, endpoint, contact, RDGRAM_OP_FLUSH, &call);
 	trace(host, "flushes as %llu: endpoint %u peer %llu", request->serial,
 	      request->sqe.endpoint, request->sqe.peer);
-	request->mark = host->core.order;
+	request->sqe.data = host->core.order;
 	host_lock(host);
-	rdgram_flush_submit(&host->core, endpoint ? endpoint->ep : NULL, peer,
-			    request_prepare(request), request->mark);
+	request_prepare(request);
+	request_submit(host, request);
 	host_unlock(host);
 }
 
 /* A signal interrupts a flush, which the process may then repeat. */
 void call_interrupt(struct host *host, struct request *request, bool repeat)
 {
-	struct rdgram_peer *peer = request->contact ? peer_of(request->contact) : NULL;
-
 	trace(host, "interrupts flush %llu", request->serial);
 	host_lock(host);
 	rdgram_flush_withdraw(&host->core, &request->op);
-	if (repeat)
-		rdgram_flush_submit(&host->core, request->endpoint ? request->endpoint->ep : NULL,
-				    peer, request_prepare(request), request->mark);
-	else
+	if (repeat) {
+		request_prepare(request);
+		request_submit(host, request);
+	} else {
 		request_free(request);
+	}
 	host_unlock(host);
 }
 
@@ -312,25 +322,28 @@ void call_discard(struct endpoint *endpoint, struct contact *contact)
 	if (peer)
 		rdgram_peer_discard(peer);
 	else
-		rdgram_ep_discard(endpoint->ep);
+		rdgram_endpoint_discard(endpoint->ep);
+	host_settle(host);
 	host_unlock(host);
 
-	expect(contact ? !peer_of(contact) : list_empty(&endpoint->ep->peers),
+	expect(contact ? !peer_of(contact) : list_empty(&endpoint->ep->directory.peers),
 	       "a peer survives its discard");
 	/* The module waits for the one copy that can be under way. */
 	list_for_each_entry(request, &host->requests, node)
 		expect(!request->contact || !request->contact->discarded ||
-		       (host->job_open && host->job.op == &request->op),
+		       (host->job_open && host->job.buffer == &request->op.buffer),
 		       "operation %llu survives a discard", request->serial);
 }
 
 bool call_event(struct host *host, struct rdgram_event *event)
 {
-	bool pending = rdgram_event_pending(&host->core);
+	bool pending;
 	int err;
 
 	*event = (struct rdgram_event){};
 	host_lock(host);
+	host_settle(host);
+	pending = rdgram_event_pending(&host->core.events);
 	err = rdgram_event_take(&host->core, event);
 	expect(err == (pending ? 0 : -EAGAIN), "reading an event gives %d", err);
 	if (!err)
@@ -347,7 +360,7 @@ void call_query(struct endpoint *endpoint, struct contact *contact)
 	struct rdgram_peer_info info = {};
 
 	host_lock(endpoint->host);
-	rdgram_ep_query(endpoint->ep, &ep_info);
+	rdgram_endpoint_query(endpoint->ep, &ep_info);
 	expect(ep_info.addr.id == endpoint->name.id && ep_info.budget <= endpoint->config.budget,
 	       "a wrong endpoint");
 	if (peer) {
@@ -357,7 +370,7 @@ void call_query(struct endpoint *endpoint, struct contact *contact)
 		/* A completion that waits for a copy has been filled in already. */
 		if (!endpoint->host->job_open)
 			contact->context = random64();
-		peer->context = contact->context;
+		rdgram_peer_set_context(peer, contact->context);
 	}
 	host_unlock(endpoint->host);
 }

@@ -34,7 +34,7 @@ static struct contact *contact_update(struct rdgram_peer *peer)
 
 	contact->endpoint = endpoint_of(peer->ep);
 	contact->addr = peer->addr;
-	contact->real |= peer->visible || peer->remote_cid;
+	contact->real |= peer->visible || peer->conv.remote_cid;
 	if (contact->handle != peer->handle) {
 		struct contact **slot = contact_slot(host_of(peer->ep->core), peer->handle);
 
@@ -145,7 +145,7 @@ static bool can_be_busy(const struct endpoint *endpoint)
 static bool stands_for_predecessor(const struct rdgram_peer *peer, const struct endpoint *remote)
 {
 	return peer->addr.id && peer->addr.id != remote->name.id &&
-	       rdgram_index_find(&peer->ep->by_id, remote->name.id, 0);
+	       rdgram_index_find(&peer->ep->directory.by_id, remote->name.id, 0);
 }
 
 static bool ending_is_true(const struct contact *contact, const struct rdgram_peer *peer)
@@ -199,13 +199,15 @@ void contact_observe(struct rdgram_peer *peer)
 	struct contact *contact = contact_update(peer);
 
 	if (contact->discarded) {
-		expect(peer->gone, "peer %llu survives its discard", peer->handle);
+		expect(peer->ending == RDGRAM_ENDING_GONE ||
+		       !list_empty(&peer->ep->teardown.node) || !list_empty(&peer->teardown.node),
+		       "peer %llu survives its discard", peer->handle);
 		return;
 	}
 	expect((peer->state == RDGRAM_PEER_ENDED) == !!peer->status &&
 	       (contact->status ?: peer->status) == peer->status,
 	       "peer %llu is in state %u with %d", peer->handle, peer->state, peer->status);
-	if (peer->remote_cid && !contact->remote && !sim.forged) {
+	if (peer->conv.remote_cid && !contact->remote && !sim.forged) {
 		trace(host, "peer %llu is live", peer->handle);
 		contact->remote = endpoint_named(peer->addr.id);
 	}
@@ -242,7 +244,7 @@ void endings_check_event(struct host *host, const struct rdgram_event *event)
 		       "the event gives %d", event->status);
 		contact->end_read = true;
 		list_for_each_entry(request, &host->requests, node)
-			expect(request->op.over || !request->op.peer ||
+			expect(request->op.state == RDGRAM_OPSTATE_FINISHING || !request->op.peer ||
 			       request->op.peer->handle != event->peer ||
 			       request->serial > contact->ended,
 			       "operation %llu outlives its peer's event", request->serial);
@@ -269,8 +271,9 @@ bool has_other_end(const struct rdgram_peer *peer)
 
 	if (!remote)
 		return false;
-	list_for_each_entry(other, &remote->ep->peers, node)
-		if (other->cid == peer->remote_cid && other->remote_cid == peer->cid)
+	list_for_each_entry(other, &remote->ep->directory.peers, node)
+		if (other->conv.cid == peer->conv.remote_cid &&
+		    other->conv.remote_cid == peer->conv.cid)
 			return other->state == RDGRAM_PEER_LIVE;
 	return false;
 }

@@ -9,9 +9,15 @@ static void alarm_rings(struct timer *timer)
 	struct host *host = container_of(timer, struct host, alarm);
 
 	host_lock(host);
-	rdgram_core_expire(&host->core);
 	host_unlock(host);
-	expect(host->core.deadline > sim.now, "the timer is due again at once");
+}
+
+static void catch_up(struct timer *timer)
+{
+	struct host *host = container_of(timer, struct host, catch_up);
+
+	host_lock(host);
+	host_unlock(host);
 }
 
 void host_init(struct host *host, u32 index)
@@ -23,15 +29,48 @@ void host_init(struct host *host, u32 index)
 	INIT_LIST_HEAD(&host->sent);
 	INIT_LIST_HEAD(&host->all_contacts);
 	timer_init(&host->alarm, alarm_rings);
+	timer_init(&host->catch_up, catch_up);
 	worker_init(host);
 	rdgram_core_init(&host->core, 1024);
+}
+
+static int some_steps(const struct host *host)
+{
+	return chance(host->ailments.few_steps) ? spread(1, 20) : RDGRAM_STEPS;
 }
 
 /* Holds nest, so that several calls can make one batch. */
 void host_lock(struct host *host)
 {
 	host->locked++;
-	host->core.now = sim.now;
+	rdgram_core_begin(&host->core, sim.now, some_steps(host));
+}
+
+/* Returns whether work is left over. */
+static bool host_progress(struct host *host)
+{
+	bool behind = rdgram_core_progress(&host->core, some_steps(host));
+
+	sim.steps += behind;
+	expect(sim.steps < MAX_STEPS, "the stages never catch up");
+	observe_peers(host);
+	return behind;
+}
+
+/* Between two slices of a call. */
+void host_relax(struct host *host)
+{
+	host_progress(host);
+	rdgram_core_begin(&host->core, sim.now, some_steps(host));
+}
+
+/* Sees the teardowns through that have begun, as the module does before a discard returns. */
+void host_settle(struct host *host)
+{
+	u64 mark = host->core.order;
+
+	while (!rdgram_teardowns_done(&host->core, mark))
+		host_relax(host);
 }
 
 /* Every step of a run ends here, so this is where the promises are checked. */
@@ -41,10 +80,18 @@ void host_unlock(struct host *host)
 
 	if (--host->locked)
 		return;
-	rdgram_core_run(&host->core);
+	while (host_progress(host)) {
+		/* It takes no time, but other events of this moment come first. */
+		if (chance(host->ailments.behind)) {
+			timer_set(&host->catch_up, sim.now);
+			worker_wake(host);
+			return;
+		}
+	}
+	timer_cancel(&host->catch_up);
 	check_host(host);
 
-	deadline = host->core.deadline;
+	deadline = rdgram_core_deadline(&host->core);
 	if (deadline == RDGRAM_NEVER)
 		timer_cancel(&host->alarm);
 	else if (!rdgram_ordered_linked(&host->alarm.node) || host->alarm.node.key != deadline)
@@ -73,14 +120,14 @@ static void link_resumes(struct timer *timer)
 
 	trace(endpoint->host, "link resumes");
 	host_lock(endpoint->host);
-	rdgram_ep_resume(endpoint->ep);
+	rdgram_endpoint_set_pause(endpoint->ep, RDGRAM_PAUSE_NONE);
 	host_unlock(endpoint->host);
 }
 
 struct endpoint *endpoint_open(struct host *host, u32 port, const struct rdgram_config *config)
 {
 	struct endpoint *endpoint = zalloc(sizeof(*endpoint));
-	struct rdgram_ep *ep = zalloc(sizeof(*ep));
+	struct rdgram_endpoint *ep = zalloc(sizeof(*ep));
 
 	ep->config = config ? *config : default_config();
 	ep->addr = address_of(host->index, port, false);
@@ -103,7 +150,7 @@ struct endpoint *endpoint_open(struct host *host, u32 port, const struct rdgram_
 	      ep->addr.port, ep->config.budget, ep->config.window, ep->config.max_envelopes,
 	      ep->config.max_peers, ep->config.peer_timeout / MSEC);
 	host_lock(host);
-	rdgram_ep_add(&host->core, ep);
+	rdgram_endpoint_add(&host->core, ep);
 	host_unlock(host);
 	endpoint->name = ep->addr;
 	return endpoint;
@@ -112,7 +159,7 @@ struct endpoint *endpoint_open(struct host *host, u32 port, const struct rdgram_
 void endpoint_close(struct endpoint *endpoint, bool died)
 {
 	struct host *host = endpoint->host;
-	struct rdgram_ep *ep = endpoint->ep;
+	struct rdgram_endpoint *ep = endpoint->ep;
 	struct request *request;
 
 	trace(host, "%s port %u", died ? "dies at" : "closes", ep->addr.port);
@@ -121,7 +168,8 @@ void endpoint_close(struct endpoint *endpoint, bool died)
 	contacts_abandon(endpoint, NULL);
 
 	host_lock(host);
-	rdgram_ep_close(ep, died);
+	rdgram_endpoint_close(ep, died);
+	host_settle(host);
 	host_unlock(host);
 	worker_finish(host);
 	list_for_each_entry(request, &host->requests, node)
@@ -148,7 +196,8 @@ void endpoint_fail(struct endpoint *endpoint)
 	endpoint->closed = sim.now;
 	arrival_flush(endpoint);
 	host_lock(host);
-	rdgram_ep_fail(endpoint->ep, -ENODEV);
+	rdgram_endpoint_fail(endpoint->ep, -ENODEV);
+	host_settle(host);
 	host_unlock(host);
 }
 
@@ -161,4 +210,27 @@ void host_crash(struct host *host)
 		if (host->port[port])
 			endpoint_close(host->port[port], true);
 	host->off = false;
+}
+
+/* Nobody watches a simulated host. */
+void rdgram_host_observe(struct rdgram_endpoint *ep, struct rdgram_peer *peer,
+			 enum rdgram_notice type)
+{
+}
+
+void rdgram_host_trace_submit(struct rdgram_core *core, const struct rdgram_op *op)
+{
+}
+
+void rdgram_host_trace_drop(const struct rdgram_endpoint *ep, const struct rdgram_peer *peer,
+			    enum rdgram_counter reason, u32 packets)
+{
+}
+
+void rdgram_host_trace_retransmit(const struct rdgram_path *path, u32 size)
+{
+}
+
+void rdgram_host_trace_state(const struct rdgram_peer *peer, u8 state)
+{
 }

@@ -19,15 +19,15 @@ struct sums {
 
 static void check_records(struct rdgram_peer *peer)
 {
-	const struct rdgram_recovery *rec = &peer->recovery;
+	const struct rdgram_recovery *rec = &peer->path.recovery;
 	struct rdgram_record *record;
 	u64 weight = 0, pn = 0;
 
 	list_for_each_entry(record, &rec->sent, sent_node) {
-		expect(record->flying && record->pn >= pn && record->pn < rec->next_pn,
+		expect(record->in_flight && record->pn >= pn && record->pn < rec->next_pn,
 		       "a record is out of place");
 		pn = record->pn;
-		weight += hweight64(record->flying) * record->weight;
+		weight += hweight64(record->in_flight) * record->flight_size;
 	}
 	expect(weight == rec->in_flight, "%llu bytes fly, not %u", weight, rec->in_flight);
 }
@@ -37,27 +37,29 @@ static void check_messages(struct rdgram_peer *peer)
 	u64 buffered = 0, count = 0, announced = 0, failed = 0, transit[RDGRAM_NR_CLASSES] = {};
 	struct rdgram_msg *msg;
 
-	list_for_each_entry(msg, &peer->msgs, node) {
+	list_for_each_entry(msg, &peer->rx.msgs, node) {
 		count++;
-		announced += msg->announced;
+		announced += msg->state != RDGRAM_MSG_EARLY;
 		failed += !!msg->status;
-		buffered += msg->reserved ? msg->len : 0;
+		buffered += msg->charge ? msg->len : 0;
 		transit[msg->class] += msg->transit;
 		if (msg->len <= RDGRAM_INLINE_MAX)
 			continue;
 		expect(msg->received <= msg->granted && msg->granted <= msg->len,
 		       "%llu bytes arrive of %llu granted", msg->received, msg->granted);
-		expect(msg->op || msg->reserved || !msg->granted,
+		expect(msg->op || msg->charge || !msg->granted,
 		       "data is kept outside the budget");
 		expect(msg->consumed + msg->transit >= min(msg->granted, msg->need),
 		       "data is granted outside the window");
 	}
-	expect(count == peer->nr_msgs && failed == peer->nr_failed && buffered == peer->buffered &&
-	       !memcmp(transit, peer->transit, sizeof(transit)), "a peer's accounts are wrong");
-	expect(peer->rx_credit >= peer->rx_seq &&
-	       peer->envelopes == announced + peer->rx_credit - peer->rx_seq,
-	       "%u envelopes are counted, for %llu messages and %lld of credit", peer->envelopes,
-	       announced, peer->rx_credit - peer->rx_seq);
+	expect(count == peer->rx.nr_msgs && failed == peer->rx.nr_failed &&
+	       buffered == peer->credit.buffered &&
+	       !memcmp(transit, peer->credit.transit, sizeof(transit)),
+	       "a peer's accounts are wrong");
+	expect(peer->credit.limit >= peer->rx.seq &&
+	       peer->credit.envelopes == announced + peer->credit.limit - peer->rx.seq,
+	       "%u envelopes are counted, for %llu messages and %lld of credit", peer->credit.envelopes,
+	       announced, peer->credit.limit - peer->rx.seq);
 }
 
 /* P3 and P4: what one peer can make us hold. */
@@ -65,25 +67,26 @@ static void check_peer_bounds(const struct rdgram_peer *peer)
 {
 	const struct rdgram_config *config = &peer->ep->config;
 
-	expect(peer->nr_sends <= peer->ep->core->peer_send_limit, "%u sends", peer->nr_sends);
-	expect(peer->nr_msgs <= peer->envelopes && peer->envelopes <= config->max_envelopes,
-	       "%u messages of %u promised", peer->nr_msgs, peer->envelopes);
-	expect(peer->tx_copied_bytes <= config->window, "%llu bytes of buffered sends",
-	       peer->tx_copied_bytes);
-	expect(peer->tx_chunk_bytes <= config->window + 2ULL * RDGRAM_RUN_BYTES,
-	       "%llu bytes are copied for a window of %u", peer->tx_chunk_bytes, config->window);
+	expect(peer->tx.nr_sends <= peer->ep->core->peer_send_limit, "%u sends", peer->tx.nr_sends);
+	expect(peer->rx.nr_msgs <= peer->credit.envelopes &&
+	       peer->credit.envelopes <= config->max_envelopes,
+	       "%u messages of %u promised", peer->rx.nr_msgs, peer->credit.envelopes);
+	expect(peer->tx.copied_bytes <= config->window, "%llu bytes of buffered sends",
+	       peer->tx.copied_bytes);
+	expect(peer->tx.chunk_bytes <= config->window + 2ULL * RDGRAM_RUN_BYTES,
+	       "%llu bytes are copied for a window of %u", peer->tx.chunk_bytes, config->window);
 }
 
 /* A cut leaves more in flight than the window, but no more is added then, save for a probe. */
 static void check_congestion(const struct rdgram_peer *peer, struct contact *contact)
 {
-	u32 allowed = max3(contact->in_flight, contact->window, peer->congestion.cwnd);
+	u32 allowed = max3(contact->in_flight, contact->window, peer->path.congestion.cwnd);
 
-	expect(peer->recovery.in_flight <= allowed + 2 * peer->pmtu.limit,
-	       "%u bytes in flight for a window of %u", peer->recovery.in_flight,
-	       peer->congestion.cwnd);
-	contact->in_flight = peer->recovery.in_flight;
-	contact->window = peer->congestion.cwnd;
+	expect(peer->path.recovery.in_flight <= allowed + 2 * peer->path.pmtu.limit,
+	       "%u bytes in flight for a window of %u", peer->path.recovery.in_flight,
+	       peer->path.congestion.cwnd);
+	contact->in_flight = peer->path.recovery.in_flight;
+	contact->window = peer->path.congestion.cwnd;
 }
 
 /* P8 and P10: nothing waits without a timer, and nothing waits long without an event. */
@@ -92,17 +95,18 @@ static void check_peer_deadlines(const struct rdgram_peer *peer)
 	const struct rdgram_config *config = &peer->ep->config;
 
 	if (peer->state == RDGRAM_PEER_ENDED) {
-		expect(!peer->nr_sends && !peer->recovery.nr_records && !peer->tx_chunk_bytes,
+		expect(!peer->tx.nr_sends && !peer->path.recovery.nr_sent &&
+		       list_empty(&peer->tx.lost) && !peer->tx.chunk_bytes,
 		       "an ended peer holds sends");
 		return;
 	}
 	if (peer->state == RDGRAM_PEER_IDLE && peer->visible)
 		return;
-	expect(rdgram_ordered_linked(&peer->timer) && peer->timer.key >= peer->ep->core->deadline,
-	       "peer %llu has no timer", peer->handle);
-	expect(sim.now <= peer->heard + config->peer_timeout, "peer %llu outlives its timeout",
-	       peer->handle);
-	expect(!peer->nr_sends || peer->stall || sim.now <= peer->progress + config->stall_time,
+	expect(!RB_EMPTY_NODE(&peer->liveness.timer.node), "peer %llu has no timer", peer->handle);
+	expect(sim.now <= peer->liveness.heard + config->peer_timeout,
+	       "peer %llu outlives its timeout", peer->handle);
+	expect(!peer->tx.nr_sends || peer->liveness.stall ||
+	       sim.now <= peer->liveness.moved + config->stall_time,
 	       "peer %llu stalls in silence", peer->handle);
 }
 
@@ -110,77 +114,79 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 {
 	bool provisional = peer->state == RDGRAM_PEER_IDLE && !peer->visible;
 
-	contact_observe(peer);
 	check_peer_bounds(peer);
 	check_congestion(peer, contact_of(peer));
 	check_peer_deadlines(peer);
-	if (sim.steps % (1 + peer->recovery.nr_records / WALK_ALWAYS) == 0)
+	if (sim.steps % (1 + peer->path.recovery.nr_sent / WALK_ALWAYS) == 0)
 		check_records(peer);
-	if (sim.steps % (1 + peer->nr_msgs / WALK_ALWAYS) == 0)
+	if (sim.steps % (1 + peer->rx.nr_msgs / WALK_ALWAYS) == 0)
 		check_messages(peer);
 
 	sums->handshakes += provisional;
 	sums->peers += !provisional;
-	sums->envelopes += peer->nr_msgs;
-	sums->pooled += max(peer->envelopes, FIRST_CREDIT) - FIRST_CREDIT;
-	sums->unused += peer->unused;
-	sums->kept += peer->kept;
-	sums->buffered += peer->buffered;
-	sums->reserves += min(peer->buffered, RESERVE);
+	sums->envelopes += peer->rx.nr_msgs;
+	sums->pooled += max(peer->credit.envelopes, FIRST_CREDIT) - FIRST_CREDIT;
+	sums->unused += peer->credit.unused;
+	sums->kept += peer->credit.kept;
+	sums->buffered += peer->credit.buffered;
+	sums->reserves += min(peer->credit.buffered, RESERVE);
 	for (int class = 0; class < RDGRAM_NR_CLASSES; class++)
-		sums->transit[class] += peer->transit[class];
+		sums->transit[class] += peer->credit.transit[class];
 }
 
 /*
  * P4: the limits hold even if every peer uses all that it was promised. Nothing
  * can be taken back when memory shrinks, so until it fits again nothing may grow.
  */
-static void check_promises(struct rdgram_ep *ep)
+static void check_promises(struct rdgram_endpoint *ep)
 {
 	struct endpoint *endpoint = endpoint_of(ep);
 	u64 memory = endpoint->host->ailments.budget;
 	u64 pool = min(max(POOL, ep->config.max_envelopes + POOL_PAST_ONE),
 		       memory / sizeof(struct rdgram_msg));
 	u64 budget = min(ep->config.budget, memory), reserves = max(memory / 4, 16 * RESERVE);
-	u64 buffered = ep->buffered - ep->reserves;
+	u64 buffered = ep->credit.buffered - ep->credit.reserves;
 
-	expect(ep->pooled <= max(pool, endpoint->pooled),
-	       "%llu envelopes are held or promised, of %llu", ep->pooled, pool);
+	expect(ep->credit.pooled <= max(pool, endpoint->pooled),
+	       "%llu envelopes are held or promised, of %llu", ep->credit.pooled, pool);
 	expect(buffered <= max(budget, endpoint->buffered),
 	       "%llu bytes are held or promised, of %llu", buffered, budget);
-	expect(ep->reserves <= max(reserves, endpoint->reserves),
-	       "the reserves hold %llu bytes, of %llu", ep->reserves, reserves);
-	endpoint->pooled = ep->pooled;
+	expect(ep->credit.reserves <= max(reserves, endpoint->reserves),
+	       "the reserves hold %llu bytes, of %llu", ep->credit.reserves, reserves);
+	endpoint->pooled = ep->credit.pooled;
 	endpoint->buffered = buffered;
-	endpoint->reserves = ep->reserves;
+	endpoint->reserves = ep->credit.reserves;
 }
 
-static void check_endpoint(struct rdgram_ep *ep)
+static void check_endpoint(struct rdgram_endpoint *ep)
 {
 	const struct rdgram_config *config = &ep->config;
-	u64 windows = 2ULL * config->window + (2 * ep->nr_peers + 1) * RESERVE;
+	u64 windows = 2ULL * config->window + (2 * ep->directory.nr_peers + 1) * RESERVE;
 	struct rdgram_peer *peer;
 	struct sums sums = {};
 
-	list_for_each_entry(peer, &ep->peers, node)
+	list_for_each_entry(peer, &ep->directory.peers, node)
 		check_peer(peer, &sums);
 
-	expect(sums.peers == ep->nr_peers && sums.handshakes == ep->nr_handshakes &&
-	       sums.envelopes == ep->envelopes && sums.buffered == ep->buffered &&
-	       sums.pooled == ep->pooled && sums.unused == ep->unused && sums.kept == ep->kept &&
-	       !memcmp(sums.transit, ep->transit, sizeof(sums.transit)) &&
-	       (ep->envelopes || !(ep->pieces | ep->reserves)),
+	expect(sums.peers == ep->directory.nr_peers &&
+	       sums.handshakes == ep->directory.nr_handshakes &&
+	       sums.envelopes == ep->nr_msgs && sums.buffered == ep->credit.buffered &&
+	       sums.pooled == ep->credit.pooled && sums.unused == ep->credit.unused &&
+	       sums.kept == ep->credit.kept &&
+	       !memcmp(sums.transit, ep->credit.transit, sizeof(sums.transit)) &&
+	       (ep->nr_msgs || !(ep->nr_pieces | ep->credit.reserves)),
 	       "an endpoint's accounts are wrong");
-	expect(ep->nr_peers <= config->max_peers && ep->nr_handshakes <= config->max_handshakes,
-	       "%u peers and %u handshakes", ep->nr_peers, ep->nr_handshakes);
-	expect(ep->buffered <= config->budget + sums.reserves, "%llu bytes in a budget of %llu",
-	       ep->buffered, config->budget);
+	expect(ep->directory.nr_peers <= config->max_peers &&
+	       ep->directory.nr_handshakes <= config->max_handshakes,
+	       "%u peers and %u handshakes", ep->directory.nr_peers, ep->directory.nr_handshakes);
+	expect(ep->credit.buffered <= config->budget + sums.reserves,
+	       "%llu bytes in a budget of %llu", ep->credit.buffered, config->budget);
 	check_promises(ep);
 	/* A match moves data that has its share of the budget into the other class. */
-	expect(ep->transit[RDGRAM_BUFFERED] <= windows &&
-	       ep->transit[RDGRAM_MATCHED] <= windows + ep->buffered,
-	       "%llu and %llu bytes in transit for a window of %u", ep->transit[RDGRAM_BUFFERED],
-	       ep->transit[RDGRAM_MATCHED], config->window);
+	expect(ep->credit.transit[RDGRAM_BUFFERED] <= windows &&
+	       ep->credit.transit[RDGRAM_MATCHED] <= windows + ep->credit.buffered,
+	       "%llu and %llu bytes in transit for a window of %u", ep->credit.transit[RDGRAM_BUFFERED],
+	       ep->credit.transit[RDGRAM_MATCHED], config->window);
 }
 
 /* P6: a flush does not wait for later sends. */
@@ -194,23 +200,34 @@ static void check_flush(struct host *host, const struct request *flush)
 	expect(false, "flush %llu waits for nothing", flush->serial);
 }
 
+/* This much holds even while the stages are behind. */
+void observe_peers(struct host *host)
+{
+	struct rdgram_endpoint *ep;
+	struct rdgram_peer *peer;
+
+	list_for_each_entry(ep, &host->core.endpoints, node)
+		list_for_each_entry(peer, &ep->directory.peers, node)
+			contact_observe(peer);
+}
+
 void check_host(struct host *host)
 {
 	u64 buffered = 0, pooled = 0, peers = 0;
-	struct rdgram_ep *ep;
+	struct rdgram_endpoint *ep;
 	struct rdgram_op *op;
 
 	ledger_catch_up(host);
 	list_for_each_entry(ep, &host->core.endpoints, node) {
 		check_endpoint(ep);
-		buffered += ep->buffered - ep->reserves;
-		pooled += ep->pooled * sizeof(struct rdgram_msg);
-		peers += ep->nr_peers;
+		buffered += ep->credit.buffered - ep->credit.reserves;
+		pooled += ep->credit.pooled * sizeof(struct rdgram_msg);
+		peers += ep->directory.nr_peers;
 	}
 	expect(host->core.shares[RDGRAM_SHARE_BUDGET] == buffered &&
 	       host->core.shares[RDGRAM_SHARE_ENVELOPES] == pooled &&
 	       !host->core.shares[RDGRAM_SHARE_PEERS] == !peers, "a queue's accounts are wrong");
-	list_for_each_entry(op, &host->core.flushes, node)
+	list_for_each_entry(op, &host->core.flushes.pending, node)
 		check_flush(host, request_of(op));
-	expect(!host->core.full || host->nr_refusing, "the queue hides that it has room");
+	expect(!host->core.rooms.full || host->nr_refusing, "the queue hides that it has room");
 }

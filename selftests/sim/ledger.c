@@ -85,11 +85,11 @@ static void check_held(const struct request *request)
 
 	if (!remote || !peer)
 		return;
-	list_for_each_entry(other, &remote->ep->peers, node) {
-		if (other->cid != peer->remote_cid || other->state == RDGRAM_PEER_ENDED)
+	list_for_each_entry(other, &remote->ep->directory.peers, node) {
+		if (other->conv.cid != peer->conv.remote_cid || other->state == RDGRAM_PEER_ENDED)
 			continue;
-		open = rdgram_ordered_floor(&other->open, seq);
-		expect(seq < other->rx_seq &&
+		open = rdgram_ordered_floor(&other->rx.open, seq);
+		expect(seq < other->rx.seq &&
 		       (!open || rb_entry(open, struct rdgram_ordered, rb)->key != seq),
 		       "message %llu succeeds before it is accepted", request->serial);
 	}
@@ -97,7 +97,7 @@ static void check_held(const struct request *request)
 
 static void check_send_result(const struct request *request)
 {
-	const struct rdgram_cqe *cqe = &request->op.cqe;
+	const struct rdgram_cqe *cqe = &request->op.result.cqe;
 
 	if (!cqe->status)
 		return;
@@ -111,7 +111,7 @@ static void check_send_result(const struct request *request)
 
 void ledger_send_complete(struct request *request)
 {
-	const struct rdgram_cqe *cqe = &request->op.cqe;
+	const struct rdgram_cqe *cqe = &request->op.result.cqe;
 
 	check_send_result(request);
 	expect(cqe->status || cqe->outcome == RDGRAM_OUTCOME_DELIVERED ||
@@ -122,7 +122,7 @@ void ledger_send_complete(struct request *request)
 /* A buffered send has completed long ago, so its fate has to be read from its peer. */
 void ledger_send_over(struct request *request)
 {
-	const struct rdgram_cqe *cqe = &request->op.cqe;
+	const struct rdgram_cqe *cqe = &request->op.result.cqe;
 	struct message *message = request->message;
 
 	if (message->over)
@@ -147,8 +147,13 @@ void ledger_send_over(struct request *request)
 /* A send can be over while its completion waits for a copy that is no longer needed. */
 void ledger_catch_up(struct host *host)
 {
-	if (host->job_open && host->job.type == RDGRAM_JOB_FILL && host->job.op->over)
-		ledger_send_over(request_of(host->job.op));
+	struct request *request;
+
+	if (!host->job_open || host->job.type != RDGRAM_JOB_FILL)
+		return;
+	request = request_of_buffer(host->job.buffer);
+	if (request->op.state == RDGRAM_OPSTATE_FINISHING)
+		ledger_send_over(request);
 }
 
 static bool matches(const struct request *request, const struct message *message)
@@ -202,7 +207,8 @@ static void check_order(const struct request *request, struct message *message,
 	list_for_each_entry(older, &request->endpoint->host->requests, node) {
 		if (older == request)
 			break;
-		if (older->endpoint == request->endpoint && !older->op.over &&
+		if (older->endpoint == request->endpoint &&
+		    older->op.state != RDGRAM_OPSTATE_FINISHING &&
 		    (older->sqe.opcode == RDGRAM_OP_RECV || older->sqe.opcode == RDGRAM_OP_PEEK) &&
 		    (older->contact ?: contact) == contact)
 			check_older(older, request, message);
@@ -239,7 +245,7 @@ static void check_miss(const struct request *request)
 
 static void check_received(const struct request *request, struct message *message)
 {
-	int status = request->op.cqe.status;
+	int status = request->op.result.cqe.status;
 	u64 room = request->sqe.flags & RDGRAM_F_DROP ? 0 : request->sqe.len;
 	u64 len = min(room, message->len);
 
@@ -259,7 +265,7 @@ static void check_received(const struct request *request, struct message *messag
 
 static void check_receive_failure(const struct request *request, const struct contact *contact)
 {
-	const struct rdgram_cqe *cqe = &request->op.cqe;
+	const struct rdgram_cqe *cqe = &request->op.result.cqe;
 	bool explained;
 
 	switch (cqe->status) {
@@ -287,18 +293,19 @@ static void note_forged_claim(struct request *request)
 	struct call call = { .flags = RDGRAM_F_DATA };
 	struct message *message;
 
-	if (request->op.cqe.status || request->sqe.opcode != RDGRAM_OP_PEEK ||
+	if (request->op.result.cqe.status || request->sqe.opcode != RDGRAM_OP_PEEK ||
 	    !(request->sqe.flags & RDGRAM_F_CLAIM))
 		return;
-	message = message_create(contact_get(request->endpoint->host, request->op.cqe.peer), &call);
+	message = message_create(contact_get(request->endpoint->host, request->op.result.cqe.peer),
+				 &call);
 	message->over = true;
-	message->token = request->op.cqe.token;
+	message->token = request->op.result.cqe.token;
 	list_add_tail(&message->claim_node, &request->endpoint->claims);
 }
 
 void ledger_receive_over(struct request *request)
 {
-	const struct rdgram_cqe *cqe = &request->op.cqe;
+	const struct rdgram_cqe *cqe = &request->op.result.cqe;
 	bool claim = request->sqe.flags & RDGRAM_F_CLAIM, peek = cqe->opcode == RDGRAM_OP_PEEK;
 	struct contact *contact;
 	struct message *message;
@@ -328,7 +335,7 @@ void ledger_receive_over(struct request *request)
 		message->taken_by = request->serial;
 	}
 	if (cqe->flags & RDGRAM_F_INLINE) {
-		request->written = request->op.copied;
+		request->written = request->op.buffer.copied;
 		expect(!memcmp(request->copy, content(message, 0), request->written),
 		       "message %llu is altered", message->serial);
 	}
@@ -356,7 +363,7 @@ static bool dealt_with(const struct message *message)
 /* P6: a flush ends after the sends before it, and hides no failure of theirs. */
 void ledger_flush_over(struct host *host, struct request *flush)
 {
-	int status = flush->op.cqe.status;
+	int status = flush->op.result.cqe.status;
 	bool true_status = !status;
 	struct message *message;
 

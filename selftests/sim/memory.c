@@ -134,9 +134,9 @@ void rdgram_host_chunk_free(struct rdgram_core *core, struct rdgram_chunk *chunk
 }
 
 /* Without @page, the buffer gets one of its own. */
-struct rdgram_buf *buf_create(struct page *page, u8 *data, u32 size)
+struct rdgram_netbuf *buf_create(struct page *page, u8 *data, u32 size)
 {
-	struct rdgram_buf *buf = take(sizeof(*buf));
+	struct rdgram_netbuf *buf = take(sizeof(*buf));
 
 	if (page) {
 		page->refs++;
@@ -144,13 +144,13 @@ struct rdgram_buf *buf_create(struct page *page, u8 *data, u32 size)
 		page = page_create(size);
 		data = page->data;
 	}
-	*buf = (struct rdgram_buf){ .page = page, .data = data, .size = size, .refs = 1 };
+	*buf = (struct rdgram_netbuf){ .page = page, .data = data, .size = size, .refs = 1 };
 	return buf;
 }
 
-struct rdgram_buf *rdgram_host_buf_alloc(struct rdgram_core *core, u32 size, u8 **data)
+struct rdgram_netbuf *rdgram_host_netbuf_alloc(struct rdgram_core *core, u32 size, u8 **data)
 {
-	struct rdgram_buf *buf;
+	struct rdgram_netbuf *buf;
 
 	if (memory_refused(host_of(core), true))
 		return NULL;
@@ -159,8 +159,8 @@ struct rdgram_buf *rdgram_host_buf_alloc(struct rdgram_core *core, u32 size, u8 
 	return buf;
 }
 
-struct rdgram_buf *rdgram_host_buf_share(struct rdgram_core *core, struct rdgram_chunk *chunk,
-					 u32 start, u32 size)
+struct rdgram_netbuf *rdgram_host_netbuf_share(struct rdgram_core *core, struct rdgram_chunk *chunk,
+					       u32 start, u32 size)
 {
 	if (memory_refused(host_of(core), true))
 		return NULL;
@@ -168,12 +168,12 @@ struct rdgram_buf *rdgram_host_buf_share(struct rdgram_core *core, struct rdgram
 			  size);
 }
 
-void rdgram_host_buf_get(struct rdgram_buf *buf)
+void rdgram_host_netbuf_get(struct rdgram_netbuf *buf)
 {
 	buf->refs++;
 }
 
-void rdgram_host_buf_put(struct rdgram_buf *buf)
+void rdgram_host_netbuf_put(struct rdgram_netbuf *buf)
 {
 	if (--buf->refs)
 		return;
@@ -181,7 +181,8 @@ void rdgram_host_buf_put(struct rdgram_buf *buf)
 	give_back(buf);
 }
 
-const void *rdgram_host_buf_peek(const struct rdgram_buf *buf, u32 start, u32 size, void *scratch)
+const void *rdgram_host_netbuf_peek(const struct rdgram_netbuf *buf, u32 start, u32 size,
+				    void *scratch)
 {
 	expect((u64)start + size <= buf->size, "%u bytes at %u of %u", size, start, buf->size);
 	if (random64() & 1)
@@ -189,27 +190,28 @@ const void *rdgram_host_buf_peek(const struct rdgram_buf *buf, u32 start, u32 si
 	return memcpy(scratch, buf->data + start, size);
 }
 
-struct rdgram_path *rdgram_host_path_create(struct rdgram_ep *ep, const struct rdgram_addr *to,
-					    const struct rdgram_buf *cause)
+struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
+					    const struct rdgram_addr *to,
+					    const struct rdgram_netbuf *cause)
 {
 	struct host *host = host_of(ep->core);
-	struct rdgram_path *path;
+	struct rdgram_dest *dest;
 
 	if (memory_refused(host, true))
 		return NULL;
-	path = take(sizeof(*path));
-	*path = (struct rdgram_path){ host, cause ? cause->to : ep->addr, *to };
-	path->from.id = 0;
-	path->to.id = 0;
-	return path;
+	dest = take(sizeof(*dest));
+	*dest = (struct rdgram_dest){ host, cause ? cause->to : ep->addr, *to };
+	dest->from.id = 0;
+	dest->to.id = 0;
+	return dest;
 }
 
-void rdgram_host_path_put(struct rdgram_path *path)
+void rdgram_host_dest_put(struct rdgram_dest *dest)
 {
-	give_back(path);
+	give_back(dest);
 }
 
-u32 rdgram_host_path_mtu(const struct rdgram_path *path)
+u32 rdgram_host_dest_mtu(const struct rdgram_dest *dest)
 {
-	return path->host->cable.mtu;
+	return dest->host->cable.mtu;
 }

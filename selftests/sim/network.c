@@ -63,42 +63,42 @@ static u64 weather_delay(void)
 }
 
 /* Why the packet will not arrive, or NULL. */
-static const char *obstacle(const struct rdgram_path *path, const u8 *data, u32 size, u32 stride,
+static const char *obstacle(const struct rdgram_dest *dest, const u8 *data, u32 size, u32 stride,
 			    bool ecn)
 {
-	struct cable *near = &path->host->cable, *far = &host_at(&path->to)->cable;
+	struct cable *near = &dest->host->cable, *far = &host_at(&dest->to)->cable;
 
 	if (near->mute || far->deaf) {
 		if (chance(sim.weather.icmp))
-			arrival_post_error(path, -EHOSTUNREACH, data, weather_delay());
+			arrival_post_error(dest, -EHOSTUNREACH, data, weather_delay());
 		return "partition";
 	}
 	if (far->rejects) {
 		if (chance(sim.weather.icmp))
-			arrival_post_error(path, -ECONNREFUSED, data, weather_delay());
+			arrival_post_error(dest, -ECONNREFUSED, data, weather_delay());
 		return "rejected";
 	}
 	if (ecn && far->drops_ecn)
 		return "ECN-capable";
 	if ((near->hole && stride > near->hole) || (far->hole && stride > far->hole))
 		return "black hole";
-	if (sim.filter && !sim.filter(path, data, size))
+	if (sim.filter && !sim.filter(dest, data, size))
 		return "filter";
 	return weather_loses(far) ? "lost" : NULL;
 }
 
 /* Carries @size bytes at @data of @page, which are one packet or a whole run. */
-static void carry(const struct rdgram_path *path, struct page *page, u8 *data, u32 size, u32 stride,
+static void carry(const struct rdgram_dest *dest, struct page *page, u8 *data, u32 size, u32 stride,
 		  bool ecn)
 {
-	const char *fate = obstacle(path, data, size, stride, ecn);
+	const char *fate = obstacle(dest, data, size, stride, ecn);
 	bool congested = chance(sim.weather.mark);
 	u64 delay = 0;
 
-	if (!fate && !enqueue(&host_at(&path->to)->cable, size, &delay, &congested))
+	if (!fate && !enqueue(&host_at(&dest->to)->cable, size, &delay, &congested))
 		fate = "queue full";
 	for (u32 at = 0; tracing && at < size; at += stride)
-		trace_packet(path, data + at, min(stride, size - at), fate);
+		trace_packet(dest, data + at, min(stride, size - at), fate);
 	if (fate)
 		return;
 
@@ -106,16 +106,16 @@ static void carry(const struct rdgram_path *path, struct page *page, u8 *data, u
 		u64 total = delay + weather_delay();
 
 		sim.lifetime = max(sim.lifetime, total);
-		arrival_post(path, buf_create(page, data, size), stride, ecn && congested, total);
+		arrival_post(dest, buf_create(page, data, size), stride, ecn && congested, total);
 	} while (chance(sim.weather.duplicate));
 
 	/* A replay is no excuse for anything, so it does not count as a packet's life. */
 	if (chance(sim.weather.replay))
-		arrival_post(path, buf_create(page, data, size), stride, false,
+		arrival_post(dest, buf_create(page, data, size), stride, false,
 			     spread(MSEC, 30 * SEC));
 }
 
-static void check_run(const struct rdgram_buf *buf, u32 size, u32 stride)
+static void check_run(const struct rdgram_netbuf *buf, u32 size, u32 stride)
 {
 	expect(size && size <= buf->size && size <= RDGRAM_RUN_BYTES, "%u bytes", size);
 	expect(stride <= RDGRAM_MTU_MAX && DIV_ROUND_UP(size, stride) <= RDGRAM_RUN_PACKETS,
@@ -128,32 +128,32 @@ static void check_run(const struct rdgram_buf *buf, u32 size, u32 stride)
 	}
 }
 
-void rdgram_host_transmit(struct rdgram_ep *ep, struct rdgram_path *path, struct rdgram_buf *buf,
-			  u32 size, u32 stride, bool ecn)
+void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
+			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn)
 {
-	struct host *host = path->host;
+	struct host *host = dest->host;
 	u32 step = size;
 
 	check_run(buf, size, stride);
 	stride = min(stride, size);
-	if (sim.filter || host_at(&path->to)->cable.ns_per_kb || chance(sim.weather.cut))
+	if (sim.filter || host_at(&dest->to)->cable.ns_per_kb || chance(sim.weather.cut))
 		step = stride;
 
 	if (host->cable.no_route) {
 		trace(host, "no route");
-		arrival_post_error(path, -EHOSTUNREACH, NULL, 0);
+		arrival_post_error(dest, -EHOSTUNREACH, NULL, 0);
 	} else if (stride > host->cable.mtu) {
 		trace(host, "%u bytes are too big for the route", stride);
 	} else if (!host->off) {
 		for (u32 at = 0; at < size; at += step)
-			carry(path, buf->page, buf->data + at, min(step, size - at),
+			carry(dest, buf->page, buf->data + at, min(step, size - at),
 			      min(stride, size - at), ecn);
 	}
-	rdgram_host_buf_put(buf);
+	rdgram_host_netbuf_put(buf);
 
 	if (chance(sim.weather.pause)) {
 		trace(host, "link pauses");
-		ep->paused = true;
+		rdgram_endpoint_set_pause(ep, RDGRAM_PAUSE_LINK);
 		timer_start(&endpoint_of(ep)->resume, spread(USEC, 5 * MSEC));
 	}
 }
@@ -162,13 +162,13 @@ void rdgram_host_transmit(struct rdgram_ep *ep, struct rdgram_path *path, struct
 void network_inject(const struct rdgram_addr *from, const struct rdgram_addr *to, const void *data,
 		    u32 size, u32 stride)
 {
-	struct rdgram_path path = { host_at(from), *from, *to };
-	struct rdgram_buf *buf = buf_create(NULL, NULL, size);
+	struct rdgram_dest dest = { host_at(from), *from, *to };
+	struct rdgram_netbuf *buf = buf_create(NULL, NULL, size);
 
-	path.from.id = 0;
-	path.to.id = 0;
+	dest.from.id = 0;
+	dest.to.id = 0;
 	memcpy(buf->data, data, size);
 	if (tracing)
-		trace_packet(&path, data, min(size, stride), "injected");
-	arrival_post(&path, buf, stride, false, 0);
+		trace_packet(&dest, data, min(size, stride), "injected");
+	arrival_post(&dest, buf, stride, false, 0);
 }

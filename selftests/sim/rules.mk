@@ -5,17 +5,17 @@
 PACKAGES += clang libclang-rt-dev llvm
 CLANG ?= clang
 
-# The kernel's own lists, trees and SipHash. The other headers that they and
+# The kernel's own lists, trees, timer queue and SipHash. The other headers that they and
 # the protocol include are empty, because shim.h has what is needed of them.
 SIM_KERNEL := build/sim/kernel
-sim_kernel_sources := lib/rbtree.c lib/siphash.c
+sim_kernel_sources := lib/rbtree.c lib/siphash.c lib/timerqueue.c
 sim_kernel_files := $(sim_kernel_sources) $(patsubst %,include/linux/%.h, \
-	list rbtree rbtree_augmented rbtree_types siphash)
+	err list rbtree rbtree_augmented rbtree_types siphash timerqueue timerqueue_types)
 sim_empty_headers := asm/barrier.h $(patsubst %,linux/%.h, \
-	bitops bits build_bug compiler container_of export math math64 minmax poison rcupdate \
-	time64 unaligned)
+	bitops bits bug build_bug compiler container_of export math math64 minmax nospec poison \
+	rcupdate time64 unaligned)
 
-$(SIM_KERNEL)/.extracted:
+$(SIM_KERNEL)/.extracted: selftests/sim/rules.mk
 	$(show) TAR $(@D)
 	@mkdir -p $(@D)
 	$(Q)tarball=$$(tools/vm/fetch tarball) && \
@@ -23,7 +23,7 @@ $(SIM_KERNEL)/.extracted:
 		--occurrence $(addprefix linux-source-6.12/,$(sim_kernel_files))
 	@touch $@
 
-$(SIM_KERNEL)/.ready: $(SIM_KERNEL)/.extracted selftests/sim/rules.mk
+$(SIM_KERNEL)/.ready: $(SIM_KERNEL)/.extracted
 	$(Q)cd $(@D)/include && mkdir -p asm && touch $(sim_empty_headers)
 	@touch $@
 
@@ -34,7 +34,8 @@ $(patsubst %,build/lint/%.code,$(wildcard selftests/sim/*.c selftests/fuzz/*.c))
 	| $(SIM_KERNEL)/.ready
 
 SIM_SOURCES := $(filter-out %/soak.c selftests/sim/sim_%,$(wildcard selftests/sim/*.c)) \
-	       $(wildcard kmod/proto/*.c) $(addprefix $(SIM_KERNEL)/,$(sim_kernel_sources))
+	       $(wildcard kmod/proto/*.c kmod/proto/*/*.c) \
+	       $(addprefix $(SIM_KERNEL)/,$(sim_kernel_sources))
 
 sim_sanitize := -fsanitize=address,undefined -fno-sanitize-recover=all
 sim_flags_checked := $(sim_sanitize)
@@ -43,7 +44,7 @@ sim_flags_coverage := -fprofile-instr-generate -fcoverage-mapping
 
 # The kernel is built with these, and without these warnings.
 sim_dialect := -fno-strict-aliasing -Wno-sign-compare -Wno-missing-field-initializers \
-	       -D'EXPORT_SYMBOL(name)='
+	       -D'EXPORT_SYMBOL(name)=' -D'EXPORT_SYMBOL_GPL(name)='
 
 define sim_compile_rule
 build/sim/$1/%.o: %.c | $(SIM_KERNEL)/.ready devtools

@@ -10,7 +10,6 @@
  */
 #define HANG_TIME	(5 * SEC)
 #define PAUSE_TIME	(1500 * MSEC)
-#define MAX_STEPS	20000000
 
 struct sim sim;
 struct totals totals;
@@ -116,25 +115,25 @@ static u64 longest_timeout(void)
 
 static void cancel_receives(struct endpoint *endpoint)
 {
-	struct rdgram_ep *ep = endpoint->ep;
+	struct rdgram_endpoint *ep = endpoint->ep;
 
-	while (!list_empty(&ep->posted))
-		call_cancel(request_of(list_first_entry(&ep->posted, struct rdgram_op, node)));
+	while (!list_empty(&ep->posted.ops))
+		call_cancel(request_of(list_first_entry(&ep->posted.ops, struct rdgram_op, node)));
 }
 
 /* Posts a receive for each message that waits at @endpoint. */
 static void receive_all(struct endpoint *endpoint)
 {
 	struct call call = { .len = U32_MAX };
-	struct rdgram_ep *ep = endpoint->ep;
+	struct rdgram_endpoint *ep = endpoint->ep;
 
 	while (!list_empty(&endpoint->claims))
 		call_recv_claimed(endpoint, list_first_entry(&endpoint->claims, struct message,
 							     claim_node), &call);
-	for (u32 left = ep->nr_unexpected; left && !list_empty(&ep->unexpected); left--) {
+	for (u32 left = ep->unexpected.nr; left && !list_empty(&ep->unexpected.msgs); left--) {
 		struct rdgram_msg *msg;
 
-		msg = list_first_entry(&ep->unexpected, struct rdgram_msg, unexpected);
+		msg = list_first_entry(&ep->unexpected.msgs, struct rdgram_msg, unexpected_node);
 		call.flags = msg->flags & RDGRAM_F_TAGGED;
 		call.ignore = call.flags ? U64_MAX : 0;
 		call_recv(endpoint, NULL, RDGRAM_OP_RECV, &call);
@@ -147,7 +146,7 @@ static bool at_rest(struct host *host)
 	struct request *request;
 
 	for (int port = 0; port < PORTS; port++)
-		if (host->port[port] && host->port[port]->ep->nr_unexpected)
+		if (host->port[port] && host->port[port]->ep->unexpected.nr)
 			return false;
 	list_for_each_entry(request, &host->requests, node)
 		if (request->sqe.opcode == RDGRAM_OP_SEND ||
@@ -167,8 +166,8 @@ static bool unhindered(void)
 			return false;
 		if (!endpoint->ep)
 			continue;
-		list_for_each_entry(peer, &endpoint->ep->peers, node)
-			if ((peer->nr_sends || peer->nr_msgs) && !peer->status &&
+		list_for_each_entry(peer, &endpoint->ep->directory.peers, node)
+			if ((peer->tx.nr_sends || peer->rx.nr_msgs) && !peer->status &&
 			    !has_other_end(peer))
 				return false;
 	}
@@ -245,7 +244,8 @@ void sim_end(void)
 	for_each_host(host) {
 		expect(list_empty(&host->requests), "host %u has operations left", host->index);
 		expect(!call_event(host, &event), "an event outlives its endpoint");
-		expect(RB_EMPTY_ROOT(&host->core.timers), "a timer outlives its endpoint");
+		expect(rdgram_core_deadline(&host->core) == RDGRAM_NEVER,
+		       "a timer outlives its endpoint");
 	}
 	while (!RB_EMPTY_ROOT(&timers))
 		sim_step(RDGRAM_NEVER);

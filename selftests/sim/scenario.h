@@ -96,7 +96,7 @@ static inline struct rdgram_event await_event(struct host *host, u64 limit)
 {
 	struct rdgram_event event;
 
-	sim_wait(rdgram_event_pending(&host->core), limit);
+	sim_wait(rdgram_event_pending(&host->core.events), limit);
 	call_event(host, &event);
 	return event;
 }

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The little of the kernel that kmod/proto relies on, for user space. Lists,
- * trees and SipHash are the kernel's own files, compiled on top of this.
+ * trees, the timer queue and SipHash are the kernel's own files, compiled on top of this.
  */
 #ifndef SIM_SHIM_H
 #define SIM_SHIM_H
 
+#include <assert.h>
 #include <endian.h>
 #include <errno.h>
 #include <limits.h>
@@ -22,6 +23,7 @@ typedef __u32 u32;
 typedef __u64 u64;
 typedef __s32 s32;
 typedef __s64 s64;
+typedef s64 ktime_t;
 
 #define U8_MAX		0xff
 #define U16_MAX		0xffff
@@ -40,6 +42,9 @@ typedef __s64 s64;
 #define __force
 #endif
 
+#define __user
+#define __must_check
+#define noinline		__attribute__((noinline))
 #define __packed		__attribute__((packed))
 #define __aligned(n)		__attribute__((aligned(n)))
 #define __printf(f, a)		__attribute__((format(printf, f, a)))
@@ -47,6 +52,8 @@ typedef __s64 s64;
 #define fallthrough		__attribute__((fallthrough))
 #define likely(x)		__builtin_expect(!!(x), 1)
 #define unlikely(x)		__builtin_expect(!!(x), 0)
+#define WARN_ON_ONCE(x)		assert(!(x))
+#define array_index_nospec(i, n) (i)
 #define BUILD_BUG_ON(x)		_Static_assert(!(x), #x)
 
 /* There is one thread. */

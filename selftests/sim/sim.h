@@ -13,6 +13,7 @@
 #define SEC		1000000000ULL
 
 #define MAX_HOSTS	64
+#define MAX_STEPS	20000000
 #define PORTS		16
 #define FIRST_PORT	7400
 #define NOWHERE		U64_MAX		/* an offset that no buffer reaches */
@@ -28,7 +29,7 @@ struct page {
 	u8 data[];
 };
 
-struct rdgram_buf {
+struct rdgram_netbuf {
 	struct page *page;
 	u8 *data;
 	u32 size;
@@ -36,7 +37,7 @@ struct rdgram_buf {
 	struct rdgram_addr to;		/* the address that it arrived at */
 };
 
-struct rdgram_path {
+struct rdgram_dest {
 	struct host *host;
 	struct rdgram_addr from, to;
 };
@@ -72,6 +73,8 @@ struct ailments {
 	u32 slow_copy;			/* a job stays open across other events */
 	bool squeezed;			/* only urgent allocations succeed */
 	bool stuck;			/* page faults do not return */
+	u32 few_steps;			/* a stage gets only a few */
+	u32 behind;			/* what it leaves over waits, across other events */
 	u64 lag;			/* before the worker starts to copy */
 	u64 budget;
 };
@@ -94,7 +97,7 @@ struct host {
 	bool limited;			/* it has had a memory limit */
 	bool off;			/* nothing that it sends leaves */
 
-	struct timer alarm, worker, retry, pager;
+	struct timer alarm, catch_up, worker, retry, pager;
 	struct rdgram_job job;
 	struct rdgram_fault fault;
 	bool job_open, fault_open;
@@ -112,7 +115,7 @@ struct host {
 struct endpoint {
 	struct list_head node;
 	struct host *host;
-	struct rdgram_ep *ep;		/* NULL once closed */
+	struct rdgram_endpoint *ep;		/* NULL once closed */
 	struct rdgram_addr name;
 	struct rdgram_config config;
 	struct list_head inbox;
@@ -186,7 +189,6 @@ struct request {
 	u64 serial;
 	u64 absent, bad;		/* offsets at which the buffer faults */
 	u64 written;
-	u64 mark;
 	bool queued;			/* a send that took up room */
 	bool completed;
 	bool cancelled;
@@ -220,7 +222,7 @@ struct sim {
 	struct list_head endpoints;
 	struct weather weather;
 	/* Return false to lose the packet. */
-	bool (*filter)(const struct rdgram_path *path, const u8 *packet, u32 size);
+	bool (*filter)(const struct rdgram_dest *dest, const u8 *packet, u32 size);
 	bool aliases;			/* second addresses are looked up */
 	bool forged;			/* a peer lies, so only local promises hold */
 };
@@ -278,7 +280,7 @@ const u8 *content(const struct message *message, u64 offset);
 bool memory_refused(struct host *host, bool urgent);
 struct page *page_create(u32 size);
 void page_put(struct page *page);
-struct rdgram_buf *buf_create(struct page *page, u8 *data, u32 size);
+struct rdgram_netbuf *buf_create(struct page *page, u8 *data, u32 size);
 struct rdgram_chunk *chunk_create(u32 size);
 
 /* network.c and arrival.c */
@@ -287,9 +289,9 @@ struct host *host_at(const struct rdgram_addr *addr);
 struct endpoint *endpoint_at(const struct rdgram_addr *addr);
 void network_inject(const struct rdgram_addr *from, const struct rdgram_addr *to, const void *data,
 		    u32 size, u32 stride);
-void arrival_post(const struct rdgram_path *path, struct rdgram_buf *buf, u32 stride, bool ce,
+void arrival_post(const struct rdgram_dest *dest, struct rdgram_netbuf *buf, u32 stride, bool ce,
 		  u64 delay);
-void arrival_post_error(const struct rdgram_path *path, int status, const void *quote, u64 delay);
+void arrival_post_error(const struct rdgram_dest *dest, int status, const void *quote, u64 delay);
 void arrival_poll(struct timer *timer);
 void arrival_flush(struct endpoint *endpoint);
 
@@ -297,6 +299,8 @@ void arrival_flush(struct endpoint *endpoint);
 void host_init(struct host *host, u32 index);
 void host_lock(struct host *host);
 void host_unlock(struct host *host);
+void host_relax(struct host *host);
+void host_settle(struct host *host);
 void host_crash(struct host *host);
 struct rdgram_config default_config(void);
 struct endpoint *endpoint_open(struct host *host, u32 port, const struct rdgram_config *config);
@@ -308,7 +312,7 @@ static inline struct host *host_of(struct rdgram_core *core)
 	return container_of(core, struct host, core);
 }
 
-static inline struct endpoint *endpoint_of(struct rdgram_ep *ep)
+static inline struct endpoint *endpoint_of(struct rdgram_endpoint *ep)
 {
 	return host_of(ep->core)->port[ep->addr.port - FIRST_PORT];
 }
@@ -316,6 +320,11 @@ static inline struct endpoint *endpoint_of(struct rdgram_ep *ep)
 static inline struct request *request_of(struct rdgram_op *op)
 {
 	return container_of(op, struct request, op);
+}
+
+static inline struct request *request_of_buffer(struct rdgram_buffer *buffer)
+{
+	return container_of(buffer, struct request, op.buffer);
 }
 
 static inline struct contact *contact_of(struct rdgram_peer *peer)
@@ -379,6 +388,7 @@ bool has_other_end(const struct rdgram_peer *peer);
 void endings_audit(void);
 
 /* invariants.c */
+void observe_peers(struct host *host);
 void check_host(struct host *host);
 
 /* workload.c and actions.c */
@@ -389,7 +399,7 @@ void action_take(struct host *host);
 
 /* trace.c */
 void trace_line(const struct host *host, const char *format, ...) __printf(2, 3);
-void trace_packet(const struct rdgram_path *path, const u8 *packet, u32 size, const char *fate);
+void trace_packet(const struct rdgram_dest *dest, const u8 *packet, u32 size, const char *fate);
 void trace_state(void);
 void report_failures(const char *format, ...) __printf(1, 2);
 void report_totals(void);

@@ -41,7 +41,7 @@ static u32 burst(struct contact *client, u32 count, u64 len)
 static void receive_waiting(void)
 {
 	host_lock(server->host);
-	receive(server, server->ep->nr_unexpected);
+	receive(server, server->ep->unexpected.nr);
 	host_unlock(server->host);
 }
 
@@ -53,7 +53,7 @@ static u64 stream(struct contact *client, u32 count)
 	while (count || peer_of(client)->nr_sends) {
 		count -= burst(client, count, 64);
 		sim_run(sim.weather.delay);
-		if (server->ep->nr_unexpected)
+		if (server->ep->unexpected.nr)
 			receive_waiting();
 		expect(sim.now - start < 20 * SEC, "the messages do not all arrive");
 	}
@@ -73,8 +73,8 @@ static u64 promised(void)
 	struct rdgram_peer *peer;
 	u64 sum = 0;
 
-	list_for_each_entry(peer, &server->ep->peers, node)
-		sum += peer->rx_credit - peer->rx_seq;
+	list_for_each_entry(peer, &server->ep->directory.peers, node)
+		sum += peer->credit.limit - peer->rx.seq;
 	return sum;
 }
 
@@ -125,9 +125,9 @@ SCENARIO(quiet_peers_that_burst_stay_within_the_limits, 12, 17)
 		for (u32 i = 0; i < count; i++)
 			burst(clients[i], spread(1, 120), 1 + below(longest));
 		sim_run(50 * MSEC);
-		expect((server->ep->envelopes + promised()) * sizeof(struct rdgram_msg) <=
+		expect((server->ep->nr_msgs + promised()) * sizeof(struct rdgram_msg) <=
 		       memory + count * RDGRAM_FIRST_CREDIT * sizeof(struct rdgram_msg),
-		       "%llu envelopes and %llu of credit", server->ep->envelopes, promised());
+		       "%llu envelopes and %llu of credit", server->ep->nr_msgs, promised());
 		if (chance(500))
 			receive_waiting();
 	}
@@ -153,9 +153,9 @@ SCENARIO(credit_that_is_recalled_survives_a_bad_network, 30, 9)
 	expect(skipped, "nobody skips");
 }
 
-static bool mute_the_crowd(const struct rdgram_path *path, const u8 *packet, u32 size)
+static bool mute_the_crowd(const struct rdgram_dest *dest, const u8 *packet, u32 size)
 {
-	return !path->host->index || path->host->index == sim.nr_hosts - 1;
+	return !dest->host->index || dest->host->index == sim.nr_hosts - 1;
 }
 
 SCENARIO(peers_that_keep_their_credit_leave_another_its_max_envelopes, 1, 42)
@@ -169,7 +169,7 @@ SCENARIO(peers_that_keep_their_credit_leave_another_its_max_envelopes, 1, 42)
 	sim.filter = mute_the_crowd;
 	busy = new_client();
 	burst(busy, config.max_envelopes + 1, 8);
-	sim_wait(server->ep->nr_unexpected == config.max_envelopes, 100 * MSEC);
+	sim_wait(server->ep->unexpected.nr == config.max_envelopes, 100 * MSEC);
 }
 
 SCENARIO(peers_whose_reserves_are_full_do_not_fill_the_pool_with_promises, 1, MAX_HOSTS)
@@ -180,12 +180,12 @@ SCENARIO(peers_whose_reserves_are_full_do_not_fill_the_pool_with_promises, 1, MA
 	serve(memory, NULL);
 	for (u32 i = 0; i < crowd; i++) {
 		burst(new_client(), RDGRAM_FIRST_CREDIT, 8);
-		sim_wait(server->ep->nr_unexpected == (i + 1) * RDGRAM_FIRST_CREDIT, SEC);
+		sim_wait(server->ep->unexpected.nr == (i + 1) * RDGRAM_FIRST_CREDIT, SEC);
 	}
 	/* Long enough for liveness probes, whose answers carry credit too. */
 	sim_run(6 * SEC);
 	burst(new_client(), 500, 8);
-	sim_wait(server->ep->nr_unexpected == crowd * RDGRAM_FIRST_CREDIT + 500, SEC);
+	sim_wait(server->ep->unexpected.nr == crowd * RDGRAM_FIRST_CREDIT + 500, SEC);
 }
 
 SCENARIO(an_idle_endpoint_gives_back_credit_when_its_share_shrinks, 1, 9)
@@ -208,8 +208,9 @@ SCENARIO(newcomers_are_busy_once_memory_does_not_cover_their_first_credit, 1, MA
 	do {
 		message = send_to(new_client(), 8);
 		sim_wait(message->over, SEC);
-		expect(sizeof(struct rdgram_msg) * RDGRAM_FIRST_CREDIT * server->ep->nr_peers <=
-		       memory, "%u peers", server->ep->nr_peers);
+		expect(sizeof(struct rdgram_msg) * RDGRAM_FIRST_CREDIT *
+		       server->ep->directory.nr_peers <= memory,
+		       "%u peers", server->ep->directory.nr_peers);
 	} while (!message->status);
 	expect(message->status == -EBUSY && nr_opened > 20, "client %u gets %d", nr_opened,
 	       message->status);

@@ -3,16 +3,16 @@
 #include "scenario.h"
 
 static struct {
-	struct rdgram_path path;
+	struct rdgram_dest dest;
 	u32 size;
 	u8 data[1472];
 } tape[256];
 static u32 taped;
 
-static bool record(const struct rdgram_path *path, const u8 *packet, u32 size)
+static bool record(const struct rdgram_dest *dest, const u8 *packet, u32 size)
 {
 	expect(taped < ARRAY_SIZE(tape), "the tape is full");
-	tape[taped].path = *path;
+	tape[taped].dest = *dest;
 	tape[taped].size = size;
 	memcpy(tape[taped++].data, packet, size);
 	return true;
@@ -31,7 +31,7 @@ static void replay(void)
 	for (u32 i = 0; i < 3 * taped; i++) {
 		u32 n = i < taped ? i : below(taped);
 
-		network_inject(&tape[n].path.from, &tape[n].path.to, tape[n].data, tape[n].size,
+		network_inject(&tape[n].dest.from, &tape[n].dest.to, tape[n].data, tape[n].size,
 			       tape[n].size);
 		sim_run(below(100 * USEC));
 	}
@@ -62,8 +62,8 @@ SCENARIO(crossed_handshakes_merge, 1000, 2)
 	sim.weather.loss = 0;
 	sim_run(SEC);
 	expect(to_b->partner == to_a, "the messages come from other handles");
-	expect(a->ep->nr_peers == 1 && b->ep->nr_peers == 1, "%u and %u peers", a->ep->nr_peers,
-	       b->ep->nr_peers);
+	expect(a->ep->directory.nr_peers == 1 && b->ep->directory.nr_peers == 1, "%u and %u peers",
+	       a->ep->directory.nr_peers, b->ep->directory.nr_peers);
 }
 
 SCENARIO(a_replay_leaves_a_live_conversation_alone, 100, 2)
@@ -97,12 +97,13 @@ SCENARIO(a_replay_of_an_old_conversation_delivers_and_replaces_nothing, 200, 2)
 	if (renewed)
 		transfer(to_b, b, 200);
 	replay();
-	expect(!b->ep->nr_unexpected, "a message comes back");
+	expect(!b->ep->unexpected.nr, "a message comes back");
 	transfer(to_b, b, 300);
 	sim_run(30 * SEC);
 	expect_no_event(a->host);
 	expect_no_event(b->host);
-	expect(b->ep->nr_peers == 1 && !b->ep->nr_handshakes, "a handshake stays open");
+	expect(b->ep->directory.nr_peers == 1 && !b->ep->directory.nr_handshakes,
+	       "a handshake stays open");
 }
 
 SCENARIO(a_restart_fails_old_sends_and_a_new_look_up_works, 100, 2)
@@ -123,7 +124,7 @@ SCENARIO(a_restart_fails_old_sends_and_a_new_look_up_works, 100, 2)
 	to_b = dial(a, 1);
 	transfer(to_b, b, 200);
 	replay();
-	expect(counted(b, RDGRAM_C_DROP_UNKNOWN) > 1 && !b->ep->nr_unexpected, "old packets count");
+	expect(counted(b, RDGRAM_C_DROP_UNKNOWN) > 1 && !b->ep->unexpected.nr, "old packets count");
 	transfer(to_b, b, 300);
 }
 
@@ -163,18 +164,19 @@ SCENARIO(a_wrong_key_is_refused, 10, 2)
 	config.key.key[1] = 1;
 	b = open_at(1, &config);
 	expect_result(send_to(dial(a, 1), 10), -EKEYREJECTED, RDGRAM_OUTCOME_NEVER, SEC);
-	expect(counted(b, RDGRAM_C_DROP_KEY) && !b->ep->nr_peers, "the stranger has state");
+	expect(counted(b, RDGRAM_C_DROP_KEY) && !b->ep->directory.nr_peers,
+	       "the stranger has state");
 }
 
-static bool raise_version(const struct rdgram_path *path, const u8 *packet, u32 size)
+static bool raise_version(const struct rdgram_dest *dest, const u8 *packet, u32 size)
 {
 	u8 copy[RDGRAM_MTU_MAX];
 
-	if (path->host->index)
+	if (dest->host->index)
 		return true;
 	memcpy(copy, packet, size);
 	copy[0]++;
-	network_inject(&path->from, &path->to, copy, size, size);
+	network_inject(&dest->from, &dest->to, copy, size, size);
 	return false;
 }
 
@@ -222,14 +224,14 @@ SCENARIO(an_endpoint_can_be_its_own_peer, 50, 1)
 	sim.weather.loss = 30;
 	sim.weather.duplicate = 200;
 	transfer(self, a, 200000);
-	expect(self->partner == self && a->ep->nr_peers == 1, "it has two handles");
+	expect(self->partner == self && a->ep->directory.nr_peers == 1, "it has two handles");
 }
 
 static u64 bytes_to_strangers;
 
-static bool lose_replies(const struct rdgram_path *path, const u8 *packet, u32 size)
+static bool lose_replies(const struct rdgram_dest *dest, const u8 *packet, u32 size)
 {
-	if (path->host->index || host_at(&path->to)->index == 1)
+	if (dest->host->index || host_at(&dest->to)->index == 1)
 		return true;
 	bytes_to_strangers += size;
 	return false;
@@ -251,7 +253,8 @@ SCENARIO(unfinished_handshakes_are_bounded_and_shut_nobody_out, 5, MAX_HOSTS)
 	}
 	sim_run(SEC);
 	transfer(dial(open_at(1, NULL), 0), server, 1);
-	expect(server->ep->nr_peers <= 1 + config.max_handshakes, "%u peers", server->ep->nr_peers);
+	expect(server->ep->directory.nr_peers <= 1 + config.max_handshakes, "%u peers",
+	       server->ep->directory.nr_peers);
 
 	list_for_each_entry(stranger, &sim.endpoints, node)
 		if (stranger->host->index > 1)

@@ -108,8 +108,8 @@ SCENARIO(a_round_trip_that_outgrows_every_probe_timeout_is_learned, 5, 2)
 	pair_up(&config);
 	sim.weather.delay = 40 * MSEC;
 	transfer(to_b, b, 100000);
-	expect(peer_of(to_b)->recovery.srtt > 40 * MSEC, "it is still taken for %llu ns",
-	       peer_of(to_b)->recovery.srtt);
+	expect(peer_of(to_b)->rtt.smoothed > 40 * MSEC, "it is still taken for %llu ns",
+	       peer_of(to_b)->rtt.smoothed);
 }
 
 SCENARIO(a_clean_link_needs_no_repair, 10, 2)
@@ -254,7 +254,8 @@ SCENARIO(a_full_budget_stalls_only_the_body, 2, 2)
 	call_recv(b, NULL, RDGRAM_OP_RECV, &(struct call){ .flags = RDGRAM_F_TAGGED, .len = 1000 });
 	sim_wait(small->received && small->over, 2 * MSEC);
 	expect(!expect_stall(RDGRAM_STALL_NO_RECEIVE).count, "the envelopes are blamed");
-	expect(!large->over && !b->ep->buffered, "%llu bytes are buffered", b->ep->buffered);
+	expect(!large->over && !b->ep->credit.buffered, "%llu bytes are buffered",
+	       b->ep->credit.buffered);
 }
 
 SCENARIO(a_flood_of_empty_messages_stops_at_the_envelope_limit, 2, 2)
@@ -266,8 +267,8 @@ SCENARIO(a_flood_of_empty_messages_stops_at_the_envelope_limit, 2, 2)
 	for (int i = 0; i < 500; i++)
 		send_to(to_b, 0);
 	expect(expect_stall(RDGRAM_STALL_NO_RECEIVE).count == 400, "the budget is blamed");
-	expect(b->ep->nr_unexpected > 50 && b->ep->nr_unexpected <= 100, "%u messages wait",
-	       b->ep->nr_unexpected);
+	expect(b->ep->unexpected.nr > 50 && b->ep->unexpected.nr <= 100, "%u messages wait",
+	       b->ep->unexpected.nr);
 }
 
 SCENARIO(silence_is_named_as_a_stall, 2, 2)
@@ -353,8 +354,8 @@ SCENARIO(crumbs_from_one_peer_are_bounded_and_stop_no_other, 1, 3)
 	for (u64 i = 1; i <= 40; i++)
 		send_crumbs(liar, peer_of(liar)->tx_seq + i, 2100);
 	sim.forged = false;
-	expect(counted(b, RDGRAM_C_DROP_REASSEMBLY) && b->ep->pieces <= 65536, "%u pieces",
-	       b->ep->pieces);
+	expect(counted(b, RDGRAM_C_DROP_REASSEMBLY) && b->ep->nr_pieces <= 65536, "%u pieces",
+	       b->ep->nr_pieces);
 
 	sim.weather.cut = 1000;
 	transfer(to_b, b, MIB);
@@ -362,9 +363,9 @@ SCENARIO(crumbs_from_one_peer_are_bounded_and_stop_no_other, 1, 3)
 
 static u32 packets_to_pass;
 
-static bool pass_a_few(const struct rdgram_path *path, const u8 *packet, u32 size)
+static bool pass_a_few(const struct rdgram_dest *dest, const u8 *packet, u32 size)
 {
-	if (path->host->index)
+	if (dest->host->index)
 		return true;
 	if (!packets_to_pass)
 		return false;

@@ -4,7 +4,7 @@
  * from these bytes alone. If it fails, old and new hosts no longer understand
  * each other: mend the code, not the samples.
  */
-#include "internal.h"
+#include "../proto.h"
 #include "scenario.h"
 
 #define OUR_HALF	0xa1a2a3a4a5a6a7a8
@@ -40,7 +40,7 @@ static size_t sent_size;
 static struct endpoint *endpoint;
 static struct contact *contact;
 
-static bool capture(const struct rdgram_path *path, const u8 *packet, u32 size)
+static bool capture(const struct rdgram_dest *dest, const u8 *packet, u32 size)
 {
 	expect(sent_size + size <= sizeof(sent), "too much is sent");
 	memcpy(sent + sent_size, packet, size);

@@ -58,7 +58,7 @@ static u32 print_ack(const struct rdgram_wire_ack *ack, u32 room)
 static u32 print_frame(const u8 *frame, u32 room)
 {
 	const struct rdgram_wire_status *status = (const void *)frame;
-	const struct rdgram_wire_notice *notice = (const void *)frame;
+	const struct rdgram_wire_seq *notice = (const void *)frame;
 	struct rdgram_data data;
 	int size;
 
@@ -93,15 +93,15 @@ static u32 print_frame(const u8 *frame, u32 room)
 	return room;
 }
 
-void trace_packet(const struct rdgram_path *path, const u8 *packet, u32 size, const char *fate)
+void trace_packet(const struct rdgram_dest *dest, const u8 *packet, u32 size, const char *fate)
 {
 	static const char *const names[RDGRAM_PKT_TYPE_MASK + 1] = {
 		"?", "", " HELLO", " CHALLENGE", " WELCOME", " CONFIRM", " REFUSE", " RESET",
 	};
 	const struct rdgram_wire_header *header = (const void *)packet;
 
-	start_line(path->host);
-	printf("%u > %u.%u:%u %uB", path->from.port, path->to.ip[2], path->to.ip[3], path->to.port,
+	start_line(dest->host);
+	printf("%u > %u.%u:%u %uB", dest->from.port, dest->to.ip[2], dest->to.ip[3], dest->to.port,
 	       size);
 	if (size >= sizeof(*header)) {
 		u8 type = header->type & RDGRAM_PKT_TYPE_MASK;
@@ -122,13 +122,13 @@ static void trace_peer(struct host *host, struct rdgram_peer *peer)
 
 	trace_line(host, "peer %llu at %u:%u: state %u status %d flight %u/%u mtu %u rtt %llu",
 		   peer->handle, peer->addr.ip[3], peer->addr.port, peer->state, peer->status,
-		   peer->recovery.in_flight, peer->congestion.cwnd, peer->pmtu.mtu,
-		   peer->recovery.srtt);
-	list_for_each_entry(op, &peer->sends, peer_node)
+		   peer->path.recovery.in_flight, peer->path.congestion.cwnd, peer->path.pmtu.mtu,
+		   peer->path.rtt.smoothed);
+	list_for_each_entry(op, &peer->tx.sends, peer_node)
 		trace_line(host, "  send %u: %llu bytes, limit %llu copied %llu announced %d",
-			   relative(op->tx.seq.key), op->len, op->tx.limit, op->copied,
-			   op->tx.announced);
-	list_for_each_entry(msg, &peer->msgs, node)
+			   relative(op->tx.seq.key), op->buffer.len, op->tx.limit,
+			   op->buffer.copied, rdgram_send_announced(op));
+	list_for_each_entry(msg, &peer->rx.msgs, node)
 		trace_line(host, "  message %u: %llu bytes, granted %llu received %llu used %llu%s",
 			   relative(msg->seq.key), msg->len, msg->granted, msg->received,
 			   msg->consumed, msg->op ? ", matched" : "");
@@ -141,7 +141,7 @@ void trace_state(void)
 
 	list_for_each_entry(endpoint, &sim.endpoints, node)
 		if (endpoint->ep)
-			list_for_each_entry(peer, &endpoint->ep->peers, node)
+			list_for_each_entry(peer, &endpoint->ep->directory.peers, node)
 				trace_peer(endpoint->host, peer);
 }
 

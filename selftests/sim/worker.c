@@ -19,7 +19,7 @@ static u32 job_extent(struct host *host, struct rdgram_job *job)
 	if (len > 1 && chance(host->ailments.short_copy))
 		len = spread(1, len - 1);
 	if (job->type != RDGRAM_JOB_STASH) {
-		struct request *request = request_of(job->op);
+		struct request *request = request_of_buffer(job->buffer);
 		u64 missing = min(request->absent, request->bad);
 
 		expect(!request->completed, "the buffer of %llu is used after its completion",
@@ -36,7 +36,7 @@ static u32 job_extent(struct host *host, struct rdgram_job *job)
 
 static void fill(struct host *host, struct rdgram_job *job, u32 len)
 {
-	const struct message *message = request_of(job->op)->message;
+	const struct message *message = request_of_buffer(job->buffer)->message;
 	u32 stride = job->stride, payload;
 	u8 *to;
 
@@ -81,11 +81,11 @@ static const u8 *locate(struct rdgram_job *job, struct rdgram_piece **piece, u64
 	return (*piece)->buf->data + start;
 }
 
-static void drain(struct rdgram_job *job, u32 len)
+static void drain(struct host *host, struct rdgram_job *job, u32 len)
 {
 	struct rdgram_piece *piece = list_first_entry(&job->pieces, struct rdgram_piece, node);
-	struct request *request = request_of(job->op);
-	const struct rdgram_msg *msg = job->msg;
+	struct request *request = request_of_buffer(job->buffer);
+	const struct rdgram_msg *msg = host->core.jobs.reading;
 
 	expect(job->offset == request->written, "a copy to %llu follows one up to %llu",
 	       job->offset, request->written);
@@ -147,7 +147,7 @@ void worker_finish(struct host *host)
 	if (job->type == RDGRAM_JOB_STASH)
 		stash(host, job, len);
 	else if (job->type == RDGRAM_JOB_DRAIN)
-		drain(job, len);
+		drain(host, job, len);
 	else if (len)
 		fill(host, job, len);
 	trace(host, "job %d copies %u of %u at %llu: %d", job->type, job->done, job->len,
@@ -181,23 +181,23 @@ static void retry(struct timer *timer)
 	struct host *host = container_of(timer, struct host, retry);
 
 	host_lock(host);
-	rdgram_job_retry(&host->core);
+	rdgram_job_retry(&host->core.jobs);
 	host_unlock(host);
 }
 
 static void fault_begin(struct host *host)
 {
-	struct rdgram_op *op = rdgram_fault_begin(&host->core, &host->fault);
+	struct rdgram_buffer *buffer = rdgram_fault_begin(&host->core, &host->fault);
 	struct request *request;
 
-	if (!op)
+	if (!buffer)
 		return;
-	request = request_of(op);
+	request = request_of_buffer(buffer);
 	host->fault_open = true;
-	host->fault_status = request->bad <= op->copied ? -EFAULT : 0;
-	if (request->absent <= op->copied)
-		request->absent = chance(300) ? op->copied + spread(1, 100000) : NOWHERE;
-	trace(host, "faults at %llu of operation %llu", op->copied, request->serial);
+	host->fault_status = request->bad <= buffer->copied ? -EFAULT : 0;
+	if (request->absent <= buffer->copied)
+		request->absent = chance(300) ? buffer->copied + spread(1, 100000) : NOWHERE;
+	trace(host, "faults at %llu of operation %llu", buffer->copied, request->serial);
 }
 
 static void page_in(struct timer *timer)
@@ -225,10 +225,10 @@ void worker_init(struct host *host)
 
 void worker_wake(struct host *host)
 {
-	if (rdgram_job_pending(&host->core))
+	if (rdgram_job_pending(&host->core.jobs))
 		timer_start(&host->worker, host->ailments.lag ? below(host->ailments.lag) : 0);
-	if (rdgram_job_deferred(&host->core))
+	if (rdgram_job_deferred(&host->core.jobs))
 		timer_start(&host->retry, RETRY_TIME);
-	if (host->fault_open ? !host->ailments.stuck : !list_empty(&host->core.faults))
+	if (host->fault_open ? !host->ailments.stuck : rdgram_fault_pending(&host->core.jobs))
 		timer_start(&host->pager, spread(USEC, MSEC));
 }

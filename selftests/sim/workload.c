@@ -54,6 +54,8 @@ static void choose_host(struct host *host)
 	ailments->no_memory = sometimes(120, 4, 200);
 	ailments->short_copy = sometimes(300, 30, 500);
 	ailments->slow_copy = sometimes(500, 30, 1000);
+	ailments->few_steps = sometimes(500, 30, 1000);
+	ailments->behind = sometimes(700, 100, 900);
 	ailments->lag = sometimes(600, USEC, 4 * MSEC);
 }
 

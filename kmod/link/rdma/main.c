@@ -65,7 +65,7 @@ static bool rdgram_ud_queries_ended(struct rdgram_ud *ud)
 	return ended;
 }
 
-/* Gives back all that belongs to the device. No path is left by now. */
+/* Gives back all that belongs to the device. No dest is left by now. */
 static void rdgram_ud_teardown(struct work_struct *work)
 {
 	struct rdgram_ud *ud = container_of(work, struct rdgram_ud, teardown);
@@ -235,9 +235,9 @@ static const struct rdgram_link_ops rdgram_ud_ops = {
 	.open = rdgram_ud_open,
 	.close = rdgram_ud_close,
 	.reaches = rdgram_ud_reaches,
-	.path_create = rdgram_ud_path_create,
-	.path_destroy = rdgram_ud_path_destroy,
-	.xmit = rdgram_ud_path_xmit,
+	.dest_create = rdgram_ud_dest_create,
+	.dest_destroy = rdgram_ud_dest_destroy,
+	.xmit = rdgram_ud_dest_xmit,
 };
 
 static int rdgram_ud_device_add(struct ib_device *device)

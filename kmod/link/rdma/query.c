@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Queries to the connection manager: resolve an address, then a route, and for a
- * path ask the remote listener for its queue pair. A query's work item runs
+ * dest ask the remote listener for its queue pair. A query's work item runs
  * twice, to begin it and to end it, and events drive the steps in between.
  */
 #include "ud.h"
 
 /* As long as it takes neighbour discovery to give up. */
 #define RDGRAM_UD_RESOLVE_MS	3000
-/* Queries for paths that run at once. Those for routes are bounded by the routes. */
+/* Queries for dests that run at once. Those for routes are bounded by the routes. */
 #define RDGRAM_UD_ASKING_MAX	256
 
 /* In both question and answer. Other services share the port space. */
@@ -18,8 +18,8 @@ struct rdgram_ud_query {
 	struct rdgram_ud *ud;
 	struct rdgram_addr to;
 	struct rdgram_ud_route *route;	/* NULL once it is cancelled */
-	struct rdgram_ud_path *path;
-	bool asks;			/* it is, or was, for a path */
+	struct rdgram_ud_dest *dest;
+	bool asks;			/* it is, or was, for a dest */
 	bool ending;			/* the work item is due, for the last time */
 	struct list_head waiting;
 	struct delayed_work work;
@@ -101,7 +101,7 @@ static int rdgram_ud_query_ask(struct rdgram_ud_query *query)
 
 	spin_lock_bh(&query->ud->lock);
 	if (!query->ending)
-		mod_delayed_work(rdgram_ud_wq, &query->work, rdgram_ud_path_patience(query->path));
+		mod_delayed_work(rdgram_ud_wq, &query->work, rdgram_ud_dest_patience(query->dest));
 	spin_unlock_bh(&query->ud->lock);
 	return err;
 }
@@ -201,8 +201,8 @@ static void rdgram_ud_query_end(struct rdgram_ud_query *query)
 
 	rcu_read_lock();
 	spin_lock_bh(&ud->lock);
-	if (query->path) {
-		if (rdgram_ud_path_answered(query->path, query->status, query->qpn))
+	if (query->dest) {
+		if (rdgram_ud_dest_answered(query->dest, query->status, query->qpn))
 			link = rcu_dereference(ud->link);
 	} else if (query->route) {
 		rdgram_ud_route_answered(ud, query->route, query->status);
@@ -237,9 +237,9 @@ static void rdgram_ud_query_work(struct work_struct *work)
 	rdgram_ud_query_end(query);
 }
 
-/* Unless it is cancelled, the path, or else the route, is told when it ends. */
+/* Unless it is cancelled, the dest, or else the route, is told when it ends. */
 struct rdgram_ud_query *rdgram_ud_query_start(struct rdgram_ud *ud, struct rdgram_ud_route *route,
-					      struct rdgram_ud_path *path)
+					      struct rdgram_ud_dest *dest)
 {
 	struct rdgram_ud_query *query = rdgram_ud_alloc(ud, sizeof(*query), GFP_ATOMIC);
 
@@ -249,15 +249,15 @@ struct rdgram_ud_query *rdgram_ud_query_start(struct rdgram_ud *ud, struct rdgra
 		return NULL;
 	query->ud = ud;
 	query->route = route;
-	query->path = path;
-	query->asks = path;
+	query->dest = dest;
+	query->asks = dest;
 	query->status = -ETIMEDOUT;
 	INIT_LIST_HEAD(&query->waiting);
 	INIT_DELAYED_WORK(&query->work, rdgram_ud_query_work);
 	ud->nr_queries++;
 
-	if (path) {
-		query->to = path->base.to;
+	if (dest) {
+		query->to = dest->base.to;
 		list_add_tail(&query->waiting, &ud->waiting_queries);
 		rdgram_ud_queries_admit(ud);
 	} else {
@@ -279,6 +279,6 @@ void rdgram_ud_query_cancel(struct rdgram_ud_query *query)
 		return;
 	}
 	query->route = NULL;
-	query->path = NULL;
+	query->dest = NULL;
 	rdgram_ud_query_end_now(query);
 }

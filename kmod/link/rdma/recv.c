@@ -184,7 +184,7 @@ static void rdgram_ud_check(struct rdgram_ud *ud, struct sk_buff *skb, const str
 	} else {
 		__skb_put(skb, wc->byte_len - sizeof(*prefix));
 		rdgram_ud_cb(skb)->qpn = wc->src_qp;
-		rdgram_ud_path_heard(ud, &header->source, be16_to_cpu(header->source_port),
+		rdgram_ud_dest_heard(ud, &header->source, be16_to_cpu(header->source_port),
 				     wc->src_qp);
 	}
 }

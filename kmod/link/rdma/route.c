@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Routes, one for each remote host, and their address handles. A route that has
- * lost its last path stays for a while: the path that answers a stranger lasts
- * for one packet, and a close notice is sent just before its path goes.
+ * lost its last dest stays for a while: the dest that answers a stranger lasts
+ * for one packet, and a close notice is sent just before its dest goes.
  */
 #include <linux/jhash.h>
 #include <net/inet_ecn.h>
@@ -190,11 +190,11 @@ struct rdgram_ud_route *rdgram_ud_route_get(struct rdgram_ud *ud, const struct i
 		route->ip = *ip;
 		__skb_queue_head_init(&route->held);
 		rb_add(&route->node, &ud->routes, rdgram_ud_route_less);
-	} else if (!route->paths) {
+	} else if (!route->dests) {
 		list_del(&route->idle);
 		ud->nr_idle_routes--;
 	}
-	route->paths++;
+	route->dests++;
 	return route;
 }
 
@@ -218,7 +218,7 @@ static void rdgram_ud_routes_trim(struct rdgram_ud *ud, u32 keep)
 
 void rdgram_ud_route_put(struct rdgram_ud *ud, struct rdgram_ud_route *route)
 {
-	if (--route->paths)
+	if (--route->dests)
 		return;
 	list_add_tail(&route->idle, &ud->idle_routes);
 	ud->nr_idle_routes++;

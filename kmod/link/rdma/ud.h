@@ -2,13 +2,13 @@
 /*
  * The rdma link: one unreliable-datagram queue pair for each endpoint.
  *
- * A packet needs two things that take a while to learn. Its path knows the
- * number of the remote queue pair, and its route, which all paths to one host
+ * A packet needs two things that take a while to learn. Its dest knows the
+ * number of the remote queue pair, and its route, which all dests to one host
  * share, has the address handle. A query finds either through the connection
  * manager, and the packet is held meanwhile.
  *
  * Lock order: rdgram_ud.mutex, the queue's lock, rdgram_ud.lock. The last guards
- * paths, routes, handles, queries and the send queue, and nobody who holds it
+ * dests, routes, handles, queries and the send queue, and nobody who holds it
  * calls up: news for rdgram is noted, and told by the poller. The receive queue
  * belongs to the poller, or to whoever has stopped it.
  *
@@ -62,15 +62,15 @@ struct rdgram_ud_handle {
 struct rdgram_ud_route {
 	struct rb_node node;
 	struct in6_addr ip;
-	u32 paths;
-	struct list_head idle;			/* while it has no paths */
+	u32 dests;
+	struct list_head idle;			/* while it has no dests */
 	struct rdgram_ud_handle *handle;
 	struct rdgram_ud_query *query;		/* always set while packets are held */
 	struct sk_buff_head held;
 };
 
-struct rdgram_ud_path {
-	struct rdgram_path base;
+struct rdgram_ud_dest {
+	struct rdgram_dest base;
 	struct rdgram_ud *ud;
 	struct rdgram_ud_route *route;
 	struct rb_node node;
@@ -164,7 +164,7 @@ struct rdgram_ud {
 	bool broken;				/* the queue pair waits for a reset */
 	bool used;				/* a peer may know the queue pair's number */
 	bool closing;
-	struct rb_root paths;
+	struct rb_root dests;
 	struct rb_root routes;
 	struct list_head idle_routes;		/* oldest first */
 	u32 nr_idle_routes;
@@ -173,7 +173,7 @@ struct rdgram_ud {
 	struct work_struct reaper;
 	struct list_head waiting_queries;
 	u32 nr_queries;
-	u32 nr_asking;				/* queries for paths that have begun */
+	u32 nr_asking;				/* queries for dests that have begun */
 	wait_queue_head_t progress;		/* woken only while closing */
 	bool news;				/* the poller must run again */
 	u32 drops[RDGRAM_NR_COUNTERS];
@@ -262,14 +262,14 @@ int rdgram_ud_recv_restart(struct rdgram_ud *ud, gfp_t gfp);
 void rdgram_ud_recv_batch(struct rdgram_ud *ud, struct rdgram_link *link, const struct ib_wc *wcs,
 			  int count);
 
-/* path.c. The link's operations take the lock themselves. */
-struct rdgram_path *rdgram_ud_path_create(struct rdgram_link *link, const struct rdgram_addr *to,
+/* dest.c. The link's operations take the lock themselves. */
+struct rdgram_dest *rdgram_ud_dest_create(struct rdgram_link *link, const struct rdgram_addr *to,
 					  const struct sk_buff *cause);
-void rdgram_ud_path_destroy(struct rdgram_path *base);
-int rdgram_ud_path_xmit(struct rdgram_path *base, struct sk_buff *skb, bool ecn, bool more);
-void rdgram_ud_path_heard(struct rdgram_ud *ud, const struct in6_addr *ip, u16 port, u32 qpn);
-unsigned long rdgram_ud_path_patience(const struct rdgram_ud_path *path);
-bool rdgram_ud_path_answered(struct rdgram_ud_path *path, int status, u32 qpn);
+void rdgram_ud_dest_destroy(struct rdgram_dest *base);
+int rdgram_ud_dest_xmit(struct rdgram_dest *base, struct sk_buff *skb, bool ecn, bool more);
+void rdgram_ud_dest_heard(struct rdgram_ud *ud, const struct in6_addr *ip, u16 port, u32 qpn);
+unsigned long rdgram_ud_dest_patience(const struct rdgram_ud_dest *dest);
+bool rdgram_ud_dest_answered(struct rdgram_ud_dest *dest, int status, u32 qpn);
 
 /* route.c */
 void rdgram_ud_routes_init(struct rdgram_ud *ud);
@@ -286,9 +286,9 @@ void rdgram_ud_handle_put(struct rdgram_ud *ud, struct rdgram_ud_handle *handle)
 /* Sleeps, without the lock. @id has its route resolved. */
 struct rdgram_ud_handle *rdgram_ud_handle_create(struct rdgram_ud *ud, struct rdma_cm_id *id);
 
-/* query.c. With @path, the query asks for its queue pair too. */
+/* query.c. With @dest, the query asks for its queue pair too. */
 struct rdgram_ud_query *rdgram_ud_query_start(struct rdgram_ud *ud, struct rdgram_ud_route *route,
-					      struct rdgram_ud_path *path);
+					      struct rdgram_ud_dest *dest);
 void rdgram_ud_query_cancel(struct rdgram_ud_query *query);
 /* The listener's event handler. */
 int rdgram_ud_query_answer(struct rdma_cm_id *id, struct rdma_cm_event *event);

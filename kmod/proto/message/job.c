@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Choosing the next copy for the host, and taking its result. Peers take turns.
+ * Each does its own copies in order, so a missing page holds up one direction
+ * of one peer, and receives complete in the order that their data arrived.
+ */
+#include "../proto.h"
+
+/* Discard waits for the job under way, so this bounds how long that takes. */
+#define RDGRAM_JOB_BYTES	262144
+/* And this, how long it takes to give back the pieces. */
+#define RDGRAM_JOB_PIECES	1024
+
+void rdgram_jobs_init(struct rdgram_jobs *jobs)
+{
+	INIT_LIST_HEAD(&jobs->peers);
+	INIT_LIST_HEAD(&jobs->retry);
+	INIT_LIST_HEAD(&jobs->stash);
+	INIT_LIST_HEAD(&jobs->faults);
+}
+
+/* Copies run ahead of the congestion window by enough to keep it full. */
+static bool rdgram_fill_has_room(const struct rdgram_peer *peer)
+{
+	return peer->tx.chunk_bytes < min_t(u64, peer->ep->config.window,
+					    2ULL * (peer->path.congestion.cwnd + RDGRAM_RUN_BYTES));
+}
+
+static struct rdgram_op *rdgram_fill_pick(struct rdgram_peer *peer)
+{
+	struct rdgram_op *unasked, *granted;
+	bool room;
+
+	unasked = list_first_entry_or_null(&peer->tx.fill[RDGRAM_FILL_UNASKED], struct rdgram_op,
+					   tx.fill_node);
+	granted = list_first_entry_or_null(&peer->tx.fill[RDGRAM_FILL_GRANTED], struct rdgram_op,
+					   tx.fill_node);
+	if ((!unasked && !granted) || !rdgram_peer_live(peer) ||
+	    peer->jobs.parked[RDGRAM_TX].buffer)
+		return NULL;
+
+	room = rdgram_fill_has_room(peer);
+	if (unasked && unasked->tx.seq.key >= peer->tx.credit)
+		unasked = NULL;
+	/* Later messages wait behind this envelope, so it has some room of its own. */
+	if (unasked && unasked == peer->tx.unannounced && !unasked->buffer.copied &&
+	    (!room || !granted) &&
+	    peer->tx.chunk_bytes < peer->ep->config.window + RDGRAM_RUN_BYTES)
+		return unasked;
+	if (!room)
+		return NULL;
+	return unasked && (!granted || peer->jobs.unasked_turn) ? unasked : granted;
+}
+
+static bool rdgram_drain_ready(const struct rdgram_peer *peer)
+{
+	return !list_empty(&peer->rx.drain) && !peer->jobs.parked[RDGRAM_RX].buffer;
+}
+
+void rdgram_job_schedule(struct rdgram_peer *peer)
+{
+	struct list_head *jobs = &rdgram_core_of(peer)->jobs.peers;
+
+	if (list_empty(&peer->jobs.node)) {
+		if (rdgram_drain_ready(peer) || rdgram_fill_pick(peer))
+			list_add_tail(&peer->jobs.node, jobs);
+	} else if (unlikely(peer->jobs.no_memory[RDGRAM_TX]) && rdgram_drain_ready(peer)) {
+		list_move_tail(&peer->jobs.node, jobs);
+	}
+}
+
+/* Ask for the job that moves what has arrived of @msg, or that completes its receive. */
+void rdgram_job_queue_msg(struct rdgram_msg *msg)
+{
+	struct rdgram_peer *peer = msg->peer;
+	struct rdgram_endpoint *ep = peer->ep;
+
+	if (msg->op) {
+		if (list_empty(&msg->job_node) &&
+		    (msg->state == RDGRAM_MSG_ACCEPTED || msg->received > msg->op->buffer.copied)) {
+			list_add_tail(&msg->job_node, &peer->rx.drain);
+			rdgram_job_schedule(peer);
+		}
+	} else if (!list_empty(&msg->pieces)) {
+		if (list_empty(&msg->job_node))
+			list_add_tail(&msg->job_node, &ep->core->jobs.stash);
+		/* A receive may come in time to save this copy, unless somebody waits for it. */
+		if (!list_empty(&peer->credit.ungranted[RDGRAM_BUFFERED]) ||
+		    ep->credit.transit[RDGRAM_BUFFERED] > ep->config.window / 2)
+			ep->core->jobs.stash_urgent = true;
+	}
+}
+
+void rdgram_job_forget(struct rdgram_peer *peer)
+{
+	rdgram_unlink(&peer->jobs.node);
+}
+
+void rdgram_job_retry(struct rdgram_jobs *jobs)
+{
+	list_splice_tail_init(&jobs->retry, &jobs->peers);
+	jobs->stash_urgent = !list_empty(&jobs->stash);
+}
+
+static void rdgram_fill_begin(struct rdgram_op *op, struct rdgram_job *job)
+{
+	u64 eager = min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX);
+	u64 end = op->buffer.copied < RDGRAM_EAGER_MAX ? eager : op->tx.limit;
+	u32 packets;
+
+	job->type = RDGRAM_JOB_FILL;
+	job->buffer = &op->buffer;
+	job->offset = op->buffer.copied;
+	job->stride = op->peer->path.pmtu.mtu;
+	job->gap = RDGRAM_HEADER_SIZE +
+		   rdgram_wire_data_size(rdgram_send_frame_flags(op, op->buffer.copied, false));
+	packets = min(RDGRAM_RUN_PACKETS, RDGRAM_RUN_BYTES / job->stride);
+	job->len = min_t(u64, end - op->buffer.copied, packets * (job->stride - job->gap));
+}
+
+static u32 rdgram_job_len(const struct rdgram_msg *msg, u64 offset, u64 end)
+{
+	const struct rdgram_piece *piece;
+	u32 count = 0;
+
+	if (unlikely(msg->nr_pieces > RDGRAM_JOB_PIECES)) {
+		list_for_each_entry(piece, &msg->pieces, node) {
+			count += !piece->stashed;
+			if (piece->offset >= min(end, offset + RDGRAM_JOB_BYTES))
+				break;
+			if (count > RDGRAM_JOB_PIECES && piece->offset > offset)
+				end = piece->offset;
+		}
+	}
+	return min_t(u64, rdgram_left(end, offset), RDGRAM_JOB_BYTES);
+}
+
+static void rdgram_drain_begin(struct rdgram_msg *msg, struct rdgram_job *job)
+{
+	u64 end = min(msg->received, msg->need);
+
+	job->type = RDGRAM_JOB_DRAIN;
+	job->buffer = &msg->op->buffer;
+	job->offset = msg->op->buffer.copied;
+	job->len = rdgram_job_len(msg, job->offset, end);
+	if (msg->len <= RDGRAM_INLINE_MAX) {
+		job->data = msg->data + job->offset;
+	} else {
+		list_splice_tail_init(&msg->stashed, &job->pieces);
+		list_splice_tail_init(&msg->pieces, &job->pieces);
+	}
+}
+
+static void rdgram_stash_begin(struct rdgram_msg *msg, struct rdgram_job *job)
+{
+	job->type = RDGRAM_JOB_STASH;
+	job->offset = msg->consumed;
+	job->len = rdgram_job_len(msg, job->offset, msg->received);
+	list_splice_tail_init(&msg->pieces, &job->pieces);
+	rdgram_unlink(&msg->job_node);
+}
+
+/* The peer's two directions take turns. Returns whether either has a job. */
+static bool rdgram_job_begin_peer(struct rdgram_peer *peer, struct rdgram_job *job)
+{
+	struct rdgram_jobs *jobs = &rdgram_core_of(peer)->jobs;
+	struct rdgram_op *fill = rdgram_fill_pick(peer);
+
+	if (rdgram_drain_ready(peer) && (!fill || !peer->jobs.fill_turn)) {
+		peer->jobs.fill_turn = true;
+		jobs->reading = list_first_entry(&peer->rx.drain, struct rdgram_msg, job_node);
+		rdgram_drain_begin(jobs->reading, job);
+	} else if (fill) {
+		peer->jobs.fill_turn = false;
+		peer->jobs.unasked_turn = !peer->jobs.unasked_turn;
+		rdgram_fill_begin(fill, job);
+	} else {
+		return false;
+	}
+	job->peer = peer->handle;
+	job->buffer->state = RDGRAM_BUFFER_COPYING;
+	return true;
+}
+
+bool rdgram_job_begin(struct rdgram_core *core, struct rdgram_job *job)
+{
+	struct rdgram_jobs *jobs = &core->jobs;
+	struct rdgram_peer *peer;
+
+	job->buffer = NULL;
+	job->data = NULL;
+	job->done = 0;
+	job->status = 0;
+	job->chunk = NULL;
+	INIT_LIST_HEAD(&job->pieces);
+	INIT_LIST_HEAD(&job->stashed);
+
+	while ((peer = list_first_entry_or_null(&jobs->peers, struct rdgram_peer, jobs.node))) {
+		list_del_init(&peer->jobs.node);
+		if (rdgram_job_begin_peer(peer, job))
+			return true;
+		if (!rdgram_spend(core, 1))
+			return false;
+	}
+	if (list_empty(&jobs->stash))
+		jobs->stash_urgent = false;
+	if (!jobs->stash_urgent)
+		return false;
+	jobs->reading = list_first_entry(&jobs->stash, struct rdgram_msg, job_node);
+	rdgram_stash_begin(jobs->reading, job);
+	return true;
+}
+
+static void rdgram_fill_end(struct rdgram_core *core, struct rdgram_job *job, struct rdgram_op *op)
+{
+	struct rdgram_peer *peer = op->state == RDGRAM_OPSTATE_FINISHING ? NULL : op->peer;
+	/* A refusal can have sent the copy back to the start meanwhile. */
+	bool wanted = peer && op->buffer.copied == job->offset && !rdgram_send_aborted(&op->tx);
+	struct rdgram_chunk *chunk = job->chunk;
+
+	rdgram_op_job_done(core, op);
+	if (chunk && wanted && job->done) {
+		chunk->offset = job->offset;
+		chunk->len = job->done;
+		rdgram_send_filled(op, chunk);
+	} else if (chunk) {
+		rdgram_host_chunk_free(core, chunk);
+	}
+	if (!wanted)
+		return;
+
+	peer->jobs.no_memory[RDGRAM_TX] = job->status == -ENOMEM;
+	if (job->status == -EFAULT)
+		rdgram_fault_park(peer, RDGRAM_TX, &op->buffer, op->buffer.len);
+	else if (job->status == -ENOMEM)
+		list_move_tail(&peer->jobs.node, &core->jobs.retry);
+}
+
+static int rdgram_drain_status(const struct rdgram_msg *msg)
+{
+	if (msg->status)
+		return msg->status;
+	return msg->len > msg->op->buffer.len && !(msg->op->flags & RDGRAM_F_DROP) ? -EMSGSIZE : 0;
+}
+
+static void rdgram_drain_end(struct rdgram_core *core, struct rdgram_job *job,
+			     struct rdgram_msg *msg)
+{
+	struct rdgram_op *op = msg->op;
+
+	op->buffer.copied += job->done;
+	rdgram_pieces_return(core, msg, &job->pieces, op->buffer.copied);
+	rdgram_op_job_done(core, op);
+	if (!msg->peer) {
+		rdgram_msg_free(core, msg);
+		return;
+	}
+	if (msg->state == RDGRAM_MSG_ACCEPTED && op->buffer.copied >= msg->need) {
+		rdgram_recv_finish(msg, rdgram_drain_status(msg));
+		return;
+	}
+	if (job->status == -EFAULT)
+		rdgram_fault_park(msg->peer, RDGRAM_RX, &op->buffer, min(msg->len, op->buffer.len));
+	else if (op->buffer.copied >= msg->received)
+		rdgram_unlink(&msg->job_node);
+	rdgram_msg_update(msg);
+}
+
+static void rdgram_stash_end(struct rdgram_core *core, struct rdgram_job *job,
+			     struct rdgram_msg *msg)
+{
+	struct rdgram_piece *piece;
+
+	list_for_each_entry(piece, &job->stashed, node) {
+		piece->buf = NULL;
+		piece->held = 0;
+		piece->stashed = true;
+	}
+	list_splice_tail(&job->stashed, &msg->stashed);
+	rdgram_pieces_return(core, msg, &job->pieces, job->offset + job->done);
+	if (!msg->peer) {
+		rdgram_msg_free(core, msg);
+		return;
+	}
+	msg->peer->jobs.no_memory[RDGRAM_RX] = job->status;
+	rdgram_msg_update(msg);
+	if (job->status)
+		core->jobs.stash_urgent = false;
+}
+
+void rdgram_job_end(struct rdgram_core *core, struct rdgram_job *job)
+{
+	struct rdgram_msg *msg = core->jobs.reading;
+	struct rdgram_peer *peer;
+
+	core->jobs.reading = NULL;
+	rdgram_spend(core, 2);
+	if (job->type == RDGRAM_JOB_STASH) {
+		rdgram_stash_end(core, job, msg);
+		return;
+	}
+	job->buffer->state = RDGRAM_BUFFER_IDLE;
+	if (job->type == RDGRAM_JOB_FILL)
+		rdgram_fill_end(core, job, container_of(job->buffer, struct rdgram_op, buffer));
+	else
+		rdgram_drain_end(core, job, msg);
+	peer = rdgram_peer_find(core, job->peer);
+	if (!peer)
+		return;
+	if (list_empty(&peer->rx.drain))
+		rdgram_peer_settle(peer);
+	rdgram_job_schedule(peer);
+}

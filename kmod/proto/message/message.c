@@ -1,0 +1,394 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "../proto.h"
+
+/* @rx is zeroed. */
+void rdgram_receiver_init(struct rdgram_receiver *rx)
+{
+	INIT_LIST_HEAD(&rx->msgs);
+	INIT_LIST_HEAD(&rx->status_due);
+	INIT_LIST_HEAD(&rx->drain);
+	INIT_LIST_HEAD(&rx->recvs);
+	rx->seq = RDGRAM_FIRST_NUMBER;
+}
+
+static struct rdgram_msg *rdgram_msg_find(const struct rb_root *root, u64 seq)
+{
+	struct rdgram_msg *msg = rdgram_msg_of(rdgram_ordered_floor(root, seq));
+
+	return msg && msg->seq.key == seq ? msg : NULL;
+}
+
+/* Where the accepted messages behind @after, or from the start, end. */
+u64 rdgram_msg_next_open(const struct rdgram_peer *peer, const struct rdgram_msg *after)
+{
+	struct rb_node *rb = after ? rb_next(&after->seq.rb) : rb_first(&peer->rx.open);
+
+	return rb ? rdgram_msg_of(rb)->seq.key : peer->rx.seq;
+}
+
+/*
+ * Tell the sender where message @seq stands. The STATUS of the open message at
+ * or before it says so, or if there is none any ACK, so no news needs memory.
+ */
+void rdgram_msg_report(struct rdgram_peer *peer, u64 seq)
+{
+	struct rdgram_msg *open = NULL;
+
+	if (!RB_EMPTY_ROOT(&peer->rx.open))
+		open = rdgram_msg_of(rdgram_ordered_floor(&peer->rx.open, seq));
+	if (open && list_empty(&open->status_node))
+		list_add_tail(&open->status_node, &peer->rx.status_due);
+	rdgram_ack_within(&peer->path, RDGRAM_ACK_DELAY_NS);
+}
+
+void rdgram_msg_write_status(struct rdgram_msg *msg, struct rdgram_wire_status *status, u8 flags)
+{
+	status->type = RDGRAM_FRAME_STATUS;
+	status->flags = flags | msg->status_flags;
+	status->reserved = 0;
+	status->seq = cpu_to_be64(msg->seq.key);
+	status->next = cpu_to_be64(rdgram_msg_next_open(msg->peer, msg));
+	status->grant = cpu_to_be64(msg->granted);
+	rdgram_unlink(&msg->status_node);
+}
+
+static struct rdgram_msg *rdgram_msg_alloc(struct rdgram_peer *peer, u64 seq, u16 flags, u64 tag)
+{
+	struct rdgram_core *core = rdgram_core_of(peer);
+	struct rdgram_msg *msg = rdgram_host_alloc(core, RDGRAM_OBJ_MSG, false);
+
+	/* Neither a posted receive nor the peer's reserve waits for memory. */
+	if (!msg && seq == peer->rx.seq &&
+	    (peer->rx.nr_msgs < RDGRAM_FIRST_CREDIT || rdgram_posted_find(peer, flags, tag)))
+		msg = rdgram_host_alloc(core, RDGRAM_OBJ_MSG, true);
+	return msg;
+}
+
+static u16 rdgram_msg_flags(const struct rdgram_data *data)
+{
+	return (data->flags & RDGRAM_DATA_TAG ? RDGRAM_F_TAGGED : 0) |
+	       (data->flags & RDGRAM_DATA_IMM ? RDGRAM_F_DATA : 0);
+}
+
+static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
+					    const struct rdgram_data *data)
+{
+	u16 flags = rdgram_msg_flags(data);
+	struct rdgram_msg *msg = rdgram_msg_alloc(peer, data->seq, flags, data->tag);
+
+	if (!msg)
+		return NULL;
+	msg->peer = peer;
+	msg->op = NULL;
+	rdgram_ordered_init(&msg->seq);
+	msg->seq.key = data->seq;
+	rdgram_index_node_init(&msg->by_tag);
+	rdgram_index_node_init(&msg->by_source);
+	INIT_LIST_HEAD(&msg->unexpected_node);
+	INIT_LIST_HEAD(&msg->job_node);
+	INIT_LIST_HEAD(&msg->grant_node);
+	INIT_LIST_HEAD(&msg->status_node);
+	INIT_LIST_HEAD(&msg->stashed);
+	INIT_LIST_HEAD(&msg->pieces);
+	INIT_LIST_HEAD(&msg->loose);
+	msg->len = data->total;
+	msg->tag = data->tag;
+	msg->imm = data->imm;
+	msg->time = rdgram_now(peer);
+	msg->token = 0;
+	msg->need = data->total;
+	msg->granted = 0;
+	msg->received = 0;
+	msg->consumed = 0;
+	msg->transit = 0;
+	msg->nr_pieces = 0;
+	msg->piece_bytes = 0;
+	msg->nr_loose = 0;
+	msg->status = 0;
+	msg->flags = flags;
+	msg->class = RDGRAM_BUFFERED;
+	msg->state = RDGRAM_MSG_EARLY;
+	msg->charge = RDGRAM_CHARGE_NONE;
+	msg->status_flags = 0;
+
+	list_add_tail(&msg->node, &peer->rx.msgs);
+	peer->rx.nr_msgs++;
+	peer->ep->nr_msgs++;
+	return msg;
+}
+
+void rdgram_msg_free(struct rdgram_core *core, struct rdgram_msg *msg)
+{
+	if (msg->len > RDGRAM_INLINE_MAX) {
+		struct list_head *to_free = &core->teardowns.pieces;
+
+		list_splice_tail(&msg->stashed, to_free);
+		list_splice_tail(&msg->pieces, to_free);
+		list_splice_tail(&msg->loose, to_free);
+	}
+	rdgram_host_free(core, RDGRAM_OBJ_MSG, msg);
+}
+
+/* If a job is reading it, the job's end frees it. */
+void rdgram_msg_destroy(struct rdgram_msg *msg)
+{
+	struct rdgram_peer *peer = msg->peer;
+	bool early = msg->state == RDGRAM_MSG_EARLY;
+	struct rdgram_endpoint *ep = peer->ep;
+
+	if (!msg->op)
+		rdgram_unexpected_del(msg);
+	rdgram_ordered_del(early ? &peer->rx.early : &peer->rx.open, &msg->seq);
+	rdgram_cursors_pass(&ep->cursors, &msg->node);
+	list_del(&msg->node);
+	rdgram_unlink(&msg->job_node);
+	rdgram_unlink(&msg->status_node);
+	if (msg->len > RDGRAM_INLINE_MAX)
+		rdgram_credit_release(msg);
+	ep->nr_pieces -= msg->nr_pieces;
+	ep->nr_msgs--;
+	peer->rx.nr_msgs--;
+	peer->rx.nr_failed -= !!msg->status;
+	if (!early)
+		rdgram_envelopes_release(peer);
+
+	msg->peer = NULL;
+	if (ep->core->jobs.reading != msg)
+		rdgram_msg_free(ep->core, msg);
+}
+
+static void rdgram_msg_accept(struct rdgram_msg *msg)
+{
+	struct rdgram_peer *peer = msg->peer;
+
+	msg->state = RDGRAM_MSG_ACCEPTED;
+	rdgram_ordered_del(&peer->rx.open, &msg->seq);
+	rdgram_unlink(&msg->status_node);
+	rdgram_msg_report(peer, msg->seq.key);
+	if (!msg->status) {
+		rdgram_count(peer, RDGRAM_C_RX_MESSAGES, 1);
+		/* Pieces were counted as they came. */
+		rdgram_count(peer, RDGRAM_C_RX_BYTES,
+			     msg->len > RDGRAM_INLINE_MAX ? msg->len - msg->received : msg->len);
+	}
+}
+
+/* @op is to receive it. The caller goes on to rdgram_msg_update(). */
+void rdgram_msg_match(struct rdgram_msg *msg, struct rdgram_op *op)
+{
+	rdgram_unexpected_del(msg);
+	rdgram_unlink(&msg->job_node);
+	msg->op = op;
+	msg->need = min(msg->need, op->buffer.len);
+}
+
+/* Act on any change to what has arrived, what is needed and what has been copied. */
+void rdgram_msg_update(struct rdgram_msg *msg)
+{
+	if (msg->state == RDGRAM_MSG_OPEN) {
+		if (msg->received >= msg->need)
+			rdgram_msg_accept(msg);
+		else if (!rdgram_ordered_linked(&msg->seq))
+			rdgram_ordered_add(&msg->peer->rx.open, &msg->seq);
+	}
+	if (msg->len > RDGRAM_INLINE_MAX)
+		rdgram_credit_update(msg);
+	rdgram_job_queue_msg(msg);
+}
+
+/* No more of it is wanted. It lives on only to fail a receive, or to hold its place. */
+void rdgram_msg_fail(struct rdgram_msg *msg, int status)
+{
+	msg->peer->rx.nr_failed += !msg->status;
+	msg->status = status;
+	msg->need = 0;
+	/* Nothing is left to copy, so its receive no longer waits for a page. */
+	if (msg->op && msg->op->buffer.state == RDGRAM_BUFFER_FAULTING)
+		rdgram_fault_cancel(msg->peer, &msg->op->buffer);
+	rdgram_msg_update(msg);
+	if (msg->state != RDGRAM_MSG_EARLY && !msg->op && !msg->token)
+		rdgram_msg_destroy(msg);
+}
+
+static void rdgram_msg_announce(struct rdgram_msg *msg)
+{
+	msg->state = RDGRAM_MSG_OPEN;
+	msg->peer->rx.seq++;
+	if (!msg->status)
+		rdgram_match_offer(msg);
+}
+
+/* Announce the early messages whose turn has come, or leave them to the match stage. */
+void rdgram_msgs_announce(struct rdgram_peer *peer)
+{
+	struct rdgram_core *core = rdgram_core_of(peer);
+
+	while (!RB_EMPTY_ROOT(&peer->rx.early) && !core->matching.peer) {
+		struct rdgram_msg *msg = rdgram_msg_of(rb_first(&peer->rx.early));
+
+		if (msg->seq.key != peer->rx.seq)
+			break;
+		rdgram_ordered_del(&peer->rx.early, &msg->seq);
+		rdgram_msg_announce(msg);
+		if (msg->status)
+			rdgram_msg_fail(msg, msg->status);
+		else
+			rdgram_msg_update(msg);
+		if (!rdgram_spend(core, 2))
+			rdgram_match_defer(peer);
+	}
+}
+
+static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *data,
+			    const struct rdgram_span *span)
+{
+	struct rdgram_msg *msg = rdgram_msg_create(peer, data);
+	int err = 0;
+
+	if (!msg)
+		return -ENOMEM;
+	if (data->seq == peer->rx.seq)
+		rdgram_msg_announce(msg);
+	else
+		rdgram_ordered_add(&peer->rx.early, &msg->seq);
+
+	if (msg->len > RDGRAM_INLINE_MAX) {
+		rdgram_credit_admit(msg);
+		err = rdgram_piece_add(msg, data, span);
+	} else if (msg->len) {
+		rdgram_netbuf_read(span->in->buf, span->start, data->len, msg->data);
+		msg->received = msg->len;
+	}
+	rdgram_msg_update(msg);
+	rdgram_msgs_announce(peer);
+	return err;
+}
+
+/*
+ * A small message whose turn it is can go straight into the completion of a
+ * receive that allows that. It needs no state, and leaves no copy to be made.
+ */
+static bool rdgram_msg_pass(struct rdgram_peer *peer, const struct rdgram_data *data,
+			    const struct rdgram_span *span)
+{
+	u16 flags = rdgram_msg_flags(data);
+	struct rdgram_op *op;
+
+	if (!peer->ep->posted.inline_seen || data->total > RDGRAM_INLINE_MAX ||
+	    data->seq != peer->rx.seq || !list_empty(&peer->rx.drain) || !peer->visible)
+		return false;
+	op = rdgram_posted_find(peer, flags, data->tag);
+	if (!op || !(op->flags & RDGRAM_F_INLINE))
+		return false;
+
+	rdgram_posted_del(op);
+	op->peer = peer;
+	op->result.cqe.flags = flags | RDGRAM_F_INLINE;
+	op->result.cqe.tag = data->tag;
+	op->result.cqe.data = data->imm;
+	op->result.cqe.len = data->len;
+	op->buffer.copied = min_t(u64, data->len, op->buffer.len);
+	if (op->buffer.copied)
+		rdgram_netbuf_read(span->in->buf, span->start, op->buffer.copied, op->rx.data);
+	rdgram_op_finish(rdgram_core_of(peer), op, data->len > op->buffer.len ? -EMSGSIZE : 0,
+			 RDGRAM_OUTCOME_NONE);
+
+	rdgram_count(peer, RDGRAM_C_RX_MESSAGES, 1);
+	rdgram_count(peer, RDGRAM_C_RX_BYTES, data->len);
+	rdgram_msg_report(peer, peer->rx.seq++);
+	rdgram_envelopes_release(peer);
+	if (unlikely(!RB_EMPTY_ROOT(&peer->rx.early)))
+		rdgram_msgs_announce(peer);
+	return true;
+}
+
+int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
+		     const struct rdgram_span *span)
+{
+	bool past = data->seq < peer->rx.seq;
+	const struct rb_root *root = past ? &peer->rx.open : &peer->rx.early;
+	struct rdgram_msg *msg = RB_EMPTY_ROOT(root) ? NULL : rdgram_msg_find(root, data->seq);
+	int err;
+
+	if (!msg) {
+		if (past)
+			return 0;
+		if (data->seq >= peer->credit.limit || !(data->flags & RDGRAM_DATA_ENVELOPE))
+			return -EPROTO;
+		return rdgram_msg_pass(peer, data, span) ? 0 : rdgram_msg_begin(peer, data, span);
+	}
+	if (msg->received >= msg->need)
+		return 0;
+	err = rdgram_piece_add(msg, data, span);
+	rdgram_msg_update(msg);
+	return err;
+}
+
+int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq)
+{
+	const struct rdgram_data nothing = { .seq = seq };
+	bool past = seq < peer->rx.seq;
+	struct rdgram_msg *msg = rdgram_msg_find(past ? &peer->rx.open : &peer->rx.early, seq);
+
+	if (!msg && past)
+		return 0;
+	if (!msg) {
+		if (seq >= peer->credit.limit)
+			return -EPROTO;
+		msg = rdgram_msg_create(peer, &nothing);
+		if (!msg)
+			return -ENOMEM;
+		rdgram_ordered_add(&peer->rx.early, &msg->seq);
+	}
+	rdgram_msg_fail(msg, -ECONNABORTED);
+	rdgram_msgs_announce(peer);
+	return 0;
+}
+
+int rdgram_msg_skip(struct rdgram_peer *peer, u64 seq)
+{
+	struct rdgram_msg *early = rdgram_msg_of(rb_first(&peer->rx.early));
+
+	if (seq <= peer->rx.seq)
+		return 0;
+	if (seq > peer->credit.limit || (early && early->seq.key < seq))
+		return -EPROTO;
+	rdgram_envelopes_skip(peer, seq);
+	peer->rx.seq = seq;
+	rdgram_msgs_announce(peer);
+	return 0;
+}
+
+/* @peer has ended, so no more of them will come. Returns false if the steps ran out. */
+bool rdgram_msgs_fail_unaccepted(struct rdgram_peer *peer)
+{
+	struct rb_node *rb;
+
+	while ((rb = rb_first(&peer->rx.early) ?: rb_first(&peer->rx.open))) {
+		struct rdgram_msg *msg = rdgram_msg_of(rb);
+
+		if (msg->state == RDGRAM_MSG_EARLY)
+			rdgram_msg_destroy(msg);
+		else
+			rdgram_msg_fail(msg, peer->status);
+		if (!rdgram_spend(rdgram_core_of(peer), 2))
+			return false;
+	}
+	return true;
+}
+
+/* Returns false if the steps ran out. */
+bool rdgram_msgs_drop_all(struct rdgram_peer *peer)
+{
+	struct rdgram_msg *msg, *next;
+
+	list_for_each_entry_safe(msg, next, &peer->rx.msgs, node) {
+		if (msg->op)
+			rdgram_recv_finish(msg, -ECANCELED);
+		else
+			rdgram_msg_destroy(msg);
+		if (!rdgram_spend(rdgram_core_of(peer), 2))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,396 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "../proto.h"
+
+/* @tx is zeroed. */
+void rdgram_sender_init(struct rdgram_sender *tx)
+{
+	INIT_LIST_HEAD(&tx->sends);
+	INIT_LIST_HEAD(&tx->ready);
+	INIT_LIST_HEAD(&tx->fill[RDGRAM_FILL_UNASKED]);
+	INIT_LIST_HEAD(&tx->fill[RDGRAM_FILL_GRANTED]);
+	INIT_LIST_HEAD(&tx->lost);
+	tx->seq = RDGRAM_FIRST_NUMBER;
+	tx->credit = RDGRAM_FIRST_NUMBER + RDGRAM_FIRST_CREDIT;
+	tx->rejected_from = U64_MAX;
+}
+
+void rdgram_send_init(struct rdgram_op *op, const struct rdgram_sqe *sqe)
+{
+	op->result.cqe.flags = sqe->flags & (RDGRAM_F_TAGGED | RDGRAM_F_DATA);
+	op->result.cqe.tag = sqe->tag;
+	op->result.cqe.data = sqe->data;
+	rdgram_ordered_init(&op->tx.seq);
+	INIT_LIST_HEAD(&op->tx.ready_node);
+	INIT_LIST_HEAD(&op->tx.fill_node);
+	INIT_LIST_HEAD(&op->tx.chunks);
+	op->tx.data = NULL;
+	op->tx.counted = 0;
+	op->tx.sent = 0;
+	op->tx.error = 0;
+	op->tx.state = RDGRAM_SEND_FIRST;
+	op->tx.outcome = RDGRAM_OUTCOME_NEVER;
+}
+
+/* The first pending send whose sequence number is at least @seq. */
+struct rdgram_op *rdgram_send_from(struct rdgram_peer *peer, u64 seq)
+{
+	struct rb_node *rb = rdgram_ordered_ceil(&peer->tx.by_seq, seq);
+
+	return rb ? rb_entry(rb, struct rdgram_op, tx.seq.rb) : NULL;
+}
+
+struct rdgram_op *rdgram_send_find(struct rdgram_peer *peer, u64 seq)
+{
+	struct rdgram_op *op = rdgram_send_from(peer, seq);
+
+	return op && op->tx.seq.key == seq ? op : NULL;
+}
+
+struct rdgram_op *rdgram_send_next(struct rdgram_op *op)
+{
+	if (list_is_last(&op->peer_node, &op->peer->tx.sends))
+		return NULL;
+	return list_next_entry(op, peer_node);
+}
+
+static struct rdgram_op *rdgram_send_first(struct rdgram_peer *peer)
+{
+	return list_first_entry_or_null(&peer->tx.sends, struct rdgram_op, peer_node);
+}
+
+static u64 rdgram_send_announced_end(const struct rdgram_peer *peer)
+{
+	return peer->tx.unannounced ? peer->tx.unannounced->tx.seq.key : peer->tx.seq;
+}
+
+/* Whether its envelope has left, or an ABORT in its place. */
+bool rdgram_send_announced(const struct rdgram_op *op)
+{
+	return op->tx.seq.key < rdgram_send_announced_end(op->peer);
+}
+
+bool rdgram_send_has_output(const struct rdgram_op *op)
+{
+	if (unlikely(rdgram_send_aborted(&op->tx)))
+		return op->tx.state == RDGRAM_SEND_ABORT_DUE;
+	if (op->tx.data)
+		return op->tx.sent < op->buffer.len || !rdgram_send_announced(op);
+	return !list_empty(&op->tx.chunks);
+}
+
+/* Every frame of the unasked part carries the envelope, so any may arrive first. */
+u8 rdgram_send_frame_flags(const struct rdgram_op *op, u64 offset, bool whole)
+{
+	if (offset >= RDGRAM_EAGER_MAX)
+		return RDGRAM_DATA_PART;
+	return RDGRAM_DATA_ENVELOPE | (whole ? 0 : RDGRAM_DATA_PART) |
+	       (op->flags & RDGRAM_F_TAGGED ? RDGRAM_DATA_TAG : 0) |
+	       (op->flags & RDGRAM_F_DATA ? RDGRAM_DATA_IMM : 0);
+}
+
+static u64 rdgram_send_copied_bytes(const struct rdgram_op *op)
+{
+	return op->flags & RDGRAM_F_BUFFERED && op->tx.data ? op->buffer.len : 0;
+}
+
+void rdgram_chunk_put(struct rdgram_peer *peer, struct rdgram_chunk *chunk)
+{
+	if (--chunk->refs)
+		return;
+	peer->tx.chunk_bytes -= chunk->len;
+	rdgram_host_chunk_free(rdgram_core_of(peer), chunk);
+	rdgram_job_schedule(peer);
+}
+
+static void rdgram_send_drop_chunks(struct rdgram_op *op)
+{
+	struct rdgram_chunk *chunk, *next;
+
+	list_for_each_entry_safe(chunk, next, &op->tx.chunks, node) {
+		list_del(&chunk->node);
+		rdgram_chunk_put(op->peer, chunk);
+	}
+}
+
+/* With @in_event, it fails because its peer has ended. */
+static void rdgram_send_complete(struct rdgram_op *op, int status, bool in_event)
+{
+	struct rdgram_peer *peer = op->peer;
+
+	if (status) {
+		rdgram_count(peer, RDGRAM_C_SENDS_FAILED, 1);
+		rdgram_flush_note_failure(op, status, in_event);
+	} else {
+		rdgram_count(peer, RDGRAM_C_TX_MESSAGES, 1);
+		rdgram_count(peer, RDGRAM_C_TX_BYTES, op->buffer.len - op->tx.counted);
+	}
+	rdgram_op_finish(rdgram_core_of(peer), op, status,
+			 status ? op->tx.outcome : RDGRAM_OUTCOME_DELIVERED);
+}
+
+static void rdgram_send_finish(struct rdgram_op *op, int status)
+{
+	struct rdgram_peer *peer = op->peer;
+	struct rdgram_core *core = rdgram_core_of(peer);
+
+	if (peer->tx.unannounced == op)
+		peer->tx.unannounced = rdgram_send_next(op);
+	rdgram_ordered_del(&peer->tx.by_seq, &op->tx.seq);
+	rdgram_unlink(&op->tx.ready_node);
+	rdgram_unlink(&op->tx.fill_node);
+	rdgram_send_drop_chunks(op);
+	peer->tx.nr_sends--;
+	peer->tx.copied_bytes -= rdgram_send_copied_bytes(op);
+	if (unlikely(peer->tx.room.state))
+		rdgram_room_free(&core->rooms, &peer->tx.room);
+	rdgram_flush_note_send(&core->flushes);
+	rdgram_send_complete(op, op->tx.error ?: status, status);
+}
+
+/* Put @op on the lists that its state calls for. */
+static void rdgram_send_requeue(struct rdgram_op *op)
+{
+	bool announced = rdgram_send_announced(op);
+	struct rdgram_sender *tx = &op->peer->tx;
+
+	if (!announced || !rdgram_send_has_output(op))
+		rdgram_unlink(&op->tx.ready_node);
+	else if (list_empty(&op->tx.ready_node))
+		list_add_tail(&op->tx.ready_node, &tx->ready);
+
+	if (op->tx.data)
+		return;
+	if (rdgram_send_aborted(&op->tx) || op->buffer.copied >= op->tx.limit)
+		rdgram_unlink(&op->tx.fill_node);
+	else if (list_empty(&op->tx.fill_node))
+		list_add_tail(&op->tx.fill_node,
+			      &tx->fill[announced ? RDGRAM_FILL_GRANTED : RDGRAM_FILL_UNASKED]);
+	rdgram_job_schedule(op->peer);
+}
+
+static void rdgram_send_chunk_sent(struct rdgram_op *op, u32 bytes)
+{
+	struct rdgram_chunk *chunk = list_first_entry(&op->tx.chunks, struct rdgram_chunk, node);
+
+	chunk->sent += bytes;
+	if (chunk->sent == chunk->len) {
+		list_del(&chunk->node);
+		rdgram_chunk_put(op->peer, chunk);
+	}
+}
+
+/* The next output of @op has left: its ABORT, or so many @bytes. */
+void rdgram_send_sent(struct rdgram_op *op, u32 bytes)
+{
+	struct rdgram_sender *tx = &op->peer->tx;
+	bool aborted = rdgram_send_aborted(&op->tx);
+
+	if (unlikely(aborted))
+		op->tx.state = RDGRAM_SEND_ABORT_SENT;
+	else if (op->tx.data)
+		op->tx.sent += bytes;
+	else
+		rdgram_send_chunk_sent(op, bytes);
+
+	if (tx->unannounced == op) {
+		if (!aborted)
+			op->tx.outcome = RDGRAM_OUTCOME_UNKNOWN;
+		tx->unannounced = rdgram_send_next(op);
+		if (!list_empty(&tx->fill[RDGRAM_FILL_UNASKED]))
+			rdgram_job_schedule(op->peer);
+	}
+	rdgram_send_requeue(op);
+}
+
+static void rdgram_send_enqueue(struct rdgram_peer *peer, struct rdgram_op *op)
+{
+	if (!peer->tx.nr_sends++) {
+		rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
+		if (rdgram_peer_live(peer) && peer->conv.confirmed &&
+		    list_empty(&peer->path.recovery.sent))
+			rdgram_recovery_restart(&peer->path, rdgram_now(peer));
+	}
+	peer->tx.copied_bytes += rdgram_send_copied_bytes(op);
+	op->tx.limit = min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX);
+	op->tx.seq.key = peer->tx.seq++;
+	rdgram_ordered_add(&peer->tx.by_seq, &op->tx.seq);
+	list_add_tail(&op->peer_node, &peer->tx.sends);
+	list_add_tail(&op->node, &peer->ep->sends);
+	if (!peer->tx.unannounced) {
+		peer->tx.unannounced = op;
+		rdgram_ack_note_message(&peer->path);
+	}
+	if (!op->tx.data)
+		rdgram_send_requeue(op);
+	if (unlikely(peer->state == RDGRAM_PEER_IDLE))
+		rdgram_handshake_start(peer);
+	rdgram_peer_schedule(peer);
+}
+
+int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op)
+{
+	struct rdgram_peer *peer = op->peer;
+	int status = op->result.cqe.status ?: peer->status;
+
+	/* It fails after the earlier ones, and only if the handle lasts. */
+	if (unlikely(peer->status) && (peer->tx.nr_sends || rdgram_peer_abandoned(peer)))
+		return -EINPROGRESS;
+	if (!status &&
+	    (peer->tx.nr_sends >= core->peer_send_limit ||
+	     peer->tx.copied_bytes + rdgram_send_copied_bytes(op) > peer->ep->config.window)) {
+		rdgram_room_refuse(&core->rooms, &peer->tx.room);
+		return -EAGAIN;
+	}
+	if (unlikely(peer->tx.room.state))
+		rdgram_room_use(&core->rooms, &peer->tx.room);
+
+	rdgram_op_accept(core, op);
+	op->result.cqe.len = op->buffer.len;
+	if (status) {
+		rdgram_send_complete(op, status, false);
+		return 0;
+	}
+	rdgram_send_enqueue(peer, op);
+	if (op->flags & RDGRAM_F_BUFFERED && op->tx.data)
+		rdgram_op_report_buffered(core, op);
+	return 0;
+}
+
+/* @chunk holds the next bytes of @op's buffer. */
+void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk)
+{
+	struct rdgram_peer *peer = op->peer;
+
+	chunk->refs = 1;
+	chunk->sent = 0;
+	list_add_tail(&chunk->node, &op->tx.chunks);
+	peer->tx.chunk_bytes += chunk->len;
+	op->buffer.copied += chunk->len;
+	rdgram_send_requeue(op);
+	rdgram_peer_schedule(peer);
+	if (op->flags & RDGRAM_F_BUFFERED && op->buffer.copied == op->buffer.len)
+		rdgram_op_report_buffered(rdgram_core_of(peer), op);
+}
+
+/*
+ * The buffer cannot be read. The message has a sequence number that later ones
+ * wait behind, so the send completes only when the peer has written it off.
+ */
+void rdgram_send_abort(struct rdgram_op *op, int status)
+{
+	op->tx.error = status;
+	op->tx.state = RDGRAM_SEND_ABORT_DUE;
+	rdgram_send_drop_chunks(op);
+	rdgram_send_requeue(op);
+	rdgram_peer_schedule(op->peer);
+}
+
+void rdgram_send_abort_lost(struct rdgram_peer *peer, u64 seq)
+{
+	struct rdgram_op *op = rdgram_send_find(peer, seq);
+
+	if (op) {
+		op->tx.state = RDGRAM_SEND_ABORT_DUE;
+		rdgram_send_requeue(op);
+	}
+}
+
+/* Complete the sends from @op up to @end, or as many as there are steps for. */
+static int rdgram_send_accept(struct rdgram_op *op, u64 end)
+{
+	bool spent = false;
+
+	while (op && op->tx.seq.key < end) {
+		struct rdgram_op *next = rdgram_send_next(op);
+		struct rdgram_peer *peer = op->peer;
+
+		if (spent)
+			return -EINPROGRESS;
+		rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
+		rdgram_send_finish(op, 0);
+		spent = rdgram_spent(rdgram_core_of(peer));
+		op = next;
+	}
+	return 0;
+}
+
+int rdgram_send_credit(struct rdgram_peer *peer, u64 accepted, u64 credit)
+{
+	if (accepted > rdgram_send_announced_end(peer))
+		return -EPROTO;
+	if (rdgram_send_accept(rdgram_send_first(peer), accepted))
+		return -EINPROGRESS;
+	if (credit > peer->tx.credit) {
+		peer->tx.credit = credit;
+		if (!list_empty(&peer->tx.fill[RDGRAM_FILL_UNASKED]))
+			rdgram_job_schedule(peer);
+	}
+	return 0;
+}
+
+/* The peer is short of envelopes. If we have no use for our credit, pass over it. */
+void rdgram_send_skip(struct rdgram_peer *peer)
+{
+	u64 unused = rdgram_left(peer->tx.credit, peer->tx.seq + RDGRAM_FIRST_CREDIT);
+
+	if (peer->tx.nr_sends || !unused)
+		return;
+	peer->tx.seq += min_t(u64, unused, RDGRAM_CREDIT_MAX);
+	peer->tx.skip = peer->tx.seq;
+	peer->tx.skip_due = true;
+}
+
+static void rdgram_send_grant(struct rdgram_op *op, u64 grant, bool resend)
+{
+	/* The buffer of a send that was reported is no longer ours to read. */
+	if (resend && op->tx.state == RDGRAM_SEND_FIRST &&
+	    (op->tx.data || op->state == RDGRAM_OPSTATE_PENDING)) {
+		op->tx.state = RDGRAM_SEND_AGAIN;
+		op->tx.sent = 0;
+		op->buffer.copied = 0;
+		rdgram_send_drop_chunks(op);
+	}
+	op->tx.limit = max(op->tx.limit, min(grant, op->buffer.len));
+	rdgram_send_requeue(op);
+}
+
+int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status *status)
+{
+	u64 seq = be64_to_cpu(status->seq), next = be64_to_cpu(status->next);
+	u64 grant = be64_to_cpu(status->grant);
+	u8 flags = status->flags;
+	struct rdgram_op *op;
+
+	if (seq >= next || next > rdgram_send_announced_end(peer))
+		return -EPROTO;
+	op = rdgram_send_from(peer, seq);
+	if (op && op->tx.seq.key == seq) {
+		if (flags & RDGRAM_STATUS_FINAL)
+			op->tx.outcome = RDGRAM_OUTCOME_NEVER;
+		else if (grant)
+			rdgram_send_grant(op, grant, flags & RDGRAM_STATUS_RESEND);
+		op = rdgram_send_next(op);
+	}
+	return rdgram_send_accept(op, next);
+}
+
+/* The peer is closing, and has accepted no message from @seq on. */
+void rdgram_send_rejected_from(struct rdgram_peer *peer, u64 seq)
+{
+	peer->tx.rejected_from = seq;
+}
+
+/* @peer has stopped. Returns false if the steps ran out. */
+bool rdgram_sends_fail_all(struct rdgram_peer *peer)
+{
+	struct rdgram_op *op;
+
+	while ((op = rdgram_send_first(peer))) {
+		if (op->tx.seq.key >= peer->tx.rejected_from)
+			op->tx.outcome = RDGRAM_OUTCOME_NEVER;
+		rdgram_send_finish(op, peer->status);
+		if (!rdgram_spend(rdgram_core_of(peer), 1))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A send, from submission until the peer has accepted it. */
+#ifndef RDGRAM_SEND_H
+#define RDGRAM_SEND_H
+
+#include "../op/room.h"
+
+struct rdgram_record;
+
+/*
+ *	FIRST -> AGAIN
+ *	either -> ABORT_DUE <-> ABORT_SENT
+ */
+enum rdgram_send_state {
+	RDGRAM_SEND_FIRST,
+	RDGRAM_SEND_AGAIN,		/* from its start, as the unasked part was refused */
+	RDGRAM_SEND_ABORT_DUE,		/* an ABORT frame is to take its place */
+	RDGRAM_SEND_ABORT_SENT,
+};
+
+/* A send's part of its operation. */
+struct rdgram_send {
+	struct rdgram_ordered seq;
+	struct list_head ready_node;
+	struct list_head fill_node;
+	struct list_head chunks;	/* copied, not all sent */
+	const u8 *data;			/* all of it, if copied at submission */
+	u64 limit;			/* how much may be sent */
+	u64 counted;			/* in tx_bytes */
+	u32 sent;			/* of @data */
+	int error;			/* that it was aborted for */
+	u8 state;			/* enum rdgram_send_state */
+	u8 outcome;			/* if it were to fail now */
+};
+
+/*
+ * Part of a send, copied from its buffer and laid out as packets: each
+ * @stride bytes of @data begin with @gap bytes for the headers.
+ */
+struct rdgram_chunk {
+	struct list_head node;
+	u8 *data;
+	u64 offset;			/* in the message */
+	u32 len;			/* of payload */
+	u32 sent;
+	u32 refs;
+	u16 stride, gap;
+};
+
+enum rdgram_fill { RDGRAM_FILL_UNASKED, RDGRAM_FILL_GRANTED, RDGRAM_NR_FILLS };
+
+/* A peer's sends. */
+struct rdgram_sender {
+	struct list_head sends;		/* by sequence number */
+	struct rb_root by_seq;
+	struct rdgram_op *unannounced;	/* the first whose envelope has not left */
+	struct list_head ready;		/* announced sends with data to go */
+	struct list_head fill[RDGRAM_NR_FILLS];	/* sends to copy */
+	struct list_head lost;		/* records with data to send again */
+	u64 seq;			/* of the next send */
+	u64 credit;
+	u64 skip;			/* where the last SKIP leads */
+	u64 rejected_from;		/* by the peer's close notice */
+	u64 chunk_bytes;
+	u64 copied_bytes;		/* of buffered sends copied at submission */
+	u32 nr_sends;
+	struct rdgram_room room;
+	bool skip_due;
+	bool ready_turn;		/* granted data goes before a new message */
+};
+
+static inline bool rdgram_send_aborted(const struct rdgram_send *send)
+{
+	return send->state >= RDGRAM_SEND_ABORT_DUE;
+}
+
+static inline void rdgram_send_skip_sent(struct rdgram_sender *tx)
+{
+	tx->skip_due = false;
+}
+
+void rdgram_sender_init(struct rdgram_sender *tx);
+void rdgram_send_init(struct rdgram_op *op, const struct rdgram_sqe *sqe);
+int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op);
+struct rdgram_op *rdgram_send_from(struct rdgram_peer *peer, u64 seq);
+struct rdgram_op *rdgram_send_find(struct rdgram_peer *peer, u64 seq);
+struct rdgram_op *rdgram_send_next(struct rdgram_op *op);
+bool rdgram_send_announced(const struct rdgram_op *op);
+bool rdgram_sends_fail_all(struct rdgram_peer *peer);
+
+/* From jobs. */
+void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk);
+void rdgram_send_abort(struct rdgram_op *op, int status);
+
+/* From the building of packets. */
+bool rdgram_send_has_output(const struct rdgram_op *op);
+u8 rdgram_send_frame_flags(const struct rdgram_op *op, u64 offset, bool whole);
+void rdgram_send_sent(struct rdgram_op *op, u32 bytes);
+void rdgram_chunk_put(struct rdgram_peer *peer, struct rdgram_chunk *chunk);
+
+/* From the peer's frames. Those that return -EINPROGRESS are repeated with new steps. */
+int rdgram_send_credit(struct rdgram_peer *peer, u64 accepted, u64 credit);
+int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status *status);
+void rdgram_send_skip(struct rdgram_peer *peer);
+void rdgram_send_rejected_from(struct rdgram_peer *peer, u64 seq);
+
+/* resend.c: what became of packets of a record, which have left their path's flight */
+void rdgram_send_abort_lost(struct rdgram_peer *peer, u64 seq);
+void rdgram_record_acked(struct rdgram_peer *peer, struct rdgram_record *record, u64 bits);
+void rdgram_record_lost(struct rdgram_peer *peer, struct rdgram_record *record, u64 bits);
+void rdgram_record_put(struct rdgram_peer *peer, struct rdgram_record *record);
+bool rdgram_resend_purge(struct rdgram_peer *peer);
+
+#endif

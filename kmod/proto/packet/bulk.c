@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Sending a chunk where it lies: headers go into its gaps, and a run of its
+ * packets is one netbuf and one record. Each packet of it is sent so only once.
+ */
+#include "output.h"
+#include "packet.h"
+
+/* Whether the next data of @op, which has output, can go this way. */
+bool rdgram_bulk_eligible(const struct rdgram_path *path, const struct rdgram_op *op)
+{
+	const struct rdgram_chunk *chunk;
+
+	if (op->tx.data || rdgram_send_aborted(&op->tx))
+		return false;
+	chunk = list_first_entry(&op->tx.chunks, struct rdgram_chunk, node);
+	return chunk->stride <= path->pmtu.mtu && !(chunk->sent % (chunk->stride - chunk->gap));
+}
+
+/* How many packets to send now. While acknowledgements are coming, a larger run is worth a wait. */
+static u32 rdgram_bulk_packets(const struct rdgram_path *path, const struct rdgram_chunk *chunk)
+{
+	u32 left = DIV_ROUND_UP(chunk->len - chunk->sent, chunk->stride - chunk->gap);
+	u32 room = DIV_ROUND_UP(rdgram_congestion_room(path), chunk->stride);
+
+	if (room >= left)
+		return left;
+	return room * chunk->stride >= path->congestion.cwnd / 3 || path->recovery.probe ? room : 0;
+}
+
+static void rdgram_bulk_write_headers(struct rdgram_path *path, const struct rdgram_op *op,
+				      const struct rdgram_record *record, u8 *to)
+{
+	const struct rdgram_chunk *chunk = record->chunk;
+	struct rdgram_data data = {
+		.seq = record->seq,
+		.total = op->buffer.len,
+		.tag = op->tag,
+		.imm = op->data,
+		.flags = rdgram_send_frame_flags(op, record->offset, false),
+	};
+	u64 pn = record->pn;
+	u32 done;
+
+	for (done = 0; done < record->len; done += data.len, to += chunk->stride) {
+		data.offset = record->offset + done;
+		data.len = min_t(u32, record->payload, record->len - done);
+		rdgram_wire_put_data(to + RDGRAM_HEADER_SIZE, &data);
+		rdgram_packet_finish(path, to, chunk->gap + data.len, RDGRAM_PKT_NUMBERED, pn++);
+	}
+}
+
+/* Returns whether anything left. */
+bool rdgram_bulk_output(struct rdgram_path *path, struct rdgram_op *op)
+{
+	struct rdgram_chunk *chunk = list_first_entry(&op->tx.chunks, struct rdgram_chunk, node);
+	u32 packets = rdgram_bulk_packets(path, chunk), payload = chunk->stride - chunk->gap;
+	u32 start = chunk->sent / payload * chunk->stride;
+	u32 len = min(packets * payload, chunk->len - chunk->sent);
+	u32 size = len + packets * chunk->gap;
+	struct rdgram_record *record;
+	struct rdgram_netbuf *buf;
+
+	if (!packets)
+		return false;
+	buf = rdgram_host_netbuf_share(op->ep->core, chunk, start, size);
+	if (!buf)
+		return false;
+	record = rdgram_record_add(path, RDGRAM_REC_PART, op->tx.seq.key);
+	if (!record) {
+		rdgram_host_netbuf_put(buf);
+		return false;
+	}
+	record->chunk = chunk;
+	chunk->refs++;
+	record->offset = chunk->offset + chunk->sent;
+	record->len = len;
+	record->payload = payload;
+	rdgram_bulk_write_headers(path, op, record, chunk->data + start);
+	rdgram_recovery_sent(path, record, packets, min_t(u32, size, chunk->stride), true);
+	rdgram_packets_send(path, buf, packets, size, chunk->stride, !path->ecn.off);
+	rdgram_send_sent(op, len);
+	return true;
+}

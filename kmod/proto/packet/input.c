@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Taking packets apart. A local sender can still be writing to the bytes, so
+ * each field is read once. A packet is acknowledged only if all its frames were
+ * taken; those before a failing one have had their effect, which may repeat.
+ */
+#include "packet.h"
+
+/* What must follow on in each packet of a run. */
+struct rdgram_run_header {
+	struct rdgram_wire_header header;
+	struct rdgram_wire_data data;
+	__be64 offset;
+} __packed;
+
+/* The payload of the packet after @pkt if it goes on with @data, and otherwise 0. */
+static u32 rdgram_input_follows(const struct rdgram_packet *pkt, const struct rdgram_data *data,
+				u32 gap)
+{
+	const struct rdgram_input *in = pkt->in;
+	u32 size = min(in->stride, in->size - pkt->end), len = size - gap;
+	const struct rdgram_run_header *next;
+	struct rdgram_run_header scratch;
+
+	if (size <= gap)
+		return 0;
+	next = rdgram_host_netbuf_peek(in->buf, pkt->end, sizeof(scratch), &scratch);
+	if (next->header.version != RDGRAM_WIRE_VERSION || next->header.type != pkt->header.type ||
+	    next->header.len != cpu_to_be16(size) || next->header.conv != pkt->header.conv ||
+	    next->header.number != cpu_to_be32((u32)pkt->pn + pkt->count) ||
+	    next->data.type != RDGRAM_FRAME_DATA || next->data.flags != data->flags ||
+	    next->data.len != cpu_to_be16(len) || next->data.seq != cpu_to_be64(data->seq) ||
+	    next->offset != cpu_to_be64(data->offset + data->len))
+		return 0;
+	return len;
+}
+
+/* @data fills its packet: take the packets that continue it in the same step. */
+static void rdgram_input_extend(struct rdgram_packet *pkt, struct rdgram_data *data)
+{
+	u64 most = data->flags & RDGRAM_DATA_ENVELOPE ? min_t(u64, data->total, RDGRAM_EAGER_MAX) :
+							U64_MAX;
+	u32 len, gap = pkt->end - pkt->in->start - data->len;
+
+	while ((len = rdgram_input_follows(pkt, data, gap))) {
+		if (len > most - data->offset - data->len)
+			break;
+		data->len += len;
+		pkt->end += gap + len;
+		pkt->count++;
+	}
+}
+
+/* The frame handlers return the bytes that they took, -EINPROGRESS, or an error. */
+static int rdgram_input_data(struct rdgram_packet *pkt, const void *frame, u32 pos)
+{
+	struct rdgram_span span = { .in = pkt->in };
+	struct rdgram_data data;
+	int size = rdgram_wire_get_data(&data, frame, pkt->end - pos);
+
+	if (size < 0)
+		return size;
+	span.start = pos + size;
+	span.payload = data.len;
+	size += data.len;
+	if (data.flags & RDGRAM_DATA_PART && pos == pkt->in->start + RDGRAM_HEADER_SIZE &&
+	    pos + size == pkt->end) {
+		rdgram_input_extend(pkt, &data);
+		size = pkt->end - pos;
+	}
+	pkt->in->had_data = true;
+	return rdgram_msg_input(pkt->peer, &data, &span) ?: size;
+}
+
+static int rdgram_input_ack(struct rdgram_packet *pkt, const struct rdgram_wire_ack *ack, u32 room)
+{
+	struct rdgram_peer *peer = pkt->peer;
+	u32 ranges, size;
+	int err;
+
+	/* Each costs a walk of what is in flight, so a packet has at most one. */
+	if (room < sizeof(*ack) || pkt->in->had_ack)
+		return -EBADMSG;
+	ranges = READ_ONCE(ack->ranges);
+	size = sizeof(*ack) + ranges * sizeof(struct rdgram_wire_range);
+	if (ranges > RDGRAM_ACK_RANGES || size > room)
+		return -EBADMSG;
+	rdgram_liveness_set_remote_stall(&peer->liveness, READ_ONCE(ack->stall));
+	err = rdgram_recovery_ack(pkt->path, ack, ranges) ?:
+	      rdgram_send_credit(peer, be64_to_cpu(ack->accepted), be64_to_cpu(ack->credit));
+	if (err)
+		return err;
+	if (unlikely(ack->flags & RDGRAM_ACK_RECALL))
+		rdgram_send_skip(peer);
+	pkt->in->had_ack = true;
+	return size;
+}
+
+static int rdgram_input_seq(struct rdgram_peer *peer, u8 type,
+			    const struct rdgram_wire_seq *frame, u32 room)
+{
+	if (room < sizeof(*frame))
+		return -EBADMSG;
+	if (type == RDGRAM_FRAME_ABORT)
+		return rdgram_msg_abort(peer, be64_to_cpu(frame->seq)) ?: (int)sizeof(*frame);
+	if (type == RDGRAM_FRAME_SKIP)
+		return rdgram_msg_skip(peer, be64_to_cpu(frame->seq)) ?: (int)sizeof(*frame);
+	rdgram_send_rejected_from(peer, be64_to_cpu(frame->seq));
+	rdgram_peer_end(peer, frame->flags & RDGRAM_CLOSE_DIED ? -EOWNERDEAD : -EPIPE);
+	return room;
+}
+
+static int rdgram_input_frame(struct rdgram_packet *pkt, u32 pos)
+{
+	u32 room = pkt->end - pos;
+	const u8 *frame = rdgram_host_netbuf_peek(pkt->in->buf, pos,
+					       min_t(u32, room, RDGRAM_FRAME_MAX),
+					       rdgram_core_of(pkt->peer)->frame);
+	u8 type = READ_ONCE(*frame);
+
+	switch (type) {
+	case RDGRAM_FRAME_PAD:
+		return room;
+	case RDGRAM_FRAME_ACK:
+		return rdgram_input_ack(pkt, (const void *)frame, room);
+	case RDGRAM_FRAME_DATA:
+		return rdgram_input_data(pkt, frame, pos);
+	case RDGRAM_FRAME_STATUS:
+		if (room < sizeof(struct rdgram_wire_status))
+			return -EBADMSG;
+		return rdgram_send_status(pkt->peer, (const void *)frame) ?:
+		       (int)sizeof(struct rdgram_wire_status);
+	case RDGRAM_FRAME_ABORT:
+	case RDGRAM_FRAME_CLOSE:
+	case RDGRAM_FRAME_SKIP:
+		return rdgram_input_seq(pkt->peer, type, (const void *)frame, room);
+	default:
+		return -EBADMSG;
+	}
+}
+
+static void rdgram_input_failed(struct rdgram_packet *pkt, int err)
+{
+	enum rdgram_counter reason = RDGRAM_C_DROP_MALFORMED;
+	struct rdgram_peer *peer = pkt->peer;
+
+	if (err == -EPROTO) {
+		reason = RDGRAM_C_DROP_PROTOCOL;
+	} else if (err == -ENOBUFS) {
+		reason = RDGRAM_C_DROP_REASSEMBLY;
+	} else if (err == -ENOMEM) {
+		/* Say that we are slow, not dead. */
+		reason = RDGRAM_C_DROP_NO_MEMORY;
+		rdgram_job_set_rx_no_memory(&peer->jobs, true);
+		rdgram_ack_within(pkt->path, 0);
+	}
+	rdgram_drop(peer->ep, peer, reason, pkt->count);
+}
+
+static bool rdgram_input_must_wait(const struct rdgram_core *core)
+{
+	return rdgram_spent(core) || core->matching.peer;
+}
+
+static void rdgram_input_heard(const struct rdgram_packet *pkt)
+{
+	struct rdgram_peer *peer = pkt->peer;
+
+	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
+	rdgram_handshake_confirm(&peer->conv);
+	rdgram_peer_schedule(peer);
+	if (pkt->header.type & RDGRAM_PKT_ACK_NOW) {
+		rdgram_ack_within(pkt->path, 0);
+		/* Nothing else tells us of a memory limit that has room again. */
+		rdgram_credit_retry(peer);
+	}
+}
+
+/* Takes at least one frame, or a part of it. Returns false if it stopped at in->frame. */
+static bool rdgram_input_frames(struct rdgram_packet *pkt)
+{
+	bool numbered = pkt->header.type & RDGRAM_PKT_NUMBERED;
+	int ret = numbered ? rdgram_ack_number(pkt->path, pkt->header.number, &pkt->pn) : 0;
+	struct rdgram_core *core = rdgram_core_of(pkt->peer);
+	struct rdgram_peer *peer = pkt->peer;
+	struct rdgram_input *in = pkt->in;
+	u32 pos = in->frame ?: in->start + RDGRAM_HEADER_SIZE;
+
+	rdgram_input_heard(pkt);
+	if (ret == -EALREADY) {
+		rdgram_drop(peer->ep, peer, RDGRAM_C_DROP_DUPLICATE, 1);
+		return true;
+	}
+	while (ret >= 0 && pos < pkt->end) {
+		ret = rdgram_input_frame(pkt, pos);
+		rdgram_spend(core, 1);
+		pos += max(ret, 0);
+		if (ret >= 0 && pos < pkt->end && unlikely(rdgram_input_must_wait(core)))
+			ret = -EINPROGRESS;
+	}
+	if (unlikely(ret == -EINPROGRESS)) {
+		in->frame = pos;
+		return false;
+	}
+	if (ret < 0) {
+		rdgram_input_failed(pkt, ret);
+	} else if (numbered && rdgram_peer_live(peer)) {
+		if (in->had_data)
+			rdgram_job_set_rx_no_memory(&peer->jobs, false);
+		rdgram_ack_received(pkt->path, pkt->pn, pkt->count, in->had_data, in->ce);
+	}
+	return true;
+}
+
+/* Take the packets of @in from where it stopped. Returns false if it has to stop again. */
+bool rdgram_input(struct rdgram_endpoint *ep, struct rdgram_input *in)
+{
+	struct rdgram_packet pkt;
+
+	pkt.in = in;
+	do {
+		if (unlikely(rdgram_input_must_wait(ep->core)))
+			return false;
+		pkt.peer = NULL;
+		pkt.pn = 0;
+		pkt.end = in->start + min(in->stride, in->size - in->start);
+		pkt.count = 1;
+		if (rdgram_packet_open(ep, &pkt) && !rdgram_input_frames(&pkt))
+			return false;
+
+		rdgram_spend(ep->core, 1 + pkt.count / 4);
+		ep->counters[RDGRAM_C_RX_PACKETS] += pkt.count;
+		if (pkt.peer) {
+			pkt.peer->counters[RDGRAM_C_RX_PACKETS] += pkt.count;
+			pkt.peer->counters[RDGRAM_C_RX_BUFFERS] += !in->start;
+		}
+		in->start = pkt.end;
+		in->frame = 0;
+		in->had_data = false;
+		in->had_ack = false;
+	} while (in->start < in->size);
+	return true;
+}

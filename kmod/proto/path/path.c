@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The life of a path. */
+#include "../proto.h"
+
+/* @path is zeroed. */
+void rdgram_path_init(struct rdgram_path *path, struct rdgram_peer *peer)
+{
+	path->peer = peer;
+	path->acks.due = RDGRAM_NEVER;
+	path->acks.ce_count = (u32)RDGRAM_FIRST_NUMBER;
+	rdgram_rtt_init(&path->rtt);
+	rdgram_recovery_init(&path->recovery);
+}
+
+/* Lead to @to, and with @cause back the way that came. Returns false without memory. */
+bool rdgram_path_route(struct rdgram_path *path, const struct rdgram_addr *to,
+		       const struct rdgram_netbuf *cause)
+{
+	struct rdgram_dest *dest = rdgram_host_dest_create(path->peer->ep, to, cause);
+
+	if (!dest)
+		return false;
+	rdgram_path_stop(path);
+	path->dest = dest;
+	return true;
+}
+
+/* The handshake is over. With @timed, its last packet answered the last one sent. */
+void rdgram_path_establish(struct rdgram_path *path, u32 remote_mtu, bool timed)
+{
+	struct rdgram_recovery *rec = &path->recovery;
+
+	if (timed && !rec->pto_count)
+		rdgram_rtt_sample(&path->rtt, rdgram_now(path->peer) - rec->last_sent, 0);
+	rec->pto_count = 0;
+	rec->unanswered = 0;
+	path->pmtu.remote = min_t(u32, remote_mtu, RDGRAM_MTU_MAX);
+	rdgram_pmtu_refresh(path);
+	rdgram_congestion_init(path);
+}
+
+void rdgram_path_stop(struct rdgram_path *path)
+{
+	if (path->dest)
+		rdgram_host_dest_put(path->dest);
+	path->dest = NULL;
+}

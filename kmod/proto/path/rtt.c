@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The round-trip time and what follows from it: RFC 9002 with a data centre's constants. */
+#include "path.h"
+
+#define RDGRAM_INITIAL_RTT_NS	(2 * NSEC_PER_MSEC)
+#define RDGRAM_GRANULARITY_NS	(100 * NSEC_PER_USEC)
+#define RDGRAM_STALE_ACK_NS	(10 * NSEC_PER_MSEC)
+
+void rdgram_rtt_init(struct rdgram_rtt *rtt)
+{
+	rtt->smoothed = RDGRAM_INITIAL_RTT_NS;
+	rtt->variation = RDGRAM_INITIAL_RTT_NS / 2;
+}
+
+/* RFC 9002, 5.2 and 5.3 */
+void rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
+{
+	/* A first sample that spanned an outage is forgotten, not averaged away. */
+	bool first = !rtt->latest || sample < rtt->min / 16;
+	u64 error;
+
+	/* So late an ACK repeats one that was lost, and says nothing of the path. */
+	if (ack_delay > RDGRAM_STALE_ACK_NS)
+		return;
+	rtt->latest = max_t(u64, sample, 1);
+	if (first) {
+		rtt->min = sample;
+		rtt->smoothed = sample;
+		rtt->variation = sample / 2;
+		return;
+	}
+	rtt->min = min(rtt->min, sample);
+	ack_delay = min_t(u64, ack_delay, RDGRAM_ACK_DELAY_NS);
+	if (sample >= rtt->min + ack_delay)
+		sample -= ack_delay;
+	error = max(sample, rtt->smoothed) - min(sample, rtt->smoothed);
+	rtt->variation = (3 * rtt->variation + error) / 4;
+	rtt->smoothed = (7 * rtt->smoothed + sample) / 8;
+}
+
+/* RFC 9002, 6.1.2 */
+u64 rdgram_rtt_loss_delay(const struct rdgram_rtt *rtt)
+{
+	u64 longer = max(rtt->smoothed, rtt->latest);
+
+	return max_t(u64, longer + longer / 8, RDGRAM_GRANULARITY_NS);
+}
+
+/* RFC 9002, 6.2.1 */
+u64 rdgram_rtt_pto(const struct rdgram_rtt *rtt)
+{
+	return rtt->smoothed + max_t(u64, 4 * rtt->variation, 2 * RDGRAM_GRANULARITY_NS) +
+	       RDGRAM_ACK_DELAY_NS;
+}

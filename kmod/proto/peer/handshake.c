@@ -1,0 +1,377 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ *	HELLO			->
+ *				<-	CHALLENGE (cookie)
+ *	HELLO (cookie, MAC)	->		a provisional peer is made
+ *				<-	WELCOME (MAC)
+ *	CONFIRM (MAC), data	->
+ *
+ * Each peer picks a random half of the conversation id when it is made. It
+ * goes live only on a WELCOME or CONFIRM that repeats that half, so no old
+ * packet can make it so. A HELLO is answered with the half of whichever peer
+ * already waits for its sender, which is all that crossed handshakes need.
+ */
+#include "../packet/packet.h"
+
+/* Depends on both halves, so that two diallers who were offered one half cannot mix. */
+static u64 rdgram_conv(u64 receiver, u64 sender)
+{
+	return receiver ^ ror64(sender, 1);
+}
+
+static __be64 rdgram_handshake_mac(const struct rdgram_endpoint *ep,
+				   const struct rdgram_wire_handshake *packet)
+{
+	u64 words[offsetof(struct rdgram_wire_handshake, mac) / sizeof(u64)];
+
+	memcpy(words, packet, sizeof(words));
+	return cpu_to_be64(siphash(words, sizeof(words), &ep->config.key));
+}
+
+static void rdgram_handshake_build(const struct rdgram_endpoint *ep,
+				   struct rdgram_wire_handshake *packet, u8 type, u64 conv, u64 cid,
+				   u64 cookie)
+{
+	/* Nobody gets a sample of the key's work before the addresses are proved. */
+	bool sign = type != RDGRAM_PKT_CHALLENGE && (type != RDGRAM_PKT_HELLO || cookie);
+
+	rdgram_wire_put_header(&packet->header, type, sizeof(*packet), 0, conv);
+	packet->cid = cpu_to_be64(cid);
+	packet->id = cpu_to_be64(ep->addr.id);
+	packet->cookie = cpu_to_be64(cookie);
+	packet->features = 0;
+	packet->mtu = cpu_to_be32(ep->mtu);
+	packet->mac = sign ? rdgram_handshake_mac(ep, packet) : 0;
+}
+
+static void rdgram_handshake_send(struct rdgram_peer *peer, u8 type, u64 conv, u64 cookie)
+{
+	struct rdgram_path *path = &peer->path;
+	struct rdgram_wire_handshake packet;
+
+	rdgram_recovery_restart(path, rdgram_now(peer));
+	if (!path->dest)
+		rdgram_path_route(path, &peer->addr, NULL);
+	rdgram_handshake_build(peer->ep, &packet, type, conv, peer->conv.cid, cookie);
+	rdgram_packet_send_control(peer->ep, peer, path->dest, &packet, sizeof(packet));
+}
+
+void rdgram_handshake_init(struct rdgram_peer *peer)
+{
+	peer->conv.cid = rdgram_host_random(rdgram_core_of(peer)) ?: 1;
+	rdgram_peer_set_conv(peer, peer->conv.cid, false);
+}
+
+void rdgram_handshake_start(struct rdgram_peer *peer)
+{
+	if (peer->state != RDGRAM_PEER_IDLE)
+		return;
+	rdgram_peer_set_state(peer, RDGRAM_PEER_CONNECTING);
+	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
+	peer->conv.handshake_due = true;
+	rdgram_peer_schedule(peer);
+}
+
+void rdgram_handshake_output(struct rdgram_peer *peer)
+{
+	peer->conv.handshake_due = false;
+	if (peer->state == RDGRAM_PEER_CONNECTING)
+		rdgram_handshake_send(peer, RDGRAM_PKT_HELLO, peer->conv.cid, peer->conv.cookie);
+	else if (!peer->conv.confirmed)
+		rdgram_handshake_send(peer, RDGRAM_PKT_CONFIRM, peer->conv.remote_cid, 0);
+}
+
+static void rdgram_handshake_turn_away(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+				       u64 conv)
+{
+	rdgram_drop(ep, NULL, RDGRAM_C_DROP_PEER_LIMIT, 1);
+	rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_BUSY, conv);
+	rdgram_event_peer_limit(ep);
+}
+
+static bool rdgram_handshake_busy(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+				  u64 conv)
+{
+	if (!rdgram_credit_peers_full(ep))
+		return false;
+	rdgram_handshake_turn_away(ep, in, conv);
+	return true;
+}
+
+/* The peer that a HELLO belongs to, if there is one yet. */
+static struct rdgram_peer *rdgram_hello_peer(struct rdgram_endpoint *ep,
+					     const struct rdgram_addr *from, u64 id, u64 cid)
+{
+	struct rdgram_peer *peer, *waiting = NULL;
+
+	rdgram_for_each_by_id(peer, ep, id) {
+		if (!rdgram_peer_live(peer))
+			waiting = peer;
+		else if (peer->conv.remote_cid == cid)
+			return peer;
+	}
+	if (waiting)
+		return waiting;
+	rdgram_for_each_by_addr(peer, ep, from)
+		if (!rdgram_peer_live(peer) && !peer->pinned)
+			return peer;
+	return NULL;
+}
+
+static struct rdgram_peer *rdgram_hello_admit(struct rdgram_endpoint *ep,
+					      const struct rdgram_input *in, u64 cid)
+{
+	struct rdgram_peer *peer;
+
+	if (rdgram_handshake_busy(ep, in, cid))
+		return NULL;
+	if (ep->directory.nr_handshakes >= ep->config.max_handshakes) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_HANDSHAKES, 1);
+		return NULL;
+	}
+	peer = rdgram_peer_create(ep, &in->from, false);
+	if (peer)
+		return peer;
+
+	/* To the dialler, silence would look like a host that is down. */
+	if (!rdgram_credit_covers_newcomer(ep)) {
+		rdgram_handshake_turn_away(ep, in, cid);
+		return NULL;
+	}
+	peer = rdgram_peer_create(ep, &in->from, true);
+	if (!peer)
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_NO_MEMORY, 1);
+	return peer;
+}
+
+static void rdgram_hello_welcome(struct rdgram_peer *peer, const struct rdgram_input *in, u64 cid)
+{
+	struct rdgram_wire_handshake reply;
+
+	if (peer->state != RDGRAM_PEER_IDLE && peer->path.dest) {
+		rdgram_handshake_build(peer->ep, &reply, RDGRAM_PKT_WELCOME, cid, peer->conv.cid,
+				       0);
+		rdgram_reply(peer->ep, in, &reply, sizeof(reply));
+		return;
+	}
+
+	/* No HELLO of ours has left, so the conversation takes the way that this one proved. */
+	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
+	rdgram_peer_schedule(peer);
+	if (!rdgram_path_route(&peer->path, &in->from, in->buf)) {
+		rdgram_drop(peer->ep, peer, RDGRAM_C_DROP_NO_MEMORY, 1);
+		return;
+	}
+	rdgram_peer_set_addr(peer, &in->from);
+	rdgram_handshake_send(peer, RDGRAM_PKT_WELCOME, cid, 0);
+}
+
+static void rdgram_hello_input(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+			       const struct rdgram_wire_handshake *packet)
+{
+	u64 cid = be64_to_cpu(packet->cid), id = be64_to_cpu(packet->id);
+	struct rdgram_wire_handshake reply;
+	struct rdgram_peer *peer;
+
+	if (!rdgram_cookie_valid(ep, &in->from, id, be64_to_cpu(packet->cookie))) {
+		if (packet->cookie)
+			rdgram_drop(ep, NULL, RDGRAM_C_DROP_COOKIE, 1);
+		rdgram_handshake_build(ep, &reply, RDGRAM_PKT_CHALLENGE, cid, 0,
+				       rdgram_cookie_make(ep, &in->from, id));
+		rdgram_reply_limited(ep, in, &reply, sizeof(reply));
+		return;
+	}
+	if (packet->mac != rdgram_handshake_mac(ep, packet)) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_KEY, 1);
+		rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_KEY, cid);
+		return;
+	}
+	peer = rdgram_hello_peer(ep, &in->from, id, cid) ?: rdgram_hello_admit(ep, in, cid);
+	if (!peer)
+		return;
+	rdgram_peer_set_id(peer, id);
+	rdgram_hello_welcome(peer, in, cid);
+}
+
+/* The address that @peer dialled has turned out to be endpoint @id. */
+static int rdgram_challenge_identify(struct rdgram_peer *peer, u64 id)
+{
+	struct rdgram_peer *other, *twin = NULL;
+
+	if (peer->pinned && peer->addr.id != id)
+		return -ECONNRESET;
+	rdgram_for_each_by_id(other, peer->ep, id) {
+		if (rdgram_peer_provisional(other))
+			twin = other;
+		else if (other != peer)
+			return peer->addr.id && peer->addr.id != id ? -ECONNRESET : -ENOTUNIQ;
+	}
+	if (twin) {
+		/* It dialled us from another of its addresses, and may be using the answer. */
+		peer->conv.cid = twin->conv.cid;
+		rdgram_peer_end(twin, -ENOTUNIQ);
+		rdgram_peer_set_conv(peer, peer->conv.cid, false);
+	}
+	rdgram_peer_set_id(peer, id);
+	return 0;
+}
+
+static void rdgram_challenge_input(struct rdgram_endpoint *ep,
+				   const struct rdgram_wire_handshake *packet)
+{
+	struct rdgram_peer *peer = rdgram_peer_by_conv(ep, be64_to_cpu(packet->header.conv), false);
+	int err;
+
+	if (!peer || peer->state != RDGRAM_PEER_CONNECTING) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+		return;
+	}
+	if (peer->conv.cookie == be64_to_cpu(packet->cookie)) {
+		rdgram_drop(ep, peer, RDGRAM_C_DROP_DUPLICATE, 1);
+		return;
+	}
+	err = rdgram_challenge_identify(peer, be64_to_cpu(packet->id));
+	if (err) {
+		rdgram_peer_end(peer, err);
+		return;
+	}
+	peer->conv.cookie = be64_to_cpu(packet->cookie);
+	rdgram_liveness_reached(&peer->liveness);
+	rdgram_recovery_end_backoff(&peer->path);
+	peer->conv.handshake_due = true;
+	rdgram_peer_schedule(peer);
+}
+
+/* A conversation that @peer, now live, proves to be over. */
+static struct rdgram_peer *rdgram_handshake_rival(struct rdgram_peer *peer)
+{
+	struct rdgram_peer *other;
+
+	rdgram_for_each_by_id(other, peer->ep, peer->addr.id)
+		if (other != peer && !rdgram_peer_provisional(other))
+			return other;
+	rdgram_for_each_by_addr(other, peer->ep, &peer->addr)
+		if (other != peer && rdgram_peer_live(other))
+			return other;
+	return NULL;
+}
+
+static void rdgram_handshake_establish(struct rdgram_peer *peer,
+				       const struct rdgram_wire_handshake *packet, bool confirm)
+{
+	/* After a crossing it is unclear what this packet answers. */
+	bool timed = peer->state == (confirm ? RDGRAM_PEER_IDLE : RDGRAM_PEER_CONNECTING);
+	struct rdgram_conversation *conv = &peer->conv;
+	struct rdgram_peer *other;
+
+	conv->remote_cid = be64_to_cpu(packet->cid);
+	conv->out = rdgram_conv(conv->remote_cid, conv->cid);
+	rdgram_peer_set_id(peer, be64_to_cpu(packet->id));
+	rdgram_peer_set_conv(peer, rdgram_conv(conv->cid, conv->remote_cid), true);
+	rdgram_peer_set_state(peer, RDGRAM_PEER_LIVE);
+	rdgram_path_establish(&peer->path, be32_to_cpu(packet->mtu), timed);
+	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
+	rdgram_liveness_reached(&peer->liveness);
+	rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
+	rdgram_count(peer, RDGRAM_C_PEERS_ESTABLISHED, 1);
+
+	while ((other = rdgram_handshake_rival(peer)))
+		rdgram_peer_end(other, rdgram_peer_live(other) ? -ECONNRESET : -ENOTUNIQ);
+	rdgram_job_schedule(peer);
+}
+
+/* Whether @peer, which is not live, has sent what this packet answers. */
+static bool rdgram_handshake_expected(const struct rdgram_peer *peer, u64 id, bool confirm)
+{
+	return peer->path.dest && (confirm || peer->state == RDGRAM_PEER_CONNECTING) &&
+	       (!peer->pinned || peer->addr.id == id);
+}
+
+static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+				 const struct rdgram_wire_handshake *packet, bool confirm)
+{
+	u64 ours = be64_to_cpu(packet->header.conv), theirs = be64_to_cpu(packet->cid);
+	struct rdgram_peer *peer;
+
+	if (packet->mac != rdgram_handshake_mac(ep, packet)) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_KEY, 1);
+		return;
+	}
+	peer = rdgram_peer_by_conv(ep, ours, false);
+	if (peer && rdgram_handshake_expected(peer, be64_to_cpu(packet->id), confirm)) {
+		if (rdgram_peer_provisional(peer) &&
+		    rdgram_handshake_busy(ep, in, rdgram_conv(theirs, ours))) {
+			rdgram_peer_end(peer, -EBUSY);
+			return;
+		}
+		rdgram_handshake_establish(peer, packet, confirm);
+	} else {
+		peer = rdgram_peer_by_conv(ep, rdgram_conv(ours, theirs), true);
+	}
+
+	if (!peer) {
+		/* At the limit, this is likeliest the repeat of one whose refusal was lost. */
+		bool busy = rdgram_credit_peers_full(ep);
+
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+		if (confirm)
+			rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE,
+					    busy ? RDGRAM_REFUSE_BUSY : RDGRAM_REFUSE_UNKNOWN,
+					    rdgram_conv(theirs, ours));
+	} else if (confirm) {
+		peer->conv.confirmed = true;
+		rdgram_ack_within(&peer->path, 0);
+	} else {
+		peer->conv.handshake_due = true;
+		rdgram_peer_schedule(peer);
+	}
+}
+
+/* @packet is a private copy. */
+void rdgram_handshake_input(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+			    const struct rdgram_wire_handshake *packet)
+{
+	u8 type = packet->header.type;
+
+	if (!packet->id || be32_to_cpu(packet->mtu) < RDGRAM_MTU_MIN)
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_MALFORMED, 1);
+	else if (type == RDGRAM_PKT_HELLO)
+		rdgram_hello_input(ep, in, packet);
+	else if (type == RDGRAM_PKT_CHALLENGE)
+		rdgram_challenge_input(ep, packet);
+	else
+		rdgram_welcome_input(ep, in, packet, type == RDGRAM_PKT_CONFIRM);
+}
+
+/* A REFUSE repeats our half from a HELLO, or names the conversation of a CONFIRM. */
+void rdgram_handshake_refused(struct rdgram_endpoint *ep, u64 conv, u32 refusal)
+{
+	struct rdgram_peer *peer = rdgram_peer_by_conv(ep, conv, false) ?:
+				   rdgram_peer_by_conv(ep, conv, true);
+
+	if (!peer || peer->state == RDGRAM_PEER_IDLE || peer->conv.confirmed)
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+	else if (refusal == RDGRAM_REFUSE_VERSION)
+		rdgram_peer_end(peer, -EPROTONOSUPPORT);
+	else if (refusal == RDGRAM_REFUSE_KEY)
+		rdgram_peer_end(peer, -EKEYREJECTED);
+	else if (refusal == RDGRAM_REFUSE_BUSY)
+		rdgram_peer_end(peer, -EBUSY);
+	else if (rdgram_peer_live(peer))
+		rdgram_liveness_reset(peer);
+	else
+		rdgram_peer_end(peer, -ECONNREFUSED);
+}
+
+void rdgram_handshake_reset(struct rdgram_endpoint *ep, const struct rdgram_addr *from, u64 conv)
+{
+	struct rdgram_peer *peer;
+
+	rdgram_for_each_by_addr(peer, ep, from) {
+		if (rdgram_peer_live(peer) && peer->conv.out == conv) {
+			rdgram_liveness_reset(peer);
+			return;
+		}
+	}
+	rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Starting a conversation, and hearing that there is none. */
+#ifndef RDGRAM_HANDSHAKE_H
+#define RDGRAM_HANDSHAKE_H
+
+#include "../packet/input.h"
+
+struct rdgram_conversation {
+	u64 cid, remote_cid;		/* the two halves of its id */
+	u64 out;			/* the id in the packets that we send */
+	u64 cookie;
+	bool confirmed;			/* it is known to be live at the other end */
+	bool handshake_due;		/* a HELLO or CONFIRM */
+};
+
+/* Send the HELLO or CONFIRM again, unless the other end has had it. */
+static inline void rdgram_handshake_repeat(struct rdgram_conversation *conv)
+{
+	conv->handshake_due = !conv->confirmed;
+}
+
+static inline void rdgram_handshake_confirm(struct rdgram_conversation *conv)
+{
+	conv->confirmed = true;
+}
+
+void rdgram_handshake_init(struct rdgram_peer *peer);
+void rdgram_handshake_start(struct rdgram_peer *peer);
+void rdgram_handshake_output(struct rdgram_peer *peer);
+void rdgram_handshake_input(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+			    const struct rdgram_wire_handshake *packet);
+void rdgram_handshake_refused(struct rdgram_endpoint *ep, u64 conv, u32 refusal);
+void rdgram_handshake_reset(struct rdgram_endpoint *ep, const struct rdgram_addr *from, u64 conv);
+
+#endif

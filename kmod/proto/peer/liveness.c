@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * A peer has one timer for all its deadlines, which is re-armed only when one of
+ * them gets earlier. Most get later with every packet; the timer then fires
+ * early, finds nothing due, and is set again.
+ */
+#include "../proto.h"
+
+#define RDGRAM_HELLO_RETRY_NS	(20 * NSEC_PER_MSEC)
+#define RDGRAM_BACKOFF_MAX_NS	(500 * NSEC_PER_MSEC)
+#define RDGRAM_PTO_MAX_NS	NSEC_PER_SEC
+#define RDGRAM_BACKOFF_SHIFT	16
+/* If this host stood still, the peer must get a fair chance to answer afterwards. */
+#define RDGRAM_MIN_PINGS	4
+/* A RESET can overtake a close notice, which says more. */
+#define RDGRAM_RESET_GRACE_NS	(20 * NSEC_PER_MSEC)
+
+void rdgram_liveness_init(struct rdgram_peer *peer)
+{
+	timerqueue_init(&peer->liveness.timer);
+	peer->liveness.heard = rdgram_now(peer);
+	peer->liveness.reset_time = RDGRAM_NEVER;
+}
+
+/* When to send again because no answer came (RFC 9002, 6.2.1). */
+static u64 rdgram_retry_time(const struct rdgram_peer *peer)
+{
+	const struct rdgram_recovery *rec = &peer->path.recovery;
+	u64 base, most = min_t(u64, peer->ep->config.peer_timeout / 8, RDGRAM_BACKOFF_MAX_NS);
+	u32 shift = rec->pto_count;
+
+	if (!rdgram_peer_live(peer)) {
+		base = RDGRAM_HELLO_RETRY_NS;
+	} else if (!list_empty(&rec->sent) || !peer->conv.confirmed) {
+		base = rdgram_rtt_pto(&peer->path.rtt);
+		most = max(most, min_t(u64, base, RDGRAM_PTO_MAX_NS));
+	} else if (peer->tx.nr_sends) {
+		/* Nothing is in flight, but news of credit may have been lost. */
+		base = 4 * rdgram_rtt_pto(&peer->path.rtt);
+		shift = peer->liveness.persist_count;
+	} else {
+		return RDGRAM_NEVER;
+	}
+	return rec->last_sent + min(base << min_t(u32, shift, RDGRAM_BACKOFF_SHIFT), most);
+}
+
+/* The first probe is spread by the peer's random id, so that idle peers do not march in step. */
+static u64 rdgram_ping_time(const struct rdgram_peer *peer)
+{
+	u64 timeout = peer->ep->config.peer_timeout;
+
+	if (!rdgram_peer_live(peer))
+		return RDGRAM_NEVER;
+	if (peer->liveness.pings)
+		return peer->liveness.ping_time + timeout / 16;
+	return peer->liveness.heard + timeout / 4 + (timeout >> 11) * (peer->conv.cid & 0xff);
+}
+
+static u64 rdgram_death_time(const struct rdgram_peer *peer)
+{
+	if (rdgram_peer_live(peer) && peer->liveness.pings < RDGRAM_MIN_PINGS)
+		return RDGRAM_NEVER;
+	return peer->liveness.heard + peer->ep->config.peer_timeout;
+}
+
+static u64 rdgram_stall_time(const struct rdgram_peer *peer)
+{
+	if (!peer->tx.nr_sends || peer->liveness.stall)
+		return RDGRAM_NEVER;
+	return peer->liveness.moved + peer->ep->config.stall_time;
+}
+
+static u64 rdgram_peer_deadline(const struct rdgram_peer *peer)
+{
+	u64 time;
+
+	if (peer->state == RDGRAM_PEER_IDLE)
+		return peer->visible ? RDGRAM_NEVER : rdgram_death_time(peer);
+	time = min3(rdgram_death_time(peer), rdgram_ping_time(peer), rdgram_stall_time(peer));
+	time = min3(time, peer->liveness.reset_time, peer->path.recovery.loss_time);
+	time = min(time, rdgram_refusals_time(peer));
+	/* While the endpoint is paused these would be due for ever. */
+	if (!peer->ep->pause)
+		time = min3(time, peer->path.acks.due, rdgram_retry_time(peer));
+	return time;
+}
+
+void rdgram_liveness_stop(struct rdgram_peer *peer)
+{
+	if (timerqueue_node_queued(&peer->liveness.timer))
+		timerqueue_del(&rdgram_core_of(peer)->timers, &peer->liveness.timer);
+}
+
+void rdgram_liveness_update(struct rdgram_peer *peer)
+{
+	struct timerqueue_node *timer = &peer->liveness.timer;
+	u64 time = rdgram_peer_deadline(peer);
+
+	if (time >= (timerqueue_node_queued(timer) ? timer->expires : RDGRAM_NEVER))
+		return;
+	rdgram_liveness_stop(peer);
+	timer->expires = time;
+	timerqueue_add(&rdgram_core_of(peer)->timers, timer);
+}
+
+/* The other host says that it has no such conversation. */
+void rdgram_liveness_reset(struct rdgram_peer *peer)
+{
+	peer->liveness.reset_time = min_t(u64, peer->liveness.reset_time,
+					  rdgram_now(peer) + RDGRAM_RESET_GRACE_NS);
+	rdgram_liveness_update(peer);
+}
+
+/* Have the peer's next output call for an answer. */
+void rdgram_liveness_probe(struct rdgram_peer *peer)
+{
+	rdgram_handshake_repeat(&peer->conv);
+	peer->liveness.ping_due = rdgram_peer_live(peer);
+}
+
+static void rdgram_peer_retry(struct rdgram_peer *peer)
+{
+	struct rdgram_liveness *liveness = &peer->liveness;
+
+	if (peer->conv.confirmed && list_empty(&peer->path.recovery.sent))
+		liveness->persist_count += liveness->persist_count < U8_MAX;
+	rdgram_liveness_probe(peer);
+	rdgram_recovery_timeout(&peer->path, !peer->conv.confirmed);
+}
+
+u8 rdgram_stall_cause(const struct rdgram_peer *peer)
+{
+	const struct rdgram_recovery *rec = &peer->path.recovery;
+
+	/* The last probe may be fresh, so it takes two to call the peer silent. */
+	if (!rdgram_peer_live(peer) || rec->unanswered >= 2)
+		return RDGRAM_STALL_NO_ACK;
+	if (peer->jobs.parked[RDGRAM_TX].buffer)
+		return RDGRAM_STALL_PAGE_FAULT;
+	if (peer->jobs.no_memory[RDGRAM_TX])
+		return RDGRAM_STALL_NO_MEMORY;
+	if (peer->liveness.remote_stall)
+		return peer->liveness.remote_stall;
+	return rec->in_flight || !list_empty(&peer->tx.lost) ? RDGRAM_STALL_NO_ACK :
+							       RDGRAM_STALL_NO_RECEIVE;
+}
+
+static void rdgram_peer_check_stall(struct rdgram_peer *peer)
+{
+	if (rdgram_now(peer) < rdgram_stall_time(peer))
+		return;
+	peer->liveness.stall = rdgram_stall_cause(peer);
+	rdgram_count(peer, RDGRAM_C_STALLS, 1);
+	rdgram_event_peer_stalled(peer, peer->liveness.stall);
+}
+
+static void rdgram_peer_expire(struct rdgram_peer *peer)
+{
+	u64 now = rdgram_now(peer);
+
+	if (peer->state == RDGRAM_PEER_IDLE && peer->visible)
+		return;
+	if (now >= peer->liveness.reset_time) {
+		rdgram_peer_end(peer, -ECONNRESET);
+		return;
+	}
+	if (now >= rdgram_death_time(peer)) {
+		rdgram_peer_end(peer, peer->liveness.dial_error ?: -EHOSTDOWN);
+		return;
+	}
+	if (now >= rdgram_refusals_time(peer)) {
+		rdgram_refusals_expire(peer);
+		if (rdgram_peer_ended(peer))
+			return;
+	}
+	if (peer->state != RDGRAM_PEER_IDLE) {
+		rdgram_peer_check_stall(peer);
+		if (now >= peer->path.acks.due)
+			rdgram_ack_expired(&peer->path);
+		if (now >= peer->path.recovery.loss_time)
+			rdgram_recovery_detect_loss(&peer->path);
+		else if (now >= rdgram_retry_time(peer) && !peer->ep->pause)
+			rdgram_peer_retry(peer);
+		if (now >= rdgram_ping_time(peer)) {
+			peer->liveness.ping_due = true;
+			peer->liveness.ping_time = now;
+			peer->liveness.pings = min(peer->liveness.pings + 1, RDGRAM_MIN_PINGS);
+		}
+	}
+	/* The build stage sets its timer again. */
+	rdgram_peer_schedule(peer);
+}
+
+/* No timer overtakes a packet that came before it, which may be the answer that it waits for. */
+void rdgram_stage_expire(struct rdgram_core *core)
+{
+	while (rdgram_core_deadline(core) <= rdgram_inbox_time(core)) {
+		struct rdgram_peer *peer = container_of(timerqueue_getnext(&core->timers),
+							struct rdgram_peer, liveness.timer);
+
+		rdgram_liveness_stop(peer);
+		rdgram_peer_expire(peer);
+		if (!rdgram_spend(core, 2))
+			break;
+	}
+}
