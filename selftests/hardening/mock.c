@@ -2,12 +2,15 @@
 /* A plain UDP socket that speaks wire version 1. */
 #include <endian.h>
 #include <netinet/in.h>
+#include <netinet/udp.h>
 #include <poll.h>
 #include <string.h>
 
 #include "mock.h"
 
-enum { FRAME_DATA = 2, DATA_ENVELOPE = 1, DATA_PART = 2 };
+enum { DATA_ENVELOPE = 1, DATA_PART = 2, DATA_TAG = 4, DATA_IMM = 8 };
+
+#define ASK_AGAIN_MS	20
 
 static uint64_t rol64(uint64_t word, int bits)
 {
@@ -92,6 +95,43 @@ struct packet packet_handshake(uint8_t type, uint64_t conv, uint64_t id, uint64_
 	return packet;
 }
 
+static size_t data_header_len(uint8_t flags)
+{
+	size_t words = !!(flags & DATA_TAG) + !!(flags & DATA_IMM);
+
+	if (flags & DATA_PART)
+		words += 1 + !!(flags & DATA_ENVELOPE);
+	return 12 + 8 * words;
+}
+
+static size_t frame_len(const struct packet *packet, size_t at)
+{
+	switch (packet->bytes[at]) {
+	case 0:
+		return packet->len - at;
+	case FRAME_ACK:
+		return 28 + 8 * packet_get(packet, at + 1, 1);
+	case FRAME_DATA:
+		return data_header_len(packet->bytes[at + 1]) + packet_get(packet, at + 2, 2);
+	case FRAME_STATUS:
+		return 28;
+	default:
+		return 12;
+	}
+}
+
+size_t packet_last_frame(const struct packet *packet, uint8_t type)
+{
+	size_t last = 0;
+
+	if ((packet_get(packet, FIELD_TYPE) & 0xf) != FRAMES)
+		return 0;
+	for (size_t at = HEADER_LEN; at < packet->len; at += frame_len(packet, at))
+		if (packet->bytes[at] == type)
+			last = at;
+	return last;
+}
+
 void mock_open(struct mock *mock, const struct node *node)
 {
 	const int room = 64 * MIB;
@@ -101,6 +141,7 @@ void mock_open(struct mock *mock, const struct node *node)
 		.port = node->name.port,
 		.id = 1,
 		.number = FIRST_NUMBER,
+		.credit = FIRST_CREDIT,
 	};
 	CHECK_SYS(setsockopt(mock->fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)));
 }
@@ -184,4 +225,78 @@ struct packet mock_bytes(struct mock *mock, uint64_t seq, uint64_t offset, uint6
 struct packet mock_data(struct mock *mock, uint64_t seq, uint64_t offset, uint64_t total)
 {
 	return mock_bytes(mock, seq, offset, total, 1);
+}
+
+void mock_ping(const struct mock *mock, uint8_t flags)
+{
+	struct packet packet = packet_header(FRAMES | flags, 0, mock->conv);
+
+	mock_send(mock, &packet);
+}
+
+void mock_await_credit(struct mock *mock, uint64_t count)
+{
+	uint64_t deadline = patience();
+	struct packet packet;
+	size_t ack;
+
+	while (mock->credit < mock->seq + count) {
+		CHECK_LT(now(), deadline);
+		if (!mock_receive(mock, &packet, in_ms(ASK_AGAIN_MS))) {
+			mock_ping(mock, ACK_NOW);
+			continue;
+		}
+		ack = packet_last_frame(&packet, FRAME_ACK);
+		if (ack)
+			mock->credit = packet_get(&packet, ack + 20, 8) - FIRST_NUMBER;
+	}
+}
+
+static void packet_put_message(struct packet *packet, uint8_t flags, uint64_t seq, uint64_t len)
+{
+	packet_put(packet, 1, FRAME_DATA);
+	packet_put(packet, 1, flags);
+	packet_put(packet, 2, !!len);
+	packet_put(packet, 8, FIRST_NUMBER + seq);
+	if (flags & DATA_PART) {
+		packet_put(packet, 8, 0);
+		packet_put(packet, 8, len);
+	}
+	packet_put(packet, 8, seq);
+	if (len)
+		packet_put(packet, 1, 'x');
+}
+
+void mock_messages(struct mock *mock, uint64_t count, uint64_t len)
+{
+	const uint8_t flags = DATA_ENVELOPE | DATA_TAG | (len > 1 ? DATA_PART : 0);
+	const size_t size = data_header_len(flags) + !!len;
+
+	while (count) {
+		struct packet packet = packet_header(FRAMES | NUMBERED, mock->number++, mock->conv);
+
+		mock_await_credit(mock, 1);
+		do {
+			packet_put_message(&packet, flags, mock->seq++, len);
+		} while (--count && mock->seq < mock->credit &&
+			 packet.len + size <= sizeof(packet.bytes));
+		mock_send(mock, &packet);
+	}
+}
+
+static void mock_set(const struct mock *mock, int option, int value)
+{
+	CHECK_SYS(setsockopt(mock->fd, SOL_UDP, option, &value, sizeof(value)));
+}
+
+void mock_cork(const struct mock *mock, int size)
+{
+	mock_set(mock, UDP_SEGMENT, size);
+	mock_set(mock, UDP_CORK, 1);
+}
+
+void mock_uncork(const struct mock *mock)
+{
+	mock_set(mock, UDP_CORK, 0);
+	mock_set(mock, UDP_SEGMENT, 0);
 }

@@ -10,10 +10,12 @@
 
 enum { FRAMES = 1, HELLO, CHALLENGE, WELCOME, CONFIRM, REFUSE, RESET };
 enum { NUMBERED = 0x10, ACK_NOW = 0x20 };
+enum { FRAME_ACK = 1, FRAME_DATA, FRAME_STATUS, FRAME_ABORT, FRAME_CLOSE };
 enum { REFUSE_VERSION = 1, REFUSE_KEY, REFUSE_BUSY };
 
 #define HEADER_LEN	16
 #define HANDSHAKE_LEN	56
+#define FIRST_CREDIT	16
 #define FIRST_NUMBER	((1ULL << 32) - 100)
 
 /* Fields by offset and size, for packet_get(). */
@@ -37,6 +39,8 @@ struct mock {
 	uint64_t id;
 	uint64_t conv;
 	uint32_t number;
+	/* For the functions that number messages themselves. Both count from 0. */
+	uint64_t seq, credit;
 };
 
 uint64_t packet_get(const struct packet *packet, size_t offset, size_t size);
@@ -45,6 +49,8 @@ void packet_put(struct packet *packet, size_t size, uint64_t value);
 struct packet packet_header(uint8_t type, uint32_t number, uint64_t conv);
 /* Signed as by an endpoint that has no key. */
 struct packet packet_handshake(uint8_t type, uint64_t conv, uint64_t id, uint64_t cookie);
+/* The offset of the last frame of @type, or 0. */
+size_t packet_last_frame(const struct packet *packet, uint8_t type);
 
 void mock_open(struct mock *mock, const struct node *node);
 void mock_send(const struct mock *mock, const struct packet *packet);
@@ -60,5 +66,15 @@ struct packet mock_data(struct mock *mock, uint64_t seq, uint64_t offset, uint64
 /* The same with @len bytes. */
 struct packet mock_bytes(struct mock *mock, uint64_t seq, uint64_t offset, uint64_t total,
 			 uint16_t len);
+
+/* Send a packet with no frames. @flags is 0 or ACK_NOW. */
+void mock_ping(const struct mock *mock, uint8_t flags);
+/* Wait until @count more messages may be sent. Other news is thrown away. */
+void mock_await_credit(struct mock *mock, uint64_t count);
+/* Send the next @count messages, each tagged with its number. Of @len bytes only one is sent. */
+void mock_messages(struct mock *mock, uint64_t count, uint64_t len);
+/* What is sent between these arrives as one GRO buffer: up to 64 packets of @size bytes. */
+void mock_cork(const struct mock *mock, int size);
+void mock_uncork(const struct mock *mock);
 
 #endif
