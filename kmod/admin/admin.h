@@ -28,6 +28,7 @@ struct rdgram_params {
 	u64 user_queues;
 	u64 user_endpoints;
 	u64 user_held;
+	u64 user_worker_percent;
 };
 
 extern struct rdgram_params rdgram_params;

@@ -25,6 +25,7 @@ struct rdgram_params rdgram_params = {
 	.user_queues = 1024,
 	.user_endpoints = 16384,
 	.user_held = SZ_256M,
+	.user_worker_percent = 25,
 };
 
 static int rdgram_param_set(const char *text, const struct kernel_param *kp)
@@ -69,6 +70,7 @@ RDGRAM_PARAM(reply_rate, 1, 10000000, "Replies a second from an endpoint to stra
 RDGRAM_PARAM(user_queues, 1, 1048576, "Queues of one user");
 RDGRAM_PARAM(user_endpoints, 1, 1048576, "Endpoints of one user");
 RDGRAM_PARAM(user_held, 1048576, 1099511627776, "Bytes of a user's packets that no cgroup limits");
+RDGRAM_PARAM(user_worker_percent, 1, 100, "Share of all processors for a user's workers");
 
 /* The value in force when a process asks for @asked, or 0 if that is out of range. */
 static u64 rdgram_param_pick(const struct rdgram_param *param, u64 asked)

@@ -5,26 +5,27 @@
  * endpoints beneath a limit divide each share of it evenly. One that came when
  * they were fewer may have more than that, so what they take is added up too.
  */
+#include <linux/hashtable.h>
 #include <linux/memcontrol.h>
-#include <linux/xarray.h>
 
 #include "queue.h"
 
 /* Each enum rdgram_share may take this fraction of a limit. */
 #define RDGRAM_CGROUP_SHARE	4
-/* A queue tells its cgroups only of whole steps, so it seldom touches what they share. */
+/* A queue tells its cgroups only of whole units, so it seldom touches what they share. */
 #define RDGRAM_SHARE_SHIFT	16
 
 #ifdef CONFIG_MEMCG
 /* What is in and beneath a cgroup. It lasts as long as that has an endpoint. */
 struct rdgram_cgroup {
-	atomic_long_t steps[RDGRAM_NR_SHARES];
+	struct hlist_node node;
+	const struct mem_cgroup *memcg;	/* the key, which the queues' references keep */
+	atomic_long_t units[RDGRAM_NR_SHARES];
 	unsigned int endpoints;
 	struct rcu_head rcu;
 };
 
-/* By the cgroup's id, which the queues' references keep. */
-static DEFINE_XARRAY(rdgram_cgroups);
+static DEFINE_HASHTABLE(rdgram_cgroups, 8);
 static DEFINE_MUTEX(rdgram_cgroups_mutex);
 
 /* The root has no limit. */
@@ -33,13 +34,19 @@ static DEFINE_MUTEX(rdgram_cgroups_mutex);
 
 static struct rdgram_cgroup *rdgram_cgroup_find(const struct mem_cgroup *memcg)
 {
-	return xa_load(&rdgram_cgroups, memcg->css.id);
+	struct rdgram_cgroup *cgroup;
+
+	rcu_read_lock();
+	hash_for_each_possible_rcu(rdgram_cgroups, cgroup, node, (unsigned long)memcg)
+		if (cgroup->memcg == memcg)
+			break;
+	rcu_read_unlock();
+	return cgroup;
 }
 
 static int rdgram_cgroup_count(const struct mem_cgroup *memcg)
 {
 	struct rdgram_cgroup *cgroup = rdgram_cgroup_find(memcg);
-	int err;
 
 	lockdep_assert_held(&rdgram_cgroups_mutex);
 	if (cgroup) {
@@ -50,10 +57,9 @@ static int rdgram_cgroup_count(const struct mem_cgroup *memcg)
 	if (!cgroup)
 		return -ENOMEM;
 	cgroup->endpoints = 1;
-	err = xa_insert(&rdgram_cgroups, memcg->css.id, cgroup, GFP_KERNEL);
-	if (err)
-		kfree(cgroup);
-	return err;
+	cgroup->memcg = memcg;
+	hash_add_rcu(rdgram_cgroups, &cgroup->node, (unsigned long)memcg);
+	return 0;
 }
 
 static void rdgram_cgroup_uncount(struct mem_cgroup *memcg, const struct mem_cgroup *end)
@@ -69,7 +75,7 @@ static void rdgram_cgroup_uncount(struct mem_cgroup *memcg, const struct mem_cgr
 		if (cgroup->endpoints > 1) {
 			WRITE_ONCE(cgroup->endpoints, cgroup->endpoints - 1);
 		} else {
-			xa_erase(&rdgram_cgroups, at->css.id);
+			hash_del_rcu(&cgroup->node);
 			kfree_rcu(cgroup, rcu);
 		}
 	}
@@ -100,12 +106,12 @@ void rdgram_cgroup_leave(struct mem_cgroup *memcg)
 }
 
 /* A queue takes something only while it has an endpoint, which keeps the counts in being. */
-static void rdgram_cgroup_add(struct mem_cgroup *memcg, enum rdgram_share share, long steps)
+static void rdgram_cgroup_add(struct mem_cgroup *memcg, enum rdgram_share share, long units)
 {
 	struct mem_cgroup *at;
 
 	rdgram_for_each_memcg(at, memcg)
-		atomic_long_add(steps, &rdgram_cgroup_find(at)->steps[share]);
+		atomic_long_add(units, &rdgram_cgroup_find(at)->units[share]);
 }
 
 static void rdgram_cgroup_restrict_to(struct rdgram_queue *queue, struct rdgram_cgroup *cgroup,
@@ -115,7 +121,7 @@ static void rdgram_cgroup_restrict_to(struct rdgram_queue *queue, struct rdgram_
 
 	queue->budget = min(queue->budget, div_u64(limit, READ_ONCE(cgroup->endpoints)));
 	for (share = 0; share < RDGRAM_NR_SHARES; share++) {
-		u64 others = atomic_long_read(&cgroup->steps[share]) - queue->share_steps[share];
+		u64 others = atomic_long_read(&cgroup->units[share]) - queue->share_units[share];
 
 		queue->share_limits[share] = min(queue->share_limits[share],
 						 limit - min(limit, others << RDGRAM_SHARE_SHIFT));
@@ -130,6 +136,7 @@ static void rdgram_cgroup_restrict(struct rdgram_queue *queue)
 	rcu_read_lock();
 	rdgram_for_each_memcg(at, queue->memcg) {
 		struct rdgram_cgroup *cgroup = rdgram_cgroup_find(at);
+		/* No exported function gives the limit. */
 		u64 bytes = (u64)READ_ONCE(at->memory.max) << PAGE_SHIFT;
 
 		/* A dump can still ask about the last endpoint once it has left. */
@@ -148,7 +155,7 @@ void rdgram_cgroup_leave(struct mem_cgroup *memcg)
 {
 }
 
-static void rdgram_cgroup_add(struct mem_cgroup *memcg, enum rdgram_share share, long steps)
+static void rdgram_cgroup_add(struct mem_cgroup *memcg, enum rdgram_share share, long units)
 {
 }
 
@@ -163,12 +170,12 @@ void rdgram_cgroup_publish(struct rdgram_queue *queue)
 
 	lockdep_assert_held(&queue->lock);
 	for (share = 0; share < RDGRAM_NR_SHARES; share++) {
-		long steps = queue->core.shares[share] >> RDGRAM_SHARE_SHIFT;
+		long units = queue->core.shares[share] >> RDGRAM_SHARE_SHIFT;
 
-		if (likely(steps == queue->share_steps[share]))
+		if (likely(units == queue->share_units[share]))
 			continue;
-		rdgram_cgroup_add(queue->memcg, share, steps - queue->share_steps[share]);
-		queue->share_steps[share] = steps;
+		rdgram_cgroup_add(queue->memcg, share, units - queue->share_units[share]);
+		queue->share_units[share] = units;
 	}
 }
 

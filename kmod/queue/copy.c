@@ -6,6 +6,7 @@
 #include <linux/uaccess.h>
 
 #include "../compat/compat.h"
+#include "../compat/pkeys.h"
 #include "queue.h"
 
 /* The address of byte @at of the buffer, and how many of @len bytes follow it there. */
@@ -211,17 +212,33 @@ static int rdgram_fill(struct rdgram_job *job)
 	return 0;
 }
 
+/* Returns what rdgram_access_end() needs. */
+static u32 rdgram_access_begin(const struct rdgram_job *job)
+{
+	pagefault_disable();
+	return rdgram_pkeys_swap(job->buffer->pkeys);
+}
+
+static void rdgram_access_end(u32 pkeys)
+{
+	rdgram_pkeys_swap(pkeys);
+	pagefault_enable();
+}
+
 /* A drain of job->data, or of nothing. It is short enough to run under the lock. */
 void rdgram_copy_inline(struct rdgram_job *job)
 {
-	pagefault_disable();
+	u32 pkeys = rdgram_access_begin(job);
+
 	job->status = rdgram_drain_bytes(job, job->data, job->len);
-	pagefault_enable();
+	rdgram_access_end(pkeys);
 }
 
 /* Any other job. It runs in the owner's address space and cgroup, and may sleep for memory. */
 void rdgram_copy(struct rdgram_job *job)
 {
+	u32 pkeys;
+
 	if (job->type == RDGRAM_JOB_STASH) {
 		job->status = rdgram_copy_pieces(job);
 		return;
@@ -231,7 +248,7 @@ void rdgram_copy(struct rdgram_job *job)
 		if (job->status)
 			return;
 	}
-	pagefault_disable();
+	pkeys = rdgram_access_begin(job);
 	job->status = job->type == RDGRAM_JOB_FILL ? rdgram_fill(job) : rdgram_copy_pieces(job);
-	pagefault_enable();
+	rdgram_access_end(pkeys);
 }

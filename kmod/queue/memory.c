@@ -187,7 +187,8 @@ void rdgram_requests_refill(struct rdgram_queue *queue)
 
 /*
  * A charge that cannot sleep fails at the limit even if the cgroup is full of
- * clean cache, and nothing reclaims on its behalf. This makes some room.
+ * clean cache, and nothing reclaims on its behalf. A charge that can sleep is a
+ * module's only way to reclaim: try_to_free_mem_cgroup_pages() is not exported.
  */
 void rdgram_memory_reclaim(void)
 {

@@ -104,6 +104,7 @@ static void rdgram_queue_free(struct kref *kref)
 	if (queue->user)
 		rdgram_user_put(queue->user);
 	mem_cgroup_put(queue->memcg);
+	put_pid(queue->thread);
 	put_pid(queue->owner);
 	kfree(queue);
 }

@@ -82,6 +82,7 @@ struct rdgram_user {
 	refcount_t refs;
 	atomic_t queues, endpoints, faulters;
 	atomic_long_t held;		/* see rdgram_host_hold() */
+	atomic64_t paid_at;		/* see rdgram_user_charge() */
 };
 
 struct rdgram_queue {
@@ -116,6 +117,8 @@ struct rdgram_queue {
 	bool no_memory;			/* an allocation failed */
 	struct timer_list tick;
 	struct work_struct worker;
+	u64 worker_at;			/* no worker or faulter starts before then */
+	struct pid *thread;		/* that entered last */
 	struct rdgram_faulter faulters[RDGRAM_FAULT_WORKERS];
 	bool faulter_starting;
 
@@ -128,7 +131,7 @@ struct rdgram_queue {
 	u64 budget;
 	u64 share_limits[RDGRAM_NR_SHARES];
 	unsigned long budget_time;	/* of those two */
-	long share_steps[RDGRAM_NR_SHARES];	/* core.shares, as the cgroups know them */
+	long share_units[RDGRAM_NR_SHARES];	/* core.shares, as the cgroups know them */
 
 	struct mutex submit_mutex;	/* guards these three and the submission ring */
 	struct rdgram_pool spare;
@@ -298,10 +301,18 @@ static inline bool rdgram_work_wanted(const struct rdgram_queue *queue)
 	return !queue->copying && rdgram_job_pending(&queue->core.jobs);
 }
 
+/* Whether the time that the queue's worker and faulters have taken is paid for. */
+static inline bool rdgram_worker_may_start(const struct rdgram_queue *queue)
+{
+	return queue->core.now >= queue->worker_at;
+}
+
 /* fault.c */
 extern struct workqueue_struct *rdgram_fault_wq;
 void rdgram_faulters_init(struct rdgram_queue *queue);
 bool rdgram_faulters_start(struct rdgram_queue *queue);
+void rdgram_fault_end_job(struct rdgram_queue *queue, struct rdgram_job *job)
+	__must_hold(&queue->lock);
 
 /* memory.c */
 int rdgram_memory_init(void);
@@ -327,5 +338,6 @@ void rdgram_cgroup_publish(struct rdgram_queue *queue);
 /* user.c */
 struct rdgram_user *rdgram_user_get(void);
 void rdgram_user_put(struct rdgram_user *user);
+u64 rdgram_user_charge(struct rdgram_user *user, u64 time);
 
 #endif

@@ -7,6 +7,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "../compat/pkeys.h"
 #include "queue.h"
 
 /* A send up to this size is copied at once, and shares packets with its neighbours. */
@@ -75,6 +76,7 @@ static int rdgram_request_prepare(struct rdgram_request *req, const struct rdgra
 		return -EINVAL;
 	rdgram_op_init(op, sqe);
 	op->buffer.base = u64_to_user_ptr(sqe->buf);
+	op->buffer.pkeys = rdgram_pkeys_read();
 	/* Until it is accepted, its completion is where we keep whom it is for. */
 	op->result.cqe.endpoint = sqe->endpoint;
 	op->result.cqe.peer = sqe->peer;

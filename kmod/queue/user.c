@@ -8,10 +8,12 @@
 #include "queue.h"
 
 /*
- * A queue tells its user's count only of whole steps, so its first needs
+ * A queue tells its user's count only of whole units, so its first needs
  * nobody's leave, and queues seldom touch the memory that they share.
  */
-#define RDGRAM_HELD_STEP	SZ_256K
+#define RDGRAM_HELD_UNIT	SZ_256K
+/* A user's workers can save up their share of the processors for this long. */
+#define RDGRAM_WORKER_BURST_NS	(100 * NSEC_PER_MSEC)
 
 static DEFINE_HASHTABLE(rdgram_users, 6);
 /* The last reference can go in a softirq. */
@@ -63,10 +65,26 @@ void rdgram_user_put(struct rdgram_user *user)
 	spin_unlock_bh(&rdgram_users_lock);
 }
 
+/*
+ * Take @time from the user's share of the processors, and return when that will
+ * have been paid for. A queue waits only until then, so queues take turns.
+ */
+u64 rdgram_user_charge(struct rdgram_user *user, u64 time)
+{
+	u32 percent = READ_ONCE(rdgram_params.user_worker_percent) * num_online_cpus();
+	s64 earliest = ktime_get_ns() - RDGRAM_WORKER_BURST_NS;
+	s64 old = atomic64_read(&user->paid_at), new;
+
+	do {
+		new = max(old, earliest) + div_u64(time * 100, percent);
+	} while (!atomic64_try_cmpxchg(&user->paid_at, &old, new));
+	return new;
+}
+
 static void rdgram_held_set(struct rdgram_queue *queue, u64 held)
 {
-	long change = round_down(held, RDGRAM_HELD_STEP) -
-		      round_down(queue->held, RDGRAM_HELD_STEP);
+	long change = round_down(held, RDGRAM_HELD_UNIT) -
+		      round_down(queue->held, RDGRAM_HELD_UNIT);
 
 	queue->held = held;
 	if (change)
@@ -78,7 +96,7 @@ bool rdgram_host_hold(struct rdgram_core *core, u32 bytes, bool vital)
 	struct rdgram_queue *queue = rdgram_queue_of(core);
 	u64 held = queue->held + bytes;
 
-	if (held >= RDGRAM_HELD_STEP &&
+	if (held >= RDGRAM_HELD_UNIT &&
 	    atomic_long_read(&queue->user->held) >= READ_ONCE(rdgram_params.user_held) << vital)
 		return false;
 	rdgram_held_set(queue, held);

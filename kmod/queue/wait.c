@@ -4,7 +4,7 @@
 #include <linux/time_namespace.h>
 #include <linux/uaccess.h>
 
-#include "queue.h"
+#include "owner.h"
 
 #define RDGRAM_READY_ALL \
 	(RDGRAM_READY_COMPLETION | RDGRAM_READY_EVENT | RDGRAM_READY_ROOM | RDGRAM_READY_WOKEN | \
@@ -57,6 +57,7 @@ static void rdgram_attend(struct rdgram_queue *queue)
 {
 	queue->entered = true;
 	queue->owner_absent = false;
+	rdgram_owner_set_thread(queue);
 	rdgram_rings_reclaim(queue);
 	rdgram_work(queue);
 	rdgram_queue_progress(queue, RDGRAM_STEPS);

@@ -4,10 +4,9 @@
  * has waited for a whole tick without the owner entering, a worker borrows its
  * address space, and from then on is started at once until the owner is back.
  */
-#include <linux/kthread.h>
 #include <linux/sched/mm.h>
 
-#include "queue.h"
+#include "owner.h"
 
 /* So many small copies are done in one hold of the lock. */
 #define RDGRAM_INLINE_BATCH	64
@@ -69,7 +68,12 @@ void rdgram_work(struct rdgram_queue *queue)
 			inlined = 0;
 			rounds++;
 		}
-		rdgram_job_end(&queue->core, &job);
+		if (unlikely(job.status == -EFAULT)) {
+			rdgram_fault_end_job(queue, &job);
+			rounds++;
+		} else {
+			rdgram_job_end(&queue->core, &job);
+		}
 		if (inlined == RDGRAM_INLINE_BATCH || need_resched()) {
 			rdgram_queue_relax(queue);
 			inlined = 0;
@@ -101,13 +105,12 @@ void rdgram_work_quiesce(struct rdgram_queue *queue)
 static void rdgram_worker(struct work_struct *work)
 {
 	struct rdgram_queue *queue = container_of(work, struct rdgram_queue, worker);
-	struct mem_cgroup *old;
+	struct rdgram_loan loan;
 
 	/* If the address space is gone, a shutdown is on its way. */
 	if (!mmget_not_zero(queue->mm))
 		return;
-	kthread_use_mm(queue->mm);
-	old = set_active_memcg(queue->memcg);
+	rdgram_owner_borrow(queue, &loan);
 
 	rdgram_queue_lock(queue);
 	if (queue->no_memory) {
@@ -116,12 +119,13 @@ static void rdgram_worker(struct work_struct *work)
 		rdgram_memory_reclaim();
 		rdgram_queue_lock(queue);
 	}
-	rdgram_work(queue);
+	/* The last run may have queued this one before its own time was charged. */
+	if (rdgram_worker_may_start(queue))
+		rdgram_work(queue);
 	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 
-	set_active_memcg(old);
-	kthread_unuse_mm(queue->mm);
+	rdgram_owner_return(queue, &loan);
 	/* Release waits for us, and tearing down an address space can wait for FUSE. */
 	mmput_async(queue->mm);
 }
@@ -136,7 +140,7 @@ static void rdgram_tick(struct timer_list *timer)
 	if (!queue->entered && rdgram_work_wanted(queue))
 		queue->owner_absent = true;
 	queue->entered = false;
-	if (queue->no_memory && !queue->released)
+	if (queue->no_memory && !queue->released && rdgram_worker_may_start(queue))
 		queue_work(rdgram_wq, &queue->worker);
 	rdgram_queue_progress(queue, rdgram_softirq_steps(queue));
 	rdgram_queue_unlock(queue);
@@ -148,7 +152,7 @@ void rdgram_worker_arm(struct rdgram_queue *queue)
 	bool tick = rdgram_job_deferred(&queue->core.jobs) || queue->no_memory;
 
 	if (rdgram_work_wanted(queue)) {
-		if (queue->owner_absent)
+		if (queue->owner_absent && rdgram_worker_may_start(queue))
 			queue_work(rdgram_wq, &queue->worker);
 		else
 			tick = true;

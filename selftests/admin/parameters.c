@@ -20,6 +20,7 @@ static const struct {
 	{ "user_queues", 1, 1024, MIB },
 	{ "user_endpoints", 1, 16384, MIB },
 	{ "user_held", MIB, 256 * MIB, 1LL << 40 },
+	{ "user_worker_percent", 1, 25, 100 },
 };
 
 TEST(each_takes_its_range_and_nothing_else)

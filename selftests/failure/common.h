@@ -84,4 +84,22 @@ void blocked_flush_start(struct blocked_call *call, const struct node *node, uin
 void blocked_wait_start(struct blocked_call *call, const struct node *node);
 int blocked_call_result(struct blocked_call *call);
 
+/* The next completion, without entering the kernel: the workers have to do the copying. */
+struct rdgram_cqe completion_while_asleep(const struct node *node);
+
+/* traps.c */
+
+/* Every fault in @buf waits for an answer through @fd. */
+struct trap {
+	char *buf;
+	size_t len;
+	int fd;
+};
+
+void trap_set(struct trap *trap, size_t len);
+void trap_await_fault(const struct trap *trap);
+/* How many faults have begun to wait since the last call. */
+int trap_take_faults(const struct trap *trap);
+void trap_answer(const struct trap *trap, const void *contents);
+
 #endif

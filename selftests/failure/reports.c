@@ -202,3 +202,15 @@ int blocked_call_result(struct blocked_call *call)
 	CHECK_LT(now() - start, (patience() - now()) / 2);
 	return call->result;
 }
+
+struct rdgram_cqe completion_while_asleep(const struct node *node)
+{
+	struct progress progress = {};
+	struct rdgram_cqe cqe;
+
+	while (!CHECK_OK(rdgram_reap(node->queue, &cqe, 1))) {
+		CHECK(!progress_stopped(&progress));
+		sleep_ms(5);
+	}
+	return cqe;
+}

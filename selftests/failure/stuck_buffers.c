@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Nothing waits for a buffer whose page fault is never answered. */
-#include <fcntl.h>
-#include <linux/userfaultfd.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "support/harness.h"
@@ -16,41 +12,6 @@
 
 /* The window is smaller than the message, so a stuck receiver holds its sender up. */
 #define NARROW	.endpoint.window = (64 * KIB)
-
-/* Every fault in @buf waits for an answer through @fd. */
-struct trap {
-	char *buf;
-	int fd;
-};
-
-static void trap_set(struct trap *trap)
-{
-	struct uffdio_register range = { .mode = UFFDIO_REGISTER_MODE_MISSING, .range.len = LEN };
-	struct uffdio_api api = { .api = UFFD_API };
-
-	trap->buf = buffer_alloc(LEN);
-	trap->fd = CHECK_SYS(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK));
-	range.range.start = (uintptr_t)trap->buf;
-	CHECK_SYS(ioctl(trap->fd, UFFDIO_API, &api));
-	CHECK_SYS(ioctl(trap->fd, UFFDIO_REGISTER, &range));
-}
-
-static void trap_await_fault(const struct trap *trap)
-{
-	struct pollfd fd = { .fd = trap->fd, .events = POLLIN };
-
-	WAIT_UNTIL(poll(&fd, 1, 0) == 1);
-	CHECK_EQ(fd.revents, POLLIN);
-}
-
-static void trap_answer(const struct trap *trap, const void *contents)
-{
-	struct uffdio_copy copy = {
-		.dst = (uintptr_t)trap->buf, .src = (uintptr_t)contents, .len = LEN,
-	};
-
-	CHECK_SYS(ioctl(trap->fd, UFFDIO_COPY, &copy));
-}
 
 /* @near has the stuck buffer: that of a send or of a receive, by the variant. */
 FIXTURE(stuck) {
@@ -92,7 +53,7 @@ static void get_stuck(SELF(stuck), bool sending, uint32_t stall_ms)
 	node_open(sending ? &self->far : &self->near, opts);
 	self->peer = node_connect(&self->near, &self->far, &self->back);
 	self->far_buf = sending ? buffer_alloc(LEN) : pattern_alloc(LEN, TAG);
-	trap_set(&self->trap);
+	trap_set(&self->trap, LEN);
 	post(&self->near, self->peer, self->trap.buf, sending);
 	post(&self->far, self->back, self->far_buf, !sending);
 	trap_await_fault(&self->trap);
@@ -179,7 +140,7 @@ static void get_victim_stuck(SELF(stuck), struct remote *victim, bool sending)
 
 	node_open(&self->far, OPTS(NO_STALLS));
 	if (remote_fork(victim, &self->near, OPTS(STINGY, NARROW))) {
-		trap_set(theirs);
+		trap_set(theirs, LEN);
 		post(&self->near, greet(&self->near, &self->far.name), theirs->buf, sending);
 		WAIT_UNTIL(__atomic_load_n(&theirs->fd, __ATOMIC_RELAXED) < 0);
 		CHECK_SYS(execlp("sleep", "sleep", "1000", NULL));

@@ -49,10 +49,10 @@ u64 rdgram_credit_budget(struct rdgram_endpoint *ep)
 
 bool rdgram_credit_peers_full(struct rdgram_endpoint *ep)
 {
-	if (ep->directory.nr_peers >= ep->config.max_peers)
-		return true;
 	u64 peers = ep->directory.nr_peers;
 
+	if (peers >= ep->config.max_peers)
+		return true;
 	return peers >= RDGRAM_MIN_PEERS &&
 	       ((peers + 1) * RDGRAM_PEER_BYTES > rdgram_host_budget(ep->core) ||
 		rdgram_share_left(ep->core, RDGRAM_SHARE_PEERS) < RDGRAM_PEER_BYTES);

@@ -21,6 +21,7 @@ struct rdgram_buffer {
 
 	/* The host's. */
 	u8 faults;			/* in a row, with nothing copied */
+	u32 pkeys;			/* the submitter's rights, for every use of the buffer */
 	u64 fault_at;			/* where the last copy stopped */
 	void __user *base;
 	struct iovec *iov;		/* instead of @base */
