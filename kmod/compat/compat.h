@@ -13,7 +13,6 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/timer.h>
-#include <linux/uio.h>
 #include <net/genetlink.h>
 #include <net/udp.h>
 
@@ -72,10 +71,6 @@ static inline void rdgram_blake2s(void *digest, size_t digest_len, const u8 *tex
  */
 #define RDGRAM_CQ_EVENTS_LINGER	(!__is_defined(RDGRAM_HAVE_IB_SPEED_XDR))
 #define RDGRAM_RXE_RESET_RACES	(!__is_defined(RDGRAM_HAVE_IB_SPEED_XDR))
-
-#ifndef ITER_SOURCE
-#define ITER_SOURCE	WRITE
-#endif
 
 #ifndef GENL_MCAST_CAP_NET_ADMIN
 #define GENL_MCAST_CAP_NET_ADMIN	GENL_UNS_ADMIN_PERM

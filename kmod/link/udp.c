@@ -128,6 +128,8 @@ static int rdgram_udp_configure(struct rdgram_link *link, struct socket *sock)
 	/* We read from within the receive path, which must not poll the device again. */
 	sk->sk_ll_usec = 0;
 #endif
+	/* Nobody waits for room to write, so freeing a packet need wake nobody. */
+	sock_set_flag(sk, SOCK_USE_WRITE_QUEUE);
 	rcu_assign_sk_user_data(sk, link);
 	sk->sk_data_ready = rdgram_udp_data_ready;
 	sk->sk_error_report = rdgram_udp_error_report;

@@ -12,6 +12,7 @@
 #include "op/flush.h"
 #include "op/room.h"
 #include "packet/input.h"
+#include "path/path.h"
 #include "teardown.h"
 
 /*
@@ -46,7 +47,9 @@ struct rdgram_core {
 	struct rdgram_events events;
 	struct rdgram_rooms rooms;
 
-	u8 frame[RDGRAM_FRAME_MAX];	/* scratch, which on the stack would be cleared */
+	/* Scratch, which on the stack would be cleared for each use. */
+	u8 frame[RDGRAM_FRAME_MAX];
+	struct rdgram_acked acked;
 };
 
 /* Returns whether any steps are left. */

@@ -60,6 +60,8 @@ void rdgram_host_netbuf_put(struct rdgram_netbuf *buf);
 /* Points to @size received bytes, in place or copied to @scratch. */
 const void *rdgram_host_netbuf_peek(const struct rdgram_netbuf *buf, u32 start, u32 size,
 				    void *scratch);
+/* Points to the received bytes from @start on, and says how many lie together there, if any. */
+const void *rdgram_host_netbuf_block(const struct rdgram_netbuf *buf, u32 start, int *size);
 
 /*
  * Queue the first @size bytes of @buf for the link, as packets of @stride

@@ -3,9 +3,10 @@
  * Carrying out the protocol's copies. Page faults are off throughout, so that
  * whoever waits for a copy never waits for a page: see fault.c for those.
  */
+#include <linux/instrumented.h>
+#include <linux/nospec.h>
 #include <linux/uaccess.h>
 
-#include "../compat/compat.h"
 #include "../compat/pkeys.h"
 #include "queue.h"
 
@@ -62,32 +63,56 @@ static int rdgram_drain_bytes(struct rdgram_job *job, const void *from, u32 len)
 	return done == len ? 0 : -EFAULT;
 }
 
+/*
+ * Append to a drain the payloads among the @size bytes at @from, the first of which has
+ * @len bytes, up to message offset @end. The checks of copy_to_user() are made once for all.
+ */
+static int rdgram_drain_block(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end,
+			      const u8 *from, u32 size, u32 len)
+{
+	u32 gap = piece->stride - piece->payload, payload = piece->payload, wanted, left;
+	u64 at = job->offset + job->done;
+	size_t missed = 0;
+	void __user *to;
+
+	wanted = rdgram_user_span(job->buffer, at, end - at, &to);
+	if (!access_ok(to, wanted))
+		return -EFAULT;
+	check_object_size(from, size, true);
+	for (left = wanted; ; len = payload) {
+		len = min3(len, left, size);
+		instrument_copy_to_user(to, from, len);
+		missed = raw_copy_to_user(to, from, len);
+		left -= len - missed;
+		if (missed || !left || size <= len + gap)
+			break;
+		to += len;
+		from += len + gap;
+		size -= len + gap;
+	}
+	job->done += wanted - left;
+	if (left < wanted)
+		job->buffer->faults = 0;
+	return missed ? -EFAULT : 0;
+}
+
 /* Drain straight from the skb, walking it once. */
 static int rdgram_drain_skb(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end)
 {
 	struct sk_buff *skb = (struct sk_buff *)piece->buf;
-	u32 start, len, block = 0, block_len = 0;
 	struct skb_seq_state state;
-	const u8 *data = NULL;
 	int err = 0;
 
 	skb_prepare_seq_read(skb, 0, skb->len, &state);
 	while (!err && job->offset + job->done < end) {
-		u64 at = job->offset + job->done;
+		u32 start, len = rdgram_piece_span(piece, job->offset + job->done, &start);
+		const u8 *data;
+		u32 size = skb_seq_read(start, &data, &state);
 
-		len = rdgram_piece_span(piece, at, &start);
-		if (start >= block + block_len) {
-			block = start;
-			block_len = skb_seq_read(start, &data, &state);
-			if (!block_len) {
-				job->buffer->fault_at = at;
-				return -EFAULT;
-			}
-		}
-		len = min3(len, block + block_len - start, (u32)(end - at));
-		err = rdgram_drain_bytes(job, data + (start - block), len);
+		err = size ? rdgram_drain_block(job, piece, end, data, size, len) : -EFAULT;
 	}
 	skb_abort_seq_read(&state);
+	job->buffer->fault_at = job->offset + job->done;
 	return err;
 }
 
@@ -169,40 +194,49 @@ static int rdgram_fill_alloc(struct rdgram_job *job)
 	return 0;
 }
 
-/* Spread @from over the chunk's packets, from payload byte @done on. Returns where that ended. */
-static u32 rdgram_fill_packets(struct rdgram_chunk *chunk, u32 done, struct iov_iter *from)
+/*
+ * Spread @len bytes over the packets, from payload byte @at on, and return how many
+ * are left. The checks of copy_from_user() are made once for all.
+ */
+static u32 rdgram_fill_packets(struct rdgram_chunk *chunk, u32 at, const void __user *from, u32 len)
 {
-	u32 payload = chunk->stride - chunk->gap, within = done % payload;
-	u8 *packet = chunk->data + done / payload * chunk->stride;
+	u32 gap = chunk->gap, payload = chunk->stride - gap, n = payload - at % payload;
+	u8 *to = chunk->data + (at / payload + 1) * gap + at;
 
-	for (; iov_iter_count(from); packet += chunk->stride, within = 0) {
-		size_t len = min_t(size_t, payload - within, iov_iter_count(from));
-		size_t copied = _copy_from_iter(packet + chunk->gap + within, len, from);
+	if (!access_ok(from, len))
+		return len;
+	barrier_nospec();
+	for (; len; n = payload) {
+		size_t missed;
 
-		done += copied;
-		if (unlikely(copied < len))
+		n = min(n, len);
+		instrument_copy_from_user_before(to, from, n);
+		missed = raw_copy_from_user(to, from, n);
+		instrument_copy_from_user_after(to, from, n, missed);
+		len -= n - missed;
+		if (unlikely(missed))
 			break;
+		from += n;
+		to += n + gap;
 	}
-	return done;
+	return len;
 }
 
 static int rdgram_fill(struct rdgram_job *job)
 {
 	struct rdgram_buffer *buffer = job->buffer;
-	struct iov_iter from;
 	u32 done = 0;
 
-	/* Hardened usercopy's check is made once for the chunk, and not for every packet. */
 	check_object_size(job->chunk->data, rdgram_fill_size(job), false);
 	job->chunk->stride = job->stride;
 	job->chunk->gap = job->gap;
 	while (done < job->len) {
 		void __user *addr;
 		size_t len = rdgram_user_span(buffer, job->offset + done, job->len - done, &addr);
+		u32 left = rdgram_fill_packets(job->chunk, done, addr, len);
 
-		iov_iter_ubuf(&from, ITER_SOURCE, addr, len);
-		done = rdgram_fill_packets(job->chunk, done, &from);
-		if (unlikely(iov_iter_count(&from))) {
+		done += len - left;
+		if (unlikely(left)) {
 			buffer->fault_at = job->offset + done;
 			return -EFAULT;
 		}

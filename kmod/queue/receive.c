@@ -85,33 +85,59 @@ void rdgram_host_netbuf_put(struct rdgram_netbuf *buf)
 	consume_skb((struct sk_buff *)buf);
 }
 
-static const void *rdgram_skb_peek_frags(const struct sk_buff *skb, u32 start, u32 size,
-					 void *scratch)
+const void *rdgram_host_netbuf_block(const struct rdgram_netbuf *buf, u32 start, int *size)
 {
+	const struct sk_buff *skb = (const struct sk_buff *)buf;
 	const struct skb_shared_info *shinfo = skb_shinfo(skb);
-	u32 at = skb_headlen(skb);
+	const struct sk_buff *next;
 	int i;
 
-	for (i = 0; !IS_ENABLED(CONFIG_HIGHMEM) && i < shinfo->nr_frags && start >= at; i++) {
-		const skb_frag_t *frag = &shinfo->frags[i];
-		const void *data = skb_frag_address_safe(frag);
-
-		if (data && start + size <= at + skb_frag_size(frag))
-			return data + (start - at);
-		at += skb_frag_size(frag);
+	if (start < skb_headlen(skb)) {
+		*size = skb_headlen(skb) - start;
+		return skb->data + start;
 	}
+	start -= skb_headlen(skb);
+	for (i = 0; i < shinfo->nr_frags; i++) {
+		const skb_frag_t *frag = &shinfo->frags[i];
+
+		if (start < skb_frag_size(frag)) {
+			const void *data = IS_ENABLED(CONFIG_HIGHMEM) ? NULL :
+					   skb_frag_address_safe(frag);
+
+			*size = data ? skb_frag_size(frag) - start : 0;
+			return data + start;
+		}
+		start -= skb_frag_size(frag);
+	}
+	skb_walk_frags(skb, next) {
+		if (start < next->len)
+			return rdgram_host_netbuf_block((const void *)next, start, size);
+		start -= next->len;
+	}
+	*size = 0;
+	return NULL;
+}
+
+static const void *rdgram_skb_peek_frags(const struct rdgram_netbuf *buf, u32 start, u32 size,
+					 void *scratch)
+{
+	int together;
+	const void *data = rdgram_host_netbuf_block(buf, start, &together);
+
+	if (together >= size)
+		return data;
 	/* Only memory that the CPU cannot read fails. Zeroes parse as nothing. */
-	if (skb_copy_bits(skb, start, scratch, size))
+	if (skb_copy_bits((const struct sk_buff *)buf, start, scratch, size))
 		memset(scratch, 0, size);
 	return scratch;
 }
 
 inline const void *rdgram_host_netbuf_peek(const struct rdgram_netbuf *buf, u32 start, u32 size,
-					void *scratch)
+					   void *scratch)
 {
 	const struct sk_buff *skb = (const struct sk_buff *)buf;
 
 	if (start + size <= skb_headlen(skb))
 		return skb->data + start;
-	return rdgram_skb_peek_frags(skb, start, size, scratch);
+	return rdgram_skb_peek_frags(buf, start, size, scratch);
 }

@@ -59,7 +59,8 @@ static void rdgram_attend(struct rdgram_queue *queue)
 	queue->owner_absent = false;
 	rdgram_owner_set_thread(queue);
 	rdgram_rings_reclaim(queue);
-	rdgram_work(queue);
+	if (rdgram_work_wanted(queue))
+		rdgram_work(queue);
 	rdgram_queue_progress(queue, RDGRAM_STEPS);
 }
 

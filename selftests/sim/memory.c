@@ -190,6 +190,13 @@ const void *rdgram_host_netbuf_peek(const struct rdgram_netbuf *buf, u32 start, 
 	return memcpy(scratch, buf->data + start, size);
 }
 
+const void *rdgram_host_netbuf_block(const struct rdgram_netbuf *buf, u32 start, int *size)
+{
+	expect(start < buf->size, "byte %u of %u", start, buf->size);
+	*size = random64() & 3 ? buf->size - start : random64() % (buf->size - start);
+	return buf->data + start;
+}
+
 struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
 					    const struct rdgram_addr *to,
 					    const struct rdgram_netbuf *cause)

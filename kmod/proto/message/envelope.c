@@ -15,6 +15,7 @@
 #define RDGRAM_UNUSED_SHARE	8	/* a peer gets this fraction of what is left of that */
 #define RDGRAM_KEPT_SHARE	4	/* the fraction of the pool that no skip can free */
 #define RDGRAM_CREDIT_GROWTH	4	/* credit ahead, for each recent message */
+#define RDGRAM_TOP_UP_SHARE	32
 #define RDGRAM_QUIET_NS		(100 * NSEC_PER_MSEC)
 #define RDGRAM_RECALL_BATCH	4
 
@@ -135,12 +136,21 @@ static u64 rdgram_envelopes_room(struct rdgram_peer *peer, u64 wanted)
 		    rdgram_left(pool, ep->credit.pooled));
 }
 
+/* A peer that has each message acknowledged alone, and is far from short, gets credit in bulk. */
+static u64 rdgram_envelopes_missing(struct rdgram_peer *peer)
+{
+	bool lone = peer->rx.seq - peer->credit.acked_seq == 1;
+	u64 ahead = peer->credit.limit - peer->rx.seq;
+	u64 missing = rdgram_left(rdgram_envelopes_wanted(peer), ahead);
+
+	return lone && missing < ahead / RDGRAM_TOP_UP_SHARE ? 0 : missing;
+}
+
 /* Give the peer what further credit it should have, and say so in @ack. */
 void rdgram_envelopes_write_credit(struct rdgram_peer *peer, struct rdgram_wire_ack *ack)
 {
 	struct rdgram_endpoint *ep = peer->ep;
-	u64 wanted = min(rdgram_left(peer->rx.seq + rdgram_envelopes_wanted(peer),
-				     peer->credit.limit),
+	u64 wanted = min(rdgram_envelopes_missing(peer),
 			 rdgram_left(ep->config.max_envelopes, peer->credit.envelopes));
 
 	if (wanted) {

@@ -31,22 +31,23 @@ static u32 rdgram_bulk_packets(const struct rdgram_path *path, const struct rdgr
 static void rdgram_bulk_write_headers(struct rdgram_path *path, const struct rdgram_op *op,
 				      const struct rdgram_record *record, u8 *to)
 {
-	const struct rdgram_chunk *chunk = record->chunk;
 	struct rdgram_data data = {
 		.seq = record->seq,
+		.offset = record->offset,
+		.len = record->payload,
 		.total = op->buffer.len,
 		.tag = op->tag,
 		.imm = op->data,
 		.flags = rdgram_send_frame_flags(op, record->offset, false),
 	};
+	u32 left, gap = record->chunk->gap;
 	u64 pn = record->pn;
-	u32 done;
 
-	for (done = 0; done < record->len; done += data.len, to += chunk->stride) {
-		data.offset = record->offset + done;
-		data.len = min_t(u32, record->payload, record->len - done);
+	for (left = record->len; left; left -= data.len, data.offset += data.len) {
+		data.len = min(data.len, left);
 		rdgram_wire_put_data(to + RDGRAM_HEADER_SIZE, &data);
-		rdgram_packet_finish(path, to, chunk->gap + data.len, RDGRAM_PKT_NUMBERED, pn++);
+		rdgram_packet_finish(path, to, gap + data.len, RDGRAM_PKT_NUMBERED, pn++);
+		to += gap + data.len;
 	}
 }
 

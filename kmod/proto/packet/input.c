@@ -13,42 +13,48 @@ struct rdgram_run_header {
 	__be64 offset;
 } __packed;
 
-/* The payload of the packet after @pkt if it goes on with @data, and otherwise 0. */
-static u32 rdgram_input_follows(const struct rdgram_packet *pkt, const struct rdgram_data *data,
-				u32 gap)
+/* Whether @next is packet @pn, and goes on with @data in a frame of @len bytes that fills it. */
+static bool rdgram_run_follows(const struct rdgram_run_header *next,
+			       const struct rdgram_wire_header *first, u32 pn, u32 size,
+			       const struct rdgram_data *data, u32 len)
 {
-	const struct rdgram_input *in = pkt->in;
-	u32 size = min(in->stride, in->size - pkt->end), len = size - gap;
-	const struct rdgram_run_header *next;
-	struct rdgram_run_header scratch;
-
-	if (size <= gap)
-		return 0;
-	next = rdgram_host_netbuf_peek(in->buf, pkt->end, sizeof(scratch), &scratch);
-	if (next->header.version != RDGRAM_WIRE_VERSION || next->header.type != pkt->header.type ||
-	    next->header.len != cpu_to_be16(size) || next->header.conv != pkt->header.conv ||
-	    next->header.number != cpu_to_be32((u32)pkt->pn + pkt->count) ||
-	    next->data.type != RDGRAM_FRAME_DATA || next->data.flags != data->flags ||
-	    next->data.len != cpu_to_be16(len) || next->data.seq != cpu_to_be64(data->seq) ||
-	    next->offset != cpu_to_be64(data->offset + data->len))
-		return 0;
-	return len;
+	return next->header.version == RDGRAM_WIRE_VERSION && next->header.type == first->type &&
+	       next->header.len == cpu_to_be16(size) && next->header.number == cpu_to_be32(pn) &&
+	       next->header.conv == first->conv && next->data.type == RDGRAM_FRAME_DATA &&
+	       next->data.flags == data->flags && next->data.len == cpu_to_be16(len) &&
+	       next->data.seq == cpu_to_be64(data->seq) &&
+	       next->offset == cpu_to_be64(data->offset + data->len);
 }
 
-/* @data fills its packet: take the packets that continue it in the same step. */
-static void rdgram_input_extend(struct rdgram_packet *pkt, struct rdgram_data *data)
+/* @data fills its packet: take the packets that continue it along with it. */
+static noinline void rdgram_input_extend(struct rdgram_packet *pkt, struct rdgram_data *data)
 {
+	const struct rdgram_input *in = pkt->in;
 	u64 most = data->flags & RDGRAM_DATA_ENVELOPE ? min_t(u64, data->total, RDGRAM_EAGER_MAX) :
 							U64_MAX;
-	u32 len, gap = pkt->end - pkt->in->start - data->len;
+	u32 gap = pkt->end - in->start - data->len, end = pkt->end, pn = pkt->pn + 1;
+	u32 room = min_t(u64, most - data->offset, U32_MAX);
+	struct rdgram_data run = *data;
+	const u8 *next = NULL;
+	int together = 0;
 
-	while ((len = rdgram_input_follows(pkt, data, gap))) {
-		if (len > most - data->offset - data->len)
+	while (in->size - end > gap) {
+		u32 size = min(in->stride, in->size - end), len = size - gap;
+
+		if (together < (int)sizeof(struct rdgram_run_header))
+			next = rdgram_host_netbuf_block(in->buf, end, &together);
+		if (together < (int)sizeof(struct rdgram_run_header) || run.len + len > room ||
+		    !rdgram_run_follows((const void *)next, &pkt->header, pn, size, &run, len))
 			break;
-		data->len += len;
-		pkt->end += gap + len;
-		pkt->count++;
+		run.len += len;
+		end += size;
+		next += size;
+		together -= size;
+		pn++;
 	}
+	data->len = run.len;
+	pkt->end = end;
+	pkt->count = pn - (u32)pkt->pn;
 }
 
 /* The frame handlers return the bytes that they took, -EINPROGRESS, or an error. */
@@ -64,7 +70,7 @@ static int rdgram_input_data(struct rdgram_packet *pkt, const void *frame, u32 p
 	span.payload = data.len;
 	size += data.len;
 	if (data.flags & RDGRAM_DATA_PART && pos == pkt->in->start + RDGRAM_HEADER_SIZE &&
-	    pos + size == pkt->end) {
+	    pos + size == pkt->end && pkt->end < pkt->in->size) {
 		rdgram_input_extend(pkt, &data);
 		size = pkt->end - pos;
 	}

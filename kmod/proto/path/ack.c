@@ -9,6 +9,7 @@
 /* A range that has not changed is left out of ACKs after this many. */
 #define RDGRAM_ACK_REPORTS	3
 #define RDGRAM_ACK_BACKOFF_MAX	255
+#define RDGRAM_RANGE_MAX	(1U << 30)
 /* A number further ahead than this is not one that the peer sent. */
 #define RDGRAM_PN_HORIZON	16777216
 
@@ -53,6 +54,12 @@ static void rdgram_ack_insert(struct rdgram_acks *acks, u64 first, u64 last)
 	struct rdgram_range *range = acks->range;
 	int at = 0, end, tail;
 
+	if (likely(acks->nr && first == range->last + 1)) {
+		range->count = min_t(u64, range->count + last - range->last, RDGRAM_RANGE_MAX);
+		range->last = last;
+		range->reports = 0;
+		return;
+	}
 	while (at < acks->nr && rdgram_range_first(&range[at]) > last + 1)
 		at++;
 	for (end = at; end < acks->nr && range[end].last + 1 >= first; end++) {
@@ -66,7 +73,7 @@ static void rdgram_ack_insert(struct rdgram_acks *acks, u64 first, u64 last)
 		memmove(&range[at + 1], &range[end], tail * sizeof(*range));
 	acks->nr = at + 1 + tail;
 	range[at].last = last;
-	range[at].count = min_t(u64, last - first + 1, 1U << 30);
+	range[at].count = min_t(u64, last - first + 1, RDGRAM_RANGE_MAX);
 	range[at].reports = 0;
 }
 

@@ -64,6 +64,13 @@ struct rdgram_acks {
 	bool reply_expected;
 };
 
+/* The ranges of an ACK frame, checked and in host form. */
+struct rdgram_acked {
+	u64 first[RDGRAM_ACK_RANGES], last[RDGRAM_ACK_RANGES];
+	u64 largest;
+	u32 nr;
+};
+
 struct rdgram_rtt {
 	u64 smoothed, variation, min, latest;
 };

@@ -6,13 +6,6 @@
 #define RDGRAM_REORDER_MAX	4096
 #define RDGRAM_COLLAPSE_PTOS	3
 
-/* The ranges of an ACK frame, checked and in host form. */
-struct rdgram_acked {
-	u64 first[RDGRAM_ACK_RANGES], last[RDGRAM_ACK_RANGES];
-	u64 largest;
-	u32 nr;
-};
-
 void rdgram_recovery_init(struct rdgram_recovery *rec)
 {
 	INIT_LIST_HEAD(&rec->sent);
@@ -288,21 +281,21 @@ int rdgram_recovery_ack(struct rdgram_path *path, const struct rdgram_wire_ack *
 	u32 ce_count = be32_to_cpu(ack->ce_count), was_in_flight = rec->in_flight, growth;
 	u64 ack_delay = (u64)be32_to_cpu(ack->delay_us) * NSEC_PER_USEC;
 	u64 recovery_pn = path->congestion.recovery_pn;
-	struct rdgram_acked acked;
+	struct rdgram_acked *acked = &rdgram_core_of(path->peer)->acked;
 
-	if (rdgram_acked_parse(rec, &acked, (const void *)(ack + 1), ranges))
+	if (rdgram_acked_parse(rec, acked, (const void *)(ack + 1), ranges))
 		return -EPROTO;
 	rec->unanswered = 0;
-	growth = rdgram_recovery_take_acked(path, &acked, ack_delay);
+	growth = rdgram_recovery_take_acked(path, acked, ack_delay);
 	if (unlikely(rec->suspect_pn || rec->probed_pn))
-		rdgram_recovery_review(path, &acked, ack_delay);
-	rec->largest_acked = max(rec->largest_acked, acked.largest);
+		rdgram_recovery_review(path, acked, ack_delay);
+	rec->largest_acked = max(rec->largest_acked, acked->largest);
 
 	/* RFC 9002, 7.1. A mark is no mistake, so this cut is never undone. */
 	if ((s32)(ce_count - rec->ce_count) > 0) {
 		rec->ce_count = ce_count;
 		rec->suspect_pn = 0;
-		rdgram_congestion_event(path, acked.largest);
+		rdgram_congestion_event(path, acked->largest);
 	}
 	if (list_empty(&rec->sent)) {
 		rec->loss_time = RDGRAM_NEVER;

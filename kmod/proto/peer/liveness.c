@@ -91,12 +91,27 @@ void rdgram_liveness_stop(struct rdgram_peer *peer)
 		timerqueue_del(&rdgram_core_of(peer)->timers, &peer->liveness.timer);
 }
 
+/*
+ * No deadline that has just got earlier is before this, and it is quick to work out. Those
+ * of pings, stalls, resets and death only ever move to 10 ms from now or later.
+ */
+static u64 rdgram_peer_deadline_floor(const struct rdgram_peer *peer)
+{
+	const struct rdgram_path *path = &peer->path;
+
+	return min3(min(path->acks.due, path->recovery.loss_time), rdgram_refusals_time(peer),
+		    path->recovery.last_sent + RDGRAM_ACK_DELAY_NS);
+}
+
 void rdgram_liveness_update(struct rdgram_peer *peer)
 {
 	struct timerqueue_node *timer = &peer->liveness.timer;
-	u64 time = rdgram_peer_deadline(peer);
+	u64 time, armed = timerqueue_node_queued(timer) ? timer->expires : RDGRAM_NEVER;
 
-	if (time >= (timerqueue_node_queued(timer) ? timer->expires : RDGRAM_NEVER))
+	if (armed <= rdgram_peer_deadline_floor(peer))
+		return;
+	time = rdgram_peer_deadline(peer);
+	if (time >= armed)
 		return;
 	rdgram_liveness_stop(peer);
 	timer->expires = time;
