@@ -50,7 +50,7 @@ static u64 stream(struct contact *client, u32 count)
 {
 	u64 start = sim.now;
 
-	while (count || peer_of(client)->nr_sends) {
+	while (count || peer_of(client)->tx.nr_sends) {
 		count -= burst(client, count, 64);
 		sim_run(sim.weather.delay);
 		if (server->ep->unexpected.nr)
@@ -149,7 +149,7 @@ SCENARIO(credit_that_is_recalled_survives_a_bad_network, 30, 9)
 		burst(clients[below(8)], 2, 1000);
 	}
 	for (int i = 0; i < 8; i++)
-		skipped += !!peer_of(clients[i])->tx_skip;
+		skipped += !!peer_of(clients[i])->tx.skip;
 	expect(skipped, "nobody skips");
 }
 

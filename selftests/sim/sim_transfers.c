@@ -35,7 +35,7 @@ SCENARIO(ranks_that_send_before_they_receive_finish, 2, 2)
 SCENARIO(numbers_wrap_under_loss, 50, 2)
 {
 	pair_up(NULL);
-	expect(peer_of(to_b)->recovery.next_pn < U32_MAX && peer_of(to_b)->tx_seq < U32_MAX,
+	expect(peer_of(to_b)->path.recovery.next_pn < U32_MAX && peer_of(to_b)->tx.seq < U32_MAX,
 	       "the numbers start past the wrap");
 	sim.weather.loss = 40;
 	sim.weather.duplicate = 100;
@@ -46,7 +46,7 @@ SCENARIO(numbers_wrap_under_loss, 50, 2)
 		sim_run(below(20 * USEC));
 	}
 	sim_wait(list_empty(&a->host->requests) && list_empty(&b->host->requests), 5 * SEC);
-	expect(peer_of(to_b)->recovery.next_pn > U32_MAX && peer_of(to_b)->tx_seq > U32_MAX,
+	expect(peer_of(to_b)->path.recovery.next_pn > U32_MAX && peer_of(to_b)->tx.seq > U32_MAX,
 	       "the numbers do not reach the wrap");
 }
 
@@ -108,8 +108,8 @@ SCENARIO(a_round_trip_that_outgrows_every_probe_timeout_is_learned, 5, 2)
 	pair_up(&config);
 	sim.weather.delay = 40 * MSEC;
 	transfer(to_b, b, 100000);
-	expect(peer_of(to_b)->rtt.smoothed > 40 * MSEC, "it is still taken for %llu ns",
-	       peer_of(to_b)->rtt.smoothed);
+	expect(peer_of(to_b)->path.rtt.smoothed > 40 * MSEC, "it is still taken for %llu ns",
+	       peer_of(to_b)->path.rtt.smoothed);
 }
 
 SCENARIO(a_clean_link_needs_no_repair, 10, 2)
@@ -185,15 +185,15 @@ SCENARIO(a_black_hole_is_found_and_later_forgotten, 20, 2)
 	b->host->cable.hole = hole;
 	transfer(to_b, b, MIB);
 	transfer(to_b, b, MIB);
-	expect(peer_of(to_b)->pmtu.mtu <= hole && peer_of(to_b)->pmtu.mtu > hole * 3 / 4,
-	       "packets of %u go through a hole of %u", peer_of(to_b)->pmtu.mtu, hole);
+	expect(peer_of(to_b)->path.pmtu.mtu <= hole && peer_of(to_b)->path.pmtu.mtu > hole * 3 / 4,
+	       "packets of %u go through a hole of %u", peer_of(to_b)->path.pmtu.mtu, hole);
 
 	b->host->cable.hole = 0;
 	sim_run(700 * SEC);
 	transfer(to_b, b, MIB);
 	transfer(to_b, b, MIB);
-	expect(peer_of(to_b)->pmtu.mtu == a->host->cable.mtu, "packets stay at %u bytes",
-	       peer_of(to_b)->pmtu.mtu);
+	expect(peer_of(to_b)->path.pmtu.mtu == a->host->cable.mtu, "packets stay at %u bytes",
+	       peer_of(to_b)->path.pmtu.mtu);
 }
 
 SCENARIO(a_path_that_drops_ecn_gets_plain_packets_until_it_stops, 20, 2)
@@ -337,7 +337,7 @@ static void send_crumbs(struct contact *liar, u64 seq, u32 count)
 	u8 packet[64] = {};
 
 	for (data.offset = 2; count--; data.offset += 2) {
-		rdgram_wire_put_header(packet, RDGRAM_PKT_FRAMES, size, 0, peer_of(liar)->out_conv);
+		rdgram_wire_put_header(packet, RDGRAM_PKT_FRAMES, size, 0, peer_of(liar)->conv.out);
 		rdgram_wire_put_data(packet + RDGRAM_HEADER_SIZE, &data);
 		network_inject(&liar->endpoint->name, &liar->addr, packet, size, size);
 	}
@@ -352,7 +352,7 @@ SCENARIO(crumbs_from_one_peer_are_bounded_and_stop_no_other, 1, 3)
 	transfer(liar, b, 2);
 	sim.forged = true;
 	for (u64 i = 1; i <= 40; i++)
-		send_crumbs(liar, peer_of(liar)->tx_seq + i, 2100);
+		send_crumbs(liar, peer_of(liar)->tx.seq + i, 2100);
 	sim.forged = false;
 	expect(counted(b, RDGRAM_C_DROP_REASSEMBLY) && b->ep->nr_pieces <= 65536, "%u pieces",
 	       b->ep->nr_pieces);

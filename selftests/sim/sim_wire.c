@@ -4,7 +4,6 @@
  * from these bytes alone. If it fails, old and new hosts no longer understand
  * each other: mend the code, not the samples.
  */
-#include "../proto.h"
 #include "scenario.h"
 
 #define OUR_HALF	0xa1a2a3a4a5a6a7a8
@@ -92,7 +91,7 @@ static void prepare(void)
 	endpoint = open_at(0, &config);
 	endpoint->ep->addr.id = OUR_ID;
 	contact = dial(endpoint, 1);
-	peer_of(contact)->cid = OUR_HALF;
+	peer_of(contact)->conv.cid = OUR_HALF;
 	rdgram_peer_set_conv(peer_of(contact), OUR_HALF, false);
 	call_recv(endpoint, contact, RDGRAM_OP_PEEK, &(struct call){ .flags = RDGRAM_F_WAIT });
 	expect_sent(hello);
@@ -111,7 +110,7 @@ static void shake_hands(void)
 SCENARIO(the_handshake_is_as_released, 1, 2)
 {
 	shake_hands();
-	expect(peer_of(contact)->confirmed && peer_of(contact)->addr.id == 0x2122232425262728,
+	expect(peer_of(contact)->conv.confirmed && peer_of(contact)->addr.id == 0x2122232425262728,
 	       "the peer is not established");
 }
 
@@ -140,7 +139,7 @@ SCENARIO(a_whole_message_and_its_acknowledgement_go_out_and_come_in, 1, 2)
 SCENARIO(parts_go_out_when_they_are_granted, 1, 2)
 {
 	shake_hands();
-	peer_of(contact)->congestion.cwnd = MIB;
+	peer_of(contact)->path.congestion.cwnd = MIB;
 	send_to(contact, 0x10000);
 	sim_run(USEC);
 	expect_sent("01 11 05c0 ffffff9c" OUT "02 03 0594" SEQ0
