@@ -23,19 +23,19 @@ struct page *rdgram_chunk_page(struct rdgram_chunk *chunk)
 	return rdgram_pages_of(chunk)->page;
 }
 
-/* May sleep. Lowers *@size if only less is to be had. */
-struct rdgram_chunk *rdgram_chunk_alloc(u32 *size)
+/* May sleep. It is smaller than @size if only less is to be had. */
+struct rdgram_chunk *rdgram_chunk_alloc(u32 size)
 {
 	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN;
 	struct rdgram_pages *pages = kmalloc(sizeof(*pages), gfp);
 	int order;
 
-	for (order = get_order(*size); pages && order >= 0; order--) {
+	for (order = get_order(size); pages && order >= 0; order--) {
 		pages->page = alloc_pages(gfp | __GFP_COMP, order);
 		if (pages->page) {
 			pages->order = order;
 			pages->chunk.data = page_address(pages->page);
-			*size = min_t(u32, *size, PAGE_SIZE << order);
+			pages->chunk.size = PAGE_SIZE << order;
 			return &pages->chunk;
 		}
 	}

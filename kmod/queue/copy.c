@@ -182,11 +182,12 @@ u32 rdgram_fill_size(const struct rdgram_job *job)
 /* Short of memory, a smaller chunk takes fewer packets, or smaller ones. */
 static int rdgram_fill_alloc(struct rdgram_job *job)
 {
-	u32 size = rdgram_fill_size(job);
+	u32 size;
 
-	job->chunk = rdgram_chunk_alloc(&size);
+	job->chunk = rdgram_chunk_alloc(rdgram_fill_size(job));
 	if (!job->chunk)
 		return -ENOMEM;
+	size = job->chunk->size;
 	if (size < rdgram_fill_size(job)) {
 		job->stride = min_t(u32, job->stride, size);
 		job->len = min(job->len, size / job->stride * (job->stride - job->gap));
@@ -246,29 +247,7 @@ static int rdgram_fill(struct rdgram_job *job)
 	return 0;
 }
 
-/* Returns what rdgram_access_end() needs. */
-static u32 rdgram_access_begin(const struct rdgram_job *job)
-{
-	pagefault_disable();
-	return rdgram_pkeys_swap(job->buffer->pkeys);
-}
-
-static void rdgram_access_end(u32 pkeys)
-{
-	rdgram_pkeys_swap(pkeys);
-	pagefault_enable();
-}
-
-/* A drain of job->data, or of nothing. It is short enough to run under the lock. */
-void rdgram_copy_inline(struct rdgram_job *job)
-{
-	u32 pkeys = rdgram_access_begin(job);
-
-	job->status = rdgram_drain_bytes(job, job->data, job->len);
-	rdgram_access_end(pkeys);
-}
-
-/* Any other job. It runs in the owner's address space and cgroup, and may sleep for memory. */
+/* Runs in the owner's address space and cgroup. A stash, or a fill with no chunk, may sleep. */
 void rdgram_copy(struct rdgram_job *job)
 {
 	u32 pkeys;
@@ -282,7 +261,14 @@ void rdgram_copy(struct rdgram_job *job)
 		if (job->status)
 			return;
 	}
-	pkeys = rdgram_access_begin(job);
-	job->status = job->type == RDGRAM_JOB_FILL ? rdgram_fill(job) : rdgram_copy_pieces(job);
-	rdgram_access_end(pkeys);
+	pagefault_disable();
+	pkeys = rdgram_pkeys_swap(job->buffer->pkeys);
+	if (job->type == RDGRAM_JOB_FILL)
+		job->status = rdgram_fill(job);
+	else if (job->data)
+		job->status = rdgram_drain_bytes(job, job->data, job->len);
+	else
+		job->status = rdgram_copy_pieces(job);
+	rdgram_pkeys_swap(pkeys);
+	pagefault_enable();
 }

@@ -286,7 +286,6 @@ void rdgram_transmit_detach(struct rdgram_binding *binding);
 size_t rdgram_user_span(const struct rdgram_buffer *buffer, u64 at, size_t len, void __user **addr);
 size_t rdgram_user_read(struct rdgram_buffer *buffer, u64 at, void *to, size_t len);
 u32 rdgram_fill_size(const struct rdgram_job *job);
-void rdgram_copy_inline(struct rdgram_job *job);
 void rdgram_copy(struct rdgram_job *job);
 
 /* worker.c */
@@ -325,7 +324,7 @@ void rdgram_memory_reclaim(void);
 
 /* chunk.c */
 struct rdgram_chunk *rdgram_chunk_reuse(struct rdgram_queue *queue, u32 size);
-struct rdgram_chunk *rdgram_chunk_alloc(u32 *size);
+struct rdgram_chunk *rdgram_chunk_alloc(u32 size);
 struct page *rdgram_chunk_page(struct rdgram_chunk *chunk);
 void rdgram_chunks_drain(struct rdgram_queue *queue);
 

@@ -8,24 +8,23 @@
 
 #include "owner.h"
 
-/* So many small copies are done in one hold of the lock. */
-#define RDGRAM_INLINE_BATCH	64
+/* Short copies are done under the lock: so many in one hold, and fewer by their length. */
+#define RDGRAM_SHORT_BATCH	64
 #define RDGRAM_WORK_ROUNDS	32
 #define RDGRAM_BUSY_ROUNDS	4
 #define RDGRAM_NO_MEMORY_TICK	(HZ / 50)
 
 struct workqueue_struct *rdgram_wq;
 
-static bool rdgram_job_inline(const struct rdgram_job *job)
+/* Whether it needs no memory, and takes about as long as giving up the lock would. */
+static bool rdgram_job_short(const struct rdgram_job *job)
 {
-	return job->type == RDGRAM_JOB_DRAIN && (job->data || !job->len);
+	return job->len <= RDGRAM_MTU_MAX && (job->type == RDGRAM_JOB_DRAIN || job->chunk);
 }
 
 static void rdgram_work_unlocked(struct rdgram_queue *queue, struct rdgram_job *job)
 	__must_hold(&queue->lock)
 {
-	if (job->type == RDGRAM_JOB_FILL)
-		job->chunk = rdgram_chunk_reuse(queue, rdgram_fill_size(job));
 	queue->copying = true;
 	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
@@ -46,7 +45,7 @@ void rdgram_work(struct rdgram_queue *queue)
 	__must_hold(&queue->lock)
 {
 	u64 position = queue->rings.position;
-	u32 rounds = 0, inlined = 0;
+	u32 rounds = 0, batch = 0;
 	struct rdgram_job job;
 
 	lockdep_assert_held(&queue->lock);
@@ -60,12 +59,14 @@ void rdgram_work(struct rdgram_queue *queue)
 			break;
 		if (!rdgram_job_begin(&queue->core, &job))
 			break;
-		if (rdgram_job_inline(&job)) {
-			rdgram_copy_inline(&job);
-			inlined++;
+		if (job.type == RDGRAM_JOB_FILL)
+			job.chunk = rdgram_chunk_reuse(queue, rdgram_fill_size(&job));
+		if (rdgram_job_short(&job)) {
+			rdgram_copy(&job);
+			batch += 1 + job.len / SZ_1K;
 		} else {
 			rdgram_work_unlocked(queue, &job);
-			inlined = 0;
+			batch = 0;
 			rounds++;
 		}
 		if (unlikely(job.status == -EFAULT)) {
@@ -74,9 +75,9 @@ void rdgram_work(struct rdgram_queue *queue)
 		} else {
 			rdgram_job_end(&queue->core, &job);
 		}
-		if (inlined == RDGRAM_INLINE_BATCH || need_resched()) {
+		if (batch >= RDGRAM_SHORT_BATCH || need_resched()) {
 			rdgram_queue_relax(queue);
-			inlined = 0;
+			batch = 0;
 			rounds++;
 		}
 		rdgram_queue_yield(queue);

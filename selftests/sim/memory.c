@@ -124,6 +124,7 @@ struct rdgram_chunk *chunk_create(u32 size)
 
 	chunk->page = page_create(size);
 	chunk->chunk.data = chunk->page->data;
+	chunk->chunk.size = size;
 	return &chunk->chunk;
 }
 

@@ -98,6 +98,7 @@ struct hlist_node {
 #define clamp_t(type, v, lo, hi) clamp((type)(v), (type)(lo), (type)(hi))
 
 #define DIV_ROUND_UP(n, d)	(((n) + (d) - 1) / (d))
+#define roundup(n, d)		(DIV_ROUND_UP(n, d) * (d))
 #define IS_ALIGNED(x, a)	(!((x) & ((a) - 1)))
 #define IS_ENABLED(CONFIG_NAME)	1	/* only SipHash asks, about unaligned access */
 #define div_u64(n, d)		((u64)(n) / (u32)(d))

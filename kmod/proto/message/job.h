@@ -95,7 +95,7 @@ struct rdgram_job {
 
 	u32 done;
 	int status;			/* -EFAULT: a page is missing; -ENOMEM */
-	struct rdgram_chunk *chunk;	/* with data, stride and gap set, if @done */
+	struct rdgram_chunk *chunk;	/* with data, size, stride and gap set, if @done */
 	struct list_head stashed;	/* with offset, len and data set */
 };
 

@@ -20,8 +20,8 @@ enum rdgram_charge {
 };
 
 /*
- * Received bytes of a message. With @buf they are still where they arrived:
- * @payload bytes in every @stride, from @start. Otherwise they are in @data.
+ * Received bytes of a message. With @buf they are still where they arrived, as
+ * in a struct rdgram_span with packets of @stride. Otherwise they are in @data.
  */
 struct rdgram_piece {
 	struct list_head node;
@@ -30,7 +30,7 @@ struct rdgram_piece {
 	u32 len;
 	u32 start;
 	u32 held;			/* memory that no cgroup's limit restrains */
-	u16 stride, payload;
+	u16 stride, payload, skip;
 	bool stashed;			/* counted against the budget */
 	u8 data[];
 };
@@ -86,6 +86,7 @@ struct rdgram_span {
 	const struct rdgram_input *in;
 	u32 start;
 	u32 payload;			/* in each packet */
+	u32 skip;			/* what the first lacks of that, at its front */
 };
 
 /* Those that a receive could still get. */
@@ -102,15 +103,16 @@ static inline struct rdgram_msg *rdgram_msg_of(struct rb_node *rb)
 /* How many bytes of @piece lie together from message offset @at, and where in its netbuf. */
 static inline u32 rdgram_piece_span(const struct rdgram_piece *piece, u64 at, u32 *start)
 {
-	u32 skip = at - piece->offset, within;
+	u32 done = at - piece->offset, packet, within;
 
 	if (!piece->buf) {
-		*start = skip;
-		return piece->len - skip;
+		*start = done;
+		return piece->len - done;
 	}
-	within = skip % piece->payload;
-	*start = piece->start + skip / piece->payload * piece->stride + within;
-	return min(piece->payload - within, piece->len - skip);
+	packet = (piece->skip + done) / piece->payload;
+	within = (piece->skip + done) % piece->payload;
+	*start = piece->start - piece->skip + packet * piece->stride + within;
+	return min(piece->payload - within, piece->len - done);
 }
 
 void rdgram_receiver_init(struct rdgram_receiver *rx);
@@ -134,6 +136,7 @@ bool rdgram_msgs_fail_unaccepted(struct rdgram_peer *peer);
 bool rdgram_msgs_drop_all(struct rdgram_peer *peer);
 
 /* reassembly.c */
+void rdgram_span_read(const struct rdgram_span *span, u32 len, u8 *to);
 int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 		     const struct rdgram_span *span);
 void rdgram_piece_free(struct rdgram_core *core, struct rdgram_piece *piece);

@@ -54,19 +54,29 @@ void rdgram_pieces_return(struct rdgram_core *core, struct rdgram_msg *msg,
 	list_splice(pieces, &msg->pieces);
 }
 
+/* Copy the first @len bytes of payload. */
+void rdgram_span_read(const struct rdgram_span *span, u32 len, u8 *to)
+{
+	u32 start = span->start, n = span->payload - span->skip;
+
+	for (; len > n; n = span->payload) {
+		rdgram_netbuf_read(span->in->buf, start, n, to);
+		start += n + span->in->stride - span->payload;
+		to += n;
+		len -= n;
+	}
+	if (len)
+		rdgram_netbuf_read(span->in->buf, start, len, to);
+}
+
 static struct rdgram_piece *rdgram_piece_copy(struct rdgram_core *core,
 					      const struct rdgram_span *span, u32 len, bool urgent)
 {
 	struct rdgram_piece *piece = rdgram_host_alloc_bytes(core, sizeof(*piece) + len, urgent);
-	u32 done, start = span->start;
 
 	if (!piece)
 		return NULL;
-	for (done = 0; done < len; done += span->payload, start += span->in->stride) {
-		u32 n = min(span->payload, len - done);
-
-		rdgram_netbuf_read(span->in->buf, start, n, piece->data + done);
-	}
+	rdgram_span_read(span, len, piece->data);
 	piece->buf = NULL;
 	return piece;
 }
@@ -82,6 +92,7 @@ static struct rdgram_piece *rdgram_piece_refer(struct rdgram_core *core,
 	piece->start = span->start;
 	piece->stride = span->in->stride;
 	piece->payload = span->payload;
+	piece->skip = span->skip;
 	rdgram_host_netbuf_get(piece->buf);
 	return piece;
 }

@@ -41,6 +41,7 @@ struct rdgram_chunk {
 	struct list_head node;
 	u8 *data;
 	u64 offset;			/* in the message */
+	u32 size;			/* of @data */
 	u32 len;			/* of payload */
 	u32 sent;
 	u32 refs;

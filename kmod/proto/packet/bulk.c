@@ -4,7 +4,7 @@
  * packets is one netbuf and one record. Each packet of it is sent so only once.
  */
 #include "output.h"
-#include "packet.h"
+#include "train.h"
 
 /* Whether the next data of @op, which has output, can go this way. */
 bool rdgram_bulk_eligible(const struct rdgram_path *path, const struct rdgram_op *op)
@@ -28,8 +28,18 @@ static u32 rdgram_bulk_packets(const struct rdgram_path *path, const struct rdgr
 	return room * chunk->stride >= path->congestion.cwnd / 3 || path->recovery.probe ? room : 0;
 }
 
+/* The size of the ACK that is owed, if it fits behind a run that ends at byte @end of @chunk. */
+static u32 rdgram_bulk_ack_size(const struct rdgram_path *path, const struct rdgram_chunk *chunk,
+				u32 end)
+{
+	u32 size = path->acks.due == RDGRAM_NEVER ? 0 : rdgram_ack_size(path);
+
+	return size && end + size <= min(roundup(end, chunk->stride), chunk->size) ? size : 0;
+}
+
+/* The last packet has @tail bytes of other frames behind its data. */
 static void rdgram_bulk_write_headers(struct rdgram_path *path, const struct rdgram_op *op,
-				      const struct rdgram_record *record, u8 *to)
+				      const struct rdgram_record *record, u8 *to, u32 tail)
 {
 	struct rdgram_data data = {
 		.seq = record->seq,
@@ -43,12 +53,14 @@ static void rdgram_bulk_write_headers(struct rdgram_path *path, const struct rdg
 	u32 left, gap = record->chunk->gap;
 	u64 pn = record->pn;
 
-	for (left = record->len; left; left -= data.len, data.offset += data.len) {
-		data.len = min(data.len, left);
+	for (left = record->len; left > data.len; left -= data.len, data.offset += data.len) {
 		rdgram_wire_put_data(to + RDGRAM_HEADER_SIZE, &data);
 		rdgram_packet_finish(path, to, gap + data.len, RDGRAM_PKT_NUMBERED, pn++);
 		to += gap + data.len;
 	}
+	data.len = left;
+	rdgram_wire_put_data(to + RDGRAM_HEADER_SIZE, &data);
+	rdgram_packet_finish(path, to, gap + left + tail, RDGRAM_PKT_NUMBERED, pn);
 }
 
 /* Returns whether anything left. */
@@ -58,12 +70,14 @@ bool rdgram_bulk_output(struct rdgram_path *path, struct rdgram_op *op)
 	u32 packets = rdgram_bulk_packets(path, chunk), payload = chunk->stride - chunk->gap;
 	u32 start = chunk->sent / payload * chunk->stride;
 	u32 len = min(packets * payload, chunk->len - chunk->sent);
-	u32 size = len + packets * chunk->gap;
+	u32 size = len + packets * chunk->gap, ack;
 	struct rdgram_record *record;
 	struct rdgram_netbuf *buf;
 
 	if (!packets)
 		return false;
+	ack = rdgram_bulk_ack_size(path, chunk, start + size);
+	size += ack;
 	buf = rdgram_host_netbuf_share(op->ep->core, chunk, start, size);
 	if (!buf)
 		return false;
@@ -77,7 +91,11 @@ bool rdgram_bulk_output(struct rdgram_path *path, struct rdgram_op *op)
 	record->offset = chunk->offset + chunk->sent;
 	record->len = len;
 	record->payload = payload;
-	rdgram_bulk_write_headers(path, op, record, chunk->data + start);
+	if (ack)
+		rdgram_frames_ack(path, (void *)chunk->data + start + size - ack);
+	else if (path->acks.due != RDGRAM_NEVER && !record->offset)
+		rdgram_ack_within(path, 0);	/* this is the reply that it waited for */
+	rdgram_bulk_write_headers(path, op, record, chunk->data + start, ack);
 	rdgram_recovery_sent(path, record, packets, min_t(u32, size, chunk->stride), true);
 	rdgram_packets_send(path, buf, packets, size, chunk->stride, !path->ecn.off);
 	rdgram_send_sent(op, len);

@@ -13,13 +13,12 @@ static u8 rdgram_frames_stall(const struct rdgram_peer *peer)
 	return peer->jobs.no_memory[RDGRAM_RX] ? RDGRAM_STALL_NO_MEMORY : RDGRAM_STALL_NONE;
 }
 
-/* An ACK speaks of the path's packets, and of the peer's messages. The train has room for it. */
-void rdgram_frames_ack(struct rdgram_train *train, u32 size)
+/* An ACK speaks of the path's packets, and of the peer's messages. */
+void rdgram_frames_ack(struct rdgram_path *path, struct rdgram_wire_ack *ack)
 {
-	struct rdgram_wire_ack *ack = rdgram_train_put(train, size);
-	struct rdgram_peer *peer = train->path->peer;
+	struct rdgram_peer *peer = path->peer;
 
-	rdgram_ack_write(train->path, ack);
+	rdgram_ack_write(path, ack);
 	ack->stall = rdgram_frames_stall(peer);
 	ack->accepted = cpu_to_be64(rdgram_msg_next_open(peer, NULL));
 	rdgram_envelopes_write_credit(peer, ack);
@@ -91,6 +90,15 @@ static bool rdgram_frames_record(struct rdgram_train *train, const struct rdgram
 	return true;
 }
 
+/* Whether the train so far is one packet that ends with whole messages of @len bytes. */
+static bool rdgram_frames_alike(const struct rdgram_train *train, u32 len)
+{
+	const struct rdgram_record *last = train->last;
+
+	return !train->packets && last && last->kind == RDGRAM_REC_MESSAGES &&
+	       last->len == last->count * len;
+}
+
 /* Write one frame with as many of these bytes as fit. Returns how many, or -ENOSPC. */
 static int rdgram_frames_data(struct rdgram_train *train, struct rdgram_op *op,
 			      struct rdgram_chunk *chunk, u64 offset, u32 len)
@@ -107,6 +115,9 @@ static int rdgram_frames_data(struct rdgram_train *train, struct rdgram_op *op,
 	u32 size = rdgram_wire_data_size(data.flags) + len;
 	u8 *to;
 
+	/* A stream of one length fills shorter packets exactly, and whole messages cost less. */
+	if (size > rdgram_train_room(train) && rdgram_frames_alike(train, len))
+		rdgram_train_shorten(train);
 	/* Room for that much takes any inline message whole, and a fair cut of any other. */
 	if (!rdgram_train_reserve(train, min_t(u32, size,
 					       RDGRAM_DATA_HEADER_MAX + RDGRAM_INLINE_MAX)))

@@ -13,69 +13,89 @@ struct rdgram_run_header {
 	__be64 offset;
 } __packed;
 
-/* Whether @next is packet @pn, and goes on with @data in a frame of @len bytes that fills it. */
+/* Whether @next is packet @pn, and begins with the bytes that follow @data. */
 static bool rdgram_run_follows(const struct rdgram_run_header *next,
 			       const struct rdgram_wire_header *first, u32 pn, u32 size,
-			       const struct rdgram_data *data, u32 len)
+			       const struct rdgram_data *data)
 {
 	return next->header.version == RDGRAM_WIRE_VERSION && next->header.type == first->type &&
 	       next->header.len == cpu_to_be16(size) && next->header.number == cpu_to_be32(pn) &&
 	       next->header.conv == first->conv && next->data.type == RDGRAM_FRAME_DATA &&
-	       next->data.flags == data->flags && next->data.len == cpu_to_be16(len) &&
-	       next->data.seq == cpu_to_be64(data->seq) &&
+	       next->data.flags == data->flags && next->data.seq == cpu_to_be64(data->seq) &&
 	       next->offset == cpu_to_be64(data->offset + data->len);
 }
 
-/* @data fills its packet: take the packets that continue it along with it. */
-static noinline void rdgram_input_extend(struct rdgram_packet *pkt, struct rdgram_data *data)
+/*
+ * @data ends its packet: add to it the frames that continue it, each behind @gap bytes of
+ * headers. Returns where the last of them ends if its packet has more, and otherwise 0.
+ */
+static noinline u32 rdgram_input_extend(struct rdgram_packet *pkt, struct rdgram_data *data,
+					u32 gap)
 {
 	const struct rdgram_input *in = pkt->in;
 	u64 most = data->flags & RDGRAM_DATA_ENVELOPE ? min_t(u64, data->total, RDGRAM_EAGER_MAX) :
 							U64_MAX;
-	u32 gap = pkt->end - in->start - data->len, end = pkt->end, pn = pkt->pn + 1;
 	u32 room = min_t(u64, most - data->offset, U32_MAX);
+	u32 end = pkt->end, pn = pkt->pn + 1, taken = 0;
+	const struct rdgram_run_header *next = NULL;
 	struct rdgram_data run = *data;
-	const u8 *next = NULL;
 	int together = 0;
 
 	while (in->size - end > gap) {
-		u32 size = min(in->stride, in->size - end), len = size - gap;
+		u32 len, size = min(in->stride, in->size - end);
 
-		if (together < (int)sizeof(struct rdgram_run_header))
+		if (together < (int)sizeof(*next))
 			next = rdgram_host_netbuf_block(in->buf, end, &together);
-		if (together < (int)sizeof(struct rdgram_run_header) || run.len + len > room ||
-		    !rdgram_run_follows((const void *)next, &pkt->header, pn, size, &run, len))
+		if (together < (int)sizeof(*next) ||
+		    !rdgram_run_follows(next, &pkt->header, pn, size, &run))
+			break;
+		len = be16_to_cpu(READ_ONCE(next->data.len));
+		if (!len || gap + len > size || run.len + len > room)
 			break;
 		run.len += len;
+		if (gap + len < size) {
+			taken = end + gap + len;
+			break;
+		}
 		end += size;
-		next += size;
+		next = (const void *)next + size;
 		together -= size;
 		pn++;
 	}
 	data->len = run.len;
 	pkt->end = end;
 	pkt->count = pn - (u32)pkt->pn;
+	return taken;
 }
 
 /* The frame handlers return the bytes that they took, -EINPROGRESS, or an error. */
 static int rdgram_input_data(struct rdgram_packet *pkt, const void *frame, u32 pos)
 {
-	struct rdgram_span span = { .in = pkt->in };
+	struct rdgram_input *in = pkt->in;
+	struct rdgram_span span = { .in = in };
 	struct rdgram_data data;
-	int size = rdgram_wire_get_data(&data, frame, pkt->end - pos);
+	int err, size = rdgram_wire_get_data(&data, frame, pkt->end - pos);
+	u32 taken = 0;
 
 	if (size < 0)
 		return size;
 	span.start = pos + size;
 	span.payload = data.len;
-	size += data.len;
-	if (data.flags & RDGRAM_DATA_PART && pos == pkt->in->start + RDGRAM_HEADER_SIZE &&
-	    pos + size == pkt->end && pkt->end < pkt->in->size) {
-		rdgram_input_extend(pkt, &data);
+	if (data.flags & RDGRAM_DATA_PART && span.start + data.len == pkt->end &&
+	    pkt->end < in->size) {
+		span.skip = pos - in->start - RDGRAM_HEADER_SIZE;
+		span.payload += span.skip;
+		taken = rdgram_input_extend(pkt, &data, RDGRAM_HEADER_SIZE + size);
 		size = pkt->end - pos;
+	} else {
+		size += data.len;
 	}
-	pkt->in->had_data = true;
-	return rdgram_msg_input(pkt->peer, &data, &span) ?: size;
+	in->had_data = true;
+	err = rdgram_msg_input(pkt->peer, &data, &span);
+	if (err)
+		return err;
+	pkt->taken = taken;
+	return size;
 }
 
 static int rdgram_input_ack(struct rdgram_packet *pkt, const struct rdgram_wire_ack *ack, u32 room)
@@ -231,6 +251,7 @@ bool rdgram_input(struct rdgram_endpoint *ep, struct rdgram_input *in)
 		pkt.pn = 0;
 		pkt.end = in->start + min(in->stride, in->size - in->start);
 		pkt.count = 1;
+		pkt.taken = 0;
 		if (rdgram_packet_open(ep, &pkt) && !rdgram_input_frames(&pkt))
 			return false;
 
@@ -241,8 +262,8 @@ bool rdgram_input(struct rdgram_endpoint *ep, struct rdgram_input *in)
 			pkt.peer->counters[RDGRAM_C_RX_BUFFERS] += !in->start;
 		}
 		in->start = pkt.end;
-		in->frame = 0;
-		in->had_data = false;
+		in->frame = pkt.taken;
+		in->had_data = pkt.taken;
 		in->had_ack = false;
 	} while (in->start < in->size);
 	return true;

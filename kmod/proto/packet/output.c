@@ -127,7 +127,7 @@ static bool rdgram_output_train(struct rdgram_path *path)
 	if (!bytes || !rdgram_train_begin(&train, path, path->pmtu.mtu, ack + bytes))
 		return false;
 	if (ack)
-		rdgram_frames_ack(&train, ack);
+		rdgram_frames_ack(path, rdgram_train_put(&train, ack));
 	rdgram_output_fill(&train, data);
 	rdgram_train_send(&train);
 	return ack || rec->next_pn != pn || path->peer->tx.lost.next != lost;
@@ -184,7 +184,7 @@ static void rdgram_output_ack(struct rdgram_path *path)
 		rdgram_ack_skip(path);
 		return;
 	}
-	rdgram_frames_ack(&train, size);
+	rdgram_frames_ack(path, rdgram_train_put(&train, size));
 	rdgram_train_send(&train);
 }
 
@@ -267,7 +267,7 @@ static void rdgram_output_notice(struct rdgram_peer *peer, bool died)
 	if (!rdgram_train_begin(&train, path, mtu, RB_EMPTY_ROOT(&peer->rx.open) ? ack + size :
 				mtu - RDGRAM_HEADER_SIZE))
 		return;
-	rdgram_frames_ack(&train, ack);
+	rdgram_frames_ack(path, rdgram_train_put(&train, ack));
 	for (rb = rb_first(&peer->rx.open); rb; rb = rb_next(rb)) {
 		if (rdgram_train_room(&train) < sizeof(struct rdgram_wire_status) + size)
 			break;

@@ -17,6 +17,7 @@ struct rdgram_packet {
 	u64 pn;
 	u32 end;			/* in the netbuf; a run moves it */
 	u32 count;			/* more than one for a run */
+	u32 taken;			/* where the run ends, if that is within the next packet */
 };
 
 bool rdgram_packet_open(struct rdgram_endpoint *ep, struct rdgram_packet *pkt);

@@ -58,6 +58,14 @@ struct rdgram_record *rdgram_train_record(struct rdgram_train *train, u8 kind, u
 	return record;
 }
 
+/* End the first packet here, and let no later one be longer. */
+void rdgram_train_shorten(struct rdgram_train *train)
+{
+	train->mtu = train->pos;
+	train->end = train->pos;
+	train->size = min_t(u32, train->size / train->mtu, RDGRAM_RUN_PACKETS) * train->mtu;
+}
+
 void rdgram_train_pad(struct rdgram_train *train)
 {
 	u32 room = rdgram_train_room(train);

@@ -77,11 +77,28 @@ static void rdgram_ack_insert(struct rdgram_acks *acks, u64 first, u64 last)
 	range[at].reports = 0;
 }
 
+/* Whether all that the peer has sent since the last ACK is one message, and that is complete. */
+static bool rdgram_ack_for_one_message(const struct rdgram_peer *peer)
+{
+	return peer->rx.seq - peer->credit.acked_seq <= 1 && RB_EMPTY_ROOT(&peer->rx.open) &&
+	       RB_EMPTY_ROOT(&peer->rx.early);
+}
+
 /*
- * A lone packet of data is acknowledged at once, because its send completes
- * only then, unless this peer's messages tend to get a reply to ride on
- * and it has credit left.
+ * RFC 9000, 13.2.1, but data is acknowledged at once, because its send completes only
+ * then. The exception is a lone packet or message from a peer that has credit left,
+ * and whose messages tend to get a reply to ride on.
  */
+static bool rdgram_ack_may_wait(const struct rdgram_path *path, bool data)
+{
+	const struct rdgram_peer *peer = path->peer;
+
+	if (!data)
+		return path->acks.unacked < 2;
+	return path->acks.reply_expected && peer->rx.seq != peer->credit.limit &&
+	       (path->acks.unacked < 2 || rdgram_ack_for_one_message(peer));
+}
+
 void rdgram_ack_received(struct rdgram_path *path, u64 pn, u32 count, bool data, bool ce)
 {
 	struct rdgram_acks *acks = &path->acks;
@@ -97,9 +114,7 @@ void rdgram_ack_received(struct rdgram_path *path, u64 pn, u32 count, bool data,
 		acks->ce_count += count;
 		rdgram_count(path->peer, RDGRAM_C_ECN_MARKS, count);
 	}
-	/* RFC 9000, 13.2.1 */
-	hurry = pn != expected || ce || acks->unacked >= 2 ||
-		(data && (!acks->reply_expected || path->peer->rx.seq == path->peer->credit.limit));
+	hurry = pn != expected || ce || !rdgram_ack_may_wait(path, data);
 	rdgram_ack_within(path, hurry ? 0 : RDGRAM_ACK_DELAY_NS);
 }
 
