@@ -49,7 +49,7 @@ static void rdgram_udp_receive(struct rdgram_link *link, struct sk_buff *skb)
 	rdgram_link_receive_begin(link);
 	rdgram_link_receive(link, skb, &from, INET_ECN_is_ce(dsfield));
 	rdgram_link_receive_end(link);
-	consume_skb(skb);
+	napi_consume_skb(skb, 1);
 }
 
 /* Each skb brings a call of its own, so we take only one, however many other CPUs add. */

@@ -11,6 +11,7 @@
 #include "queue.h"
 
 #define RDGRAM_POOL_MAX		512
+#define RDGRAM_STOCK_BYTES	SZ_128K	/* for each size of the sends' copies */
 #define RDGRAM_RECLAIM_PAGES	64
 
 static struct kmem_cache *rdgram_caches[RDGRAM_NR_OBJECTS];
@@ -52,9 +53,9 @@ int rdgram_memory_init(void)
 }
 
 /* A pool would hide a use after free from KASAN. */
-static bool rdgram_pool_has_room(u32 nr)
+static bool rdgram_pool_has_room(u32 nr, u32 most)
 {
-	return !IS_ENABLED(CONFIG_KASAN) && nr < RDGRAM_POOL_MAX;
+	return !IS_ENABLED(CONFIG_KASAN) && nr < most;
 }
 
 static void *rdgram_pool_take(struct rdgram_pool *pool)
@@ -77,20 +78,61 @@ static void rdgram_pool_give(struct rdgram_pool *pool, void *object)
 	pool->nr++;
 }
 
+/* Without @cache, its objects are from kmalloc(). */
 static void rdgram_pool_drain(struct rdgram_pool *pool, struct kmem_cache *cache)
 {
-	while (pool->first)
-		kmem_cache_free(cache, rdgram_pool_take(pool));
+	void *object;
+
+	while ((object = rdgram_pool_take(pool))) {
+		if (cache)
+			kmem_cache_free(cache, object);
+		else
+			kfree(object);
+	}
+}
+
+/* Returns whether the stock took it. */
+static bool rdgram_stock_give(struct rdgram_stock *stock, void *object, u32 most)
+{
+	if (!rdgram_pool_has_room(stock->freed.nr + READ_ONCE(stock->spare.nr), most))
+		return false;
+	rdgram_pool_give(&stock->freed, object);
+	return true;
+}
+
+static void rdgram_stock_refill(struct rdgram_stock *stock)
+{
+	struct rdgram_pool *freed = &stock->freed, *spare = &stock->spare;
+
+	if (!freed->first)
+		return;
+	*(void **)freed->last = spare->first;
+	spare->first = freed->first;
+	WRITE_ONCE(spare->nr, spare->nr + freed->nr);
+	freed->first = NULL;
+	freed->nr = 0;
+}
+
+/* Pass what was freed to the submitter, who holds both locks now and only its own later. */
+void rdgram_stocks_refill(struct rdgram_queue *queue)
+{
+	int i;
+
+	rdgram_stock_refill(&queue->requests);
+	for (i = 0; i < RDGRAM_COPY_SIZES; i++)
+		rdgram_stock_refill(&queue->send_copies[i]);
 }
 
 void rdgram_pools_drain(struct rdgram_queue *queue)
 {
-	int kind;
+	int i;
 
-	for (kind = 0; kind < RDGRAM_NR_OBJECTS; kind++)
-		rdgram_pool_drain(&queue->pools[kind], rdgram_caches[kind]);
-	rdgram_pool_drain(&queue->requests, rdgram_request_cache);
-	rdgram_pool_drain(&queue->spare, rdgram_request_cache);
+	for (i = 0; i < RDGRAM_NR_OBJECTS; i++)
+		rdgram_pool_drain(&queue->pools[i], rdgram_caches[i]);
+	rdgram_stocks_refill(queue);
+	rdgram_pool_drain(&queue->requests.spare, rdgram_request_cache);
+	for (i = 0; i < RDGRAM_COPY_SIZES; i++)
+		rdgram_pool_drain(&queue->send_copies[i].spare, NULL);
 }
 
 /* From @cache, or else @size bytes. Only GFP_ATOMIC is charged past the cgroup's limit. */
@@ -119,7 +161,7 @@ void rdgram_host_free(struct rdgram_core *core, enum rdgram_object kind, void *o
 {
 	struct rdgram_pool *pool = &rdgram_queue_of(core)->pools[kind];
 
-	if (kind != RDGRAM_OBJ_PEER && rdgram_pool_has_room(pool->nr))
+	if (kind != RDGRAM_OBJ_PEER && rdgram_pool_has_room(pool->nr, RDGRAM_POOL_MAX))
 		rdgram_pool_give(pool, object);
 	else
 		kmem_cache_free(rdgram_caches[kind], object);
@@ -136,7 +178,7 @@ void rdgram_host_free_bytes(struct rdgram_core *core, void *bytes)
 }
 
 /*
- * Runs without the lock, and may sleep. @spare is queue->spare, or NULL. An
+ * Runs without the lock, and may sleep. @spare is queue->requests.spare, or NULL. An
  * @urgent request may exceed the cgroup's limit.
  */
 struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urgent)
@@ -157,32 +199,40 @@ struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urge
 	return req;
 }
 
+static struct rdgram_stock *rdgram_copy_stock(struct rdgram_queue *queue, u32 len)
+{
+	return &queue->send_copies[fls(len - 1) - fls(RDGRAM_INLINE_MAX)];
+}
+
+/* Room for a send that is too long for its request. Needs submit_mutex, and may sleep. */
+void *rdgram_copy_alloc(struct rdgram_queue *queue, size_t len)
+{
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
+
+	if (len > RDGRAM_COPY_MAX)
+		return kvmalloc(len, gfp);
+	return rdgram_pool_take(&rdgram_copy_stock(queue, len)->spare) ?:
+	       kmalloc(roundup_pow_of_two(len), gfp);
+}
+
+static void rdgram_copy_free(struct rdgram_queue *queue, void *copy, u32 len)
+{
+	if (len > RDGRAM_COPY_MAX ||
+	    !rdgram_stock_give(rdgram_copy_stock(queue, len), copy,
+			       RDGRAM_STOCK_BYTES >> fls(len - 1)))
+		kvfree(copy);
+}
+
 void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req)
 {
 	if (unlikely(req == &queue->cancel))
 		return;
-	if (unlikely(req->op.buffer.iov || req->copy)) {
+	if (unlikely(req->op.buffer.iov))
 		kfree(req->op.buffer.iov);
-		kvfree(req->copy);
-	}
-	if (rdgram_pool_has_room(queue->requests.nr + READ_ONCE(queue->spare.nr)))
-		rdgram_pool_give(&queue->requests, req);
-	else
+	if (req->copy)
+		rdgram_copy_free(queue, req->copy, req->op.buffer.len);
+	if (!rdgram_stock_give(&queue->requests, req, RDGRAM_POOL_MAX))
 		kmem_cache_free(rdgram_request_cache, req);
-}
-
-/* Pass freed requests to the submitter, who holds both locks now and only its own later. */
-void rdgram_requests_refill(struct rdgram_queue *queue)
-{
-	struct rdgram_pool *freed = &queue->requests, *spare = &queue->spare;
-
-	if (!freed->first)
-		return;
-	*(void **)freed->last = spare->first;
-	spare->first = freed->first;
-	WRITE_ONCE(spare->nr, spare->nr + freed->nr);
-	freed->first = NULL;
-	freed->nr = 0;
 }
 
 /*

@@ -17,6 +17,9 @@
 
 #define RDGRAM_CHUNK_ORDERS	5
 #define RDGRAM_SUBMIT_BATCH	64
+/* A send up to this size is copied at once, and shares packets with its neighbours. */
+#define RDGRAM_COPY_MAX		2048
+#define RDGRAM_COPY_SIZES	4	/* the powers of two past RDGRAM_INLINE_MAX, up to that */
 /* So many of a queue's page faults can be stuck before its others have to wait. */
 #define RDGRAM_FAULT_WORKERS	4
 
@@ -67,6 +70,12 @@ struct rdgram_rings {
 struct rdgram_pool {
 	void *first, *last;
 	u32 nr;
+};
+
+/* Those that are freed under the lock, and that the submitter takes without it. */
+struct rdgram_stock {
+	struct rdgram_pool freed;
+	struct rdgram_pool spare;	/* under submit_mutex */
 };
 
 struct rdgram_faulter {
@@ -123,7 +132,7 @@ struct rdgram_queue {
 	bool faulter_starting;
 
 	struct rdgram_pool pools[RDGRAM_NR_OBJECTS];
-	struct rdgram_pool requests;
+	struct rdgram_stock requests, send_copies[RDGRAM_COPY_SIZES];
 	struct list_head chunks[RDGRAM_CHUNK_ORDERS];
 	u32 chunk_bytes;
 	u64 chunk_time;
@@ -133,8 +142,7 @@ struct rdgram_queue {
 	unsigned long budget_time;	/* of those two */
 	long share_units[RDGRAM_NR_SHARES];	/* core.shares, as the cgroups know them */
 
-	struct mutex submit_mutex;	/* guards these three and the submission ring */
-	struct rdgram_pool spare;
+	struct mutex submit_mutex;	/* guards these two and the submission ring */
 	struct rdgram_request *batch[RDGRAM_SUBMIT_BATCH];
 	struct rdgram_request cancel;	/* so that a cancel needs no memory */
 
@@ -318,7 +326,8 @@ int rdgram_memory_init(void);
 void rdgram_memory_exit(void);
 struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urgent);
 void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req);
-void rdgram_requests_refill(struct rdgram_queue *queue);
+void *rdgram_copy_alloc(struct rdgram_queue *queue, size_t len);
+void rdgram_stocks_refill(struct rdgram_queue *queue);
 void rdgram_pools_drain(struct rdgram_queue *queue);
 void rdgram_memory_reclaim(void);
 

@@ -82,7 +82,7 @@ void rdgram_host_netbuf_get(struct rdgram_netbuf *buf)
 
 void rdgram_host_netbuf_put(struct rdgram_netbuf *buf)
 {
-	consume_skb((struct sk_buff *)buf);
+	napi_consume_skb((struct sk_buff *)buf, 1);
 }
 
 const void *rdgram_host_netbuf_block(const struct rdgram_netbuf *buf, u32 start, int *size)

@@ -10,9 +10,6 @@
 #include "../compat/pkeys.h"
 #include "queue.h"
 
-/* A send up to this size is copied at once, and shares packets with its neighbours. */
-#define RDGRAM_COPY_MAX		2048
-
 static int rdgram_iovec_get(struct iovec *iov, const void __user *from, u32 i)
 {
 	struct compat_iovec compat;
@@ -48,7 +45,7 @@ static int rdgram_buffer_get_iovec(struct rdgram_buffer *buffer)
 }
 
 /* This may wait for a page, but holds nothing that another call needs. */
-static int rdgram_request_get_data(struct rdgram_request *req)
+static int rdgram_request_get_data(struct rdgram_queue *queue, struct rdgram_request *req)
 {
 	struct rdgram_op *op = &req->op;
 	u64 len = op->buffer.len;
@@ -57,7 +54,7 @@ static int rdgram_request_get_data(struct rdgram_request *req)
 	if (len > (op->flags & RDGRAM_F_BUFFERED ? RDGRAM_EAGER_MAX : RDGRAM_COPY_MAX))
 		return 0;
 	if (len > sizeof(req->data)) {
-		req->copy = kvmalloc(len, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		req->copy = rdgram_copy_alloc(queue, len);
 		if (!req->copy)
 			return -ENOMEM;
 		to = req->copy;
@@ -67,7 +64,8 @@ static int rdgram_request_get_data(struct rdgram_request *req)
 }
 
 /* A bad pointer makes an operation that fails; anything else that is wrong, a refusal. */
-static int rdgram_request_prepare(struct rdgram_request *req, const struct rdgram_sqe *sqe)
+static int rdgram_request_prepare(struct rdgram_queue *queue, struct rdgram_request *req,
+				  const struct rdgram_sqe *sqe)
 {
 	struct rdgram_op *op = &req->op;
 	int err = 0;
@@ -86,7 +84,7 @@ static int rdgram_request_prepare(struct rdgram_request *req, const struct rdgra
 	if (sqe->flags & RDGRAM_F_IOVEC)
 		err = rdgram_buffer_get_iovec(&op->buffer);
 	if (!err && rdgram_opdefs[op->opcode].sends)
-		err = rdgram_request_get_data(req);
+		err = rdgram_request_get_data(queue, req);
 	if (err != -EFAULT)
 		return err;
 	op->result.cqe.status = err;
@@ -162,7 +160,7 @@ static struct rdgram_request *rdgram_submit_alloc(struct rdgram_queue *queue, u8
 {
 	if (unlikely(first && opcode == RDGRAM_OP_CANCEL))
 		return &queue->cancel;
-	return rdgram_request_alloc(&queue->spare, first && opcode == RDGRAM_OP_RECV &&
+	return rdgram_request_alloc(&queue->requests.spare, first && opcode == RDGRAM_OP_RECV &&
 				    rdgram_submit_may_overdraw(queue));
 }
 
@@ -181,7 +179,7 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 		/* From here on only our copy is read. */
 		barrier_data(&sqe);
 		reqs[made] = rdgram_submit_alloc(queue, sqe.opcode, !made);
-		err = reqs[made] ? rdgram_request_prepare(reqs[made++], &sqe) : -ENOMEM;
+		err = reqs[made] ? rdgram_request_prepare(queue, reqs[made++], &sqe) : -ENOMEM;
 		good += !err;
 	}
 
@@ -201,7 +199,7 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 	rings->sq_head += i;
 	while (i < made)
 		rdgram_request_free(queue, reqs[i++]);
-	rdgram_requests_refill(queue);
+	rdgram_stocks_refill(queue);
 	return err;
 }
 

@@ -24,9 +24,23 @@ static struct rdgram_skb_cb *rdgram_skb_cb(struct sk_buff *skb)
 	return (struct rdgram_skb_cb *)skb->cb;
 }
 
+/* Bottom halves are off, so we can use the per-CPU caches that drivers use. */
+static struct sk_buff *rdgram_skb_build(u32 size)
+{
+	void *data = napi_alloc_frag(size);
+	struct sk_buff *skb = data ? napi_build_skb(data, size) : NULL;
+
+	if (data && !skb)
+		skb_free_frag(data);
+	return skb;
+}
+
 static struct sk_buff *rdgram_skb_alloc(u32 size)
 {
-	struct sk_buff *skb = alloc_skb(RDGRAM_LINK_HEADROOM + size, GFP_ATOMIC | __GFP_NOWARN);
+	u32 head = SKB_DATA_ALIGN(RDGRAM_LINK_HEADROOM + size);
+	u32 all = head + SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	struct sk_buff *skb = all <= PAGE_SIZE ? rdgram_skb_build(all) :
+						 alloc_skb(head, GFP_ATOMIC | __GFP_NOWARN);
 
 	if (skb)
 		skb_reserve(skb, RDGRAM_LINK_HEADROOM);
