@@ -28,6 +28,9 @@ extern "C" {
 
 struct rdgram_queue;
 
+/* Have an arena, if the module can, so that RDGRAM_F_INLINE covers longer messages. */
+#define RDGRAM_QUEUE_ARENA	(1U << 0)
+
 /* Sizes and limits of a queue, as in struct rdgram_setup; 0 is the default. */
 struct rdgram_queue_opts {
 	uint32_t size;

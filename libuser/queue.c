@@ -10,6 +10,7 @@
 
 #define DEVICE		"/dev/rdgram"
 #define STRUCT_SIZE_MAX	4096
+#define ARENA_SIZE	262144
 
 /* The kernel's rule for a struct that starts with its size, for the library's own. */
 int rdgram_check_size(const void *object, size_t known)
@@ -33,7 +34,7 @@ static int apply_opts(struct rdgram_setup *setup, const struct rdgram_queue_opts
 
 	if (err)
 		return err;
-	if (opts->flags || opts->reserved)
+	if ((opts->flags & ~RDGRAM_QUEUE_ARENA) || opts->reserved)
 		return -EINVAL;
 
 	setup->sq_entries = opts->sq_entries;
@@ -41,7 +42,19 @@ static int apply_opts(struct rdgram_setup *setup, const struct rdgram_queue_opts
 	setup->send_limit = opts->send_limit;
 	setup->recv_limit = opts->recv_limit;
 	setup->peer_send_limit = opts->peer_send_limit;
+	setup->arena_size = opts->flags & RDGRAM_QUEUE_ARENA ? ARENA_SIZE : 0;
 	return 0;
+}
+
+static int set_up(struct rdgram_queue *queue)
+{
+	int err = queue_ioctl(queue, RDGRAM_IOC_SETUP, &queue->setup);
+
+	/* The first release has no arena, and only speed depends on it. */
+	if (err != -E2BIG)
+		return err;
+	queue->setup.arena_size = 0;
+	return queue_ioctl(queue, RDGRAM_IOC_SETUP, &queue->setup);
 }
 
 /*
@@ -112,7 +125,7 @@ int rdgram_queue_open(struct rdgram_queue **result, const struct rdgram_queue_op
 		err = errno == ENODEV || errno == ENXIO ? -ENOENT : -errno;
 		goto free_queue;
 	}
-	err = queue_ioctl(queue, RDGRAM_IOC_SETUP, &queue->setup);
+	err = set_up(queue);
 	if (err)
 		goto close_device;
 	err = map_rings(queue);

@@ -61,7 +61,9 @@ static void take_slot(const struct rdgram_queue *queue, uint32_t slot, struct rd
 		return;
 	cqe->flags &= ~RDGRAM_F_INLINE;
 	if (small->len)
-		memcpy((void *)(uintptr_t)small->buf, small->data, small->len);
+		memcpy((void *)(uintptr_t)small->buf,
+		       cqe->token ? queue->map + cqe->token : small->data, small->len);
+	cqe->token = 0;
 }
 
 /* Straight from the ring, whoever the completions are for. */

@@ -5,5 +5,5 @@ SLOW_TESTS := loss polling streams transfers probes dissector memcheck fabric_pr
 	      fabric_tools fabric_backlog building rpms bounded_million
 
 # "short" runs wherever time is dear: on a second kernel, on rdma, and on the debug kernel.
-SHORT_TESTS := messages matching inlined flush discard endings stuck_buffers keys crossing \
-	       rdma_endpoints
+SHORT_TESTS := messages matching inlined arena flush discard endings stuck_buffers keys \
+	       crossing rdma_endpoints

@@ -111,7 +111,7 @@ static bool rdgram_setup_pick(u32 *value, u32 fallback, u32 max)
 /* Check a queue's sizes, and fill in the defaults. */
 int rdgram_params_setup(struct rdgram_setup *setup)
 {
-	if (setup->flags ||
+	if (setup->flags || setup->reserved || setup->arena_size > SZ_16M ||
 	    !rdgram_setup_pick(&setup->sq_entries, 256, SZ_32K) ||
 	    !rdgram_setup_pick(&setup->cq_entries, 1024, SZ_64K) ||
 	    !rdgram_setup_pick(&setup->send_limit, 4096, SZ_1M) ||
@@ -120,6 +120,9 @@ int rdgram_params_setup(struct rdgram_setup *setup)
 		return -EINVAL;
 	setup->sq_entries = roundup_pow_of_two(setup->sq_entries);
 	setup->cq_entries = roundup_pow_of_two(setup->cq_entries);
+	if (setup->arena_size)
+		setup->arena_size = roundup_pow_of_two(max_t(u32, setup->arena_size,
+							     RDGRAM_ARENA_INLINE_SIZE));
 	setup->peer_send_limit = min(setup->peer_send_limit, setup->send_limit);
 	return 0;
 }

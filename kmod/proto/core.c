@@ -3,11 +3,12 @@
 #include "packet/output.h"
 #include "proto.h"
 
-void rdgram_core_init(struct rdgram_core *core, u32 peer_send_limit)
+void rdgram_core_init(struct rdgram_core *core, u32 peer_send_limit, u32 pass_max)
 {
 	memset(core, 0, sizeof(*core));
 	core->order = 1;	/* so that no flush's mark is 0 */
 	core->peer_send_limit = peer_send_limit;
+	core->pass_max = pass_max;
 	INIT_LIST_HEAD(&core->endpoints);
 	INIT_LIST_HEAD(&core->inbox.arrivals);
 	timerqueue_init_head(&core->timers);

@@ -27,6 +27,7 @@ struct rdgram_core {
 	u64 now;
 	int steps;			/* that are left */
 	u32 peer_send_limit;
+	u32 pass_max;			/* the longest message for rdgram_host_inline() */
 	u64 order;			/* numbers operations, searches, claims and teardowns */
 	u64 last_handle;
 	u64 shares[RDGRAM_NR_SHARES];	/* bytes that all the endpoints take */
@@ -71,7 +72,7 @@ static inline u64 rdgram_share_left(struct rdgram_core *core, enum rdgram_share 
 }
 
 /* The rest is for the host. */
-void rdgram_core_init(struct rdgram_core *core, u32 peer_send_limit);
+void rdgram_core_init(struct rdgram_core *core, u32 peer_send_limit, u32 pass_max);
 
 /* The lock has been taken, and the calls that follow may spend @steps. */
 static inline void rdgram_core_begin(struct rdgram_core *core, u64 now, int steps)

@@ -43,6 +43,8 @@ u64 rdgram_host_budget(struct rdgram_core *core);
 u64 rdgram_host_share(struct rdgram_core *core, enum rdgram_share share);
 u64 rdgram_host_random(struct rdgram_core *core);
 
+/* Room for a message of @len bytes beside the completion of @op, which comes next, or NULL. */
+u8 *rdgram_host_inline(struct rdgram_core *core, struct rdgram_op *op, u32 len);
 /* An accepted operation is released after its last completion. */
 void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *completion);
 void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op);

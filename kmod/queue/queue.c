@@ -49,7 +49,8 @@ static int rdgram_queue_start(struct rdgram_queue *queue, struct rdgram_setup *s
 	if (err)
 		goto uncount;
 
-	rdgram_core_init(&queue->core, setup->peer_send_limit);
+	rdgram_core_init(&queue->core, setup->peer_send_limit,
+			 setup->arena_size ? RDGRAM_ARENA_INLINE_SIZE : RDGRAM_INLINE_SIZE);
 	queue->limits[RDGRAM_KIND_SEND].max = setup->send_limit;
 	queue->limits[RDGRAM_KIND_RECV].max = setup->recv_limit;
 	queue->limits[RDGRAM_KIND_FLUSH].max = RDGRAM_FLUSH_LIMIT;
@@ -73,18 +74,21 @@ uncount:
 int rdgram_queue_setup(struct rdgram_queue *queue, void __user *arg)
 {
 	struct rdgram_setup setup;
-	int err = rdgram_arg_get(&setup, sizeof(setup), arg) ?: rdgram_params_setup(&setup);
+	int err;
 
+	err = rdgram_arg_get_grown(&setup, sizeof(setup), offsetof(typeof(setup), arena_size),
+				   arg) ?: rdgram_params_setup(&setup);
 	if (err)
 		return err;
 	setup.abi_version = RDGRAM_ABI_VERSION;
-	setup.features = RDGRAM_FEATURE_TRAFFIC_CLASS | RDGRAM_FEATURE_PATIENT;
+	setup.features = RDGRAM_FEATURE_TRAFFIC_CLASS | RDGRAM_FEATURE_PATIENT |
+			 RDGRAM_FEATURE_ARENA;
 	setup.buffered_max = RDGRAM_EAGER_MAX;
 
 	mutex_lock(&queue->mutex);
 	err = queue->mm ? -EBUSY : rdgram_queue_start(queue, &setup);
 	mutex_unlock(&queue->mutex);
-	return err ?: rdgram_arg_put(arg, &setup, sizeof(setup));
+	return err ?: rdgram_arg_put(arg, &setup, min_t(size_t, setup.size, sizeof(setup)));
 }
 
 /* On return, whoever did the work, every operation is complete and every port is free. */

@@ -49,12 +49,25 @@ struct rdgram_shared {
 	u32 flags ____cacheline_aligned;
 };
 
+/* What we remember of a slot in the completion ring. */
+struct rdgram_slot {
+	u8 kind;			/* of its operation */
+	u8 lines;			/* of the arena */
+};
+
+/* A ring of longer inline messages, counted in lines. The last may hang over its end. */
+struct rdgram_arena {
+	u8 *data;
+	u32 lines, used, next;
+};
+
 struct rdgram_rings {
 	struct rdgram_shared *shared;
 	struct rdgram_sqe *sqes;
 	struct rdgram_cqe *cqes;
 	struct rdgram_inline *inlines;
-	u8 *kinds;			/* of the operation in each completion slot */
+	struct rdgram_slot *slots;
+	struct rdgram_arena arena;
 	u32 size;
 	u32 sq_entries, cq_entries;
 	u32 sq_head;			/* changes under submit_mutex too */

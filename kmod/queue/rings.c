@@ -9,8 +9,12 @@
 #include "../compat/compat.h"
 #include "queue.h"
 
+#define RDGRAM_ARENA_LINE	64
+
 int rdgram_rings_create(struct rdgram_rings *rings, struct rdgram_setup *setup)
 {
+	u32 arena_off;
+
 	setup->sq_head_off = offsetof(struct rdgram_shared, sq_head);
 	setup->sq_tail_off = offsetof(struct rdgram_shared, sq_tail);
 	setup->cq_head_off = offsetof(struct rdgram_shared, cq_head);
@@ -19,20 +23,26 @@ int rdgram_rings_create(struct rdgram_rings *rings, struct rdgram_setup *setup)
 	setup->sqes_off = sizeof(struct rdgram_shared);
 	setup->cqes_off = setup->sqes_off + setup->sq_entries * sizeof(struct rdgram_sqe);
 	setup->inlines_off = setup->cqes_off + setup->cq_entries * sizeof(struct rdgram_cqe);
-	setup->map_size = PAGE_ALIGN(setup->inlines_off +
-				     setup->cq_entries * sizeof(struct rdgram_inline));
+	arena_off = PAGE_ALIGN(setup->inlines_off +
+			       setup->cq_entries * sizeof(struct rdgram_inline));
+	setup->map_size = arena_off;
+	if (setup->arena_size)
+		setup->map_size += PAGE_ALIGN(setup->arena_size + RDGRAM_ARENA_INLINE_SIZE);
 
-	rings->kinds = kvmalloc(setup->cq_entries, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!rings->kinds)
+	rings->slots = kvmalloc_array(setup->cq_entries, sizeof(*rings->slots),
+				      GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!rings->slots)
 		return -ENOMEM;
 	rings->shared = __vmalloc(setup->map_size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
 	if (!rings->shared) {
-		kvfree(rings->kinds);
+		kvfree(rings->slots);
 		return -ENOMEM;
 	}
 	rings->sqes = (void *)rings->shared + setup->sqes_off;
 	rings->cqes = (void *)rings->shared + setup->cqes_off;
 	rings->inlines = (void *)rings->shared + setup->inlines_off;
+	rings->arena.data = (void *)rings->shared + arena_off;
+	rings->arena.lines = setup->arena_size / RDGRAM_ARENA_LINE;
 	rings->size = setup->map_size;
 	rings->sq_entries = setup->sq_entries;
 	rings->cq_entries = setup->cq_entries;
@@ -55,7 +65,7 @@ void rdgram_rings_destroy(struct rdgram_queue *queue)
 		cond_resched();
 	}
 	vfree(queue->rings.shared);
-	kvfree(queue->rings.kinds);
+	kvfree(queue->rings.slots);
 }
 
 static void rdgram_rings_vm_open(struct vm_area_struct *vma)
@@ -137,6 +147,43 @@ static bool rdgram_rings_full(const struct rdgram_rings *rings)
 	return rings->cq_tail - rings->cq_head == rings->cq_entries;
 }
 
+/* Completions keep their order, so the arena is given back in the order that it was taken. */
+u8 *rdgram_host_inline(struct rdgram_core *core, struct rdgram_op *op, u32 len)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+	struct rdgram_arena *arena = &queue->rings.arena;
+	u32 at, lines = DIV_ROUND_UP(len, RDGRAM_ARENA_LINE);
+
+	if (len <= RDGRAM_INLINE_SIZE)
+		return rdgram_request_of(op)->data;
+	if (arena->used + lines > arena->lines)
+		rdgram_rings_reclaim(queue);
+	if (arena->used + lines > arena->lines)
+		return NULL;
+	/* Its start is the likeliest to be in the cache. */
+	at = arena->used ? arena->next : 0;
+	arena->next = (at + lines) & (arena->lines - 1);
+	arena->used += lines;
+	return arena->data + at * RDGRAM_ARENA_LINE;
+}
+
+static void rdgram_rings_post_inline(struct rdgram_rings *rings, u32 slot,
+				     const struct rdgram_op *op)
+{
+	struct rdgram_inline *to = &rings->inlines[slot];
+	u32 len = op->result.cqe.len;
+
+	BUILD_BUG_ON(sizeof(to->data) != RDGRAM_INLINE_MAX);
+	to->buf = (uintptr_t)op->buffer.base;
+	to->len = op->buffer.copied;
+	if (len <= RDGRAM_INLINE_SIZE) {
+		memcpy(to->data, op->rx.data, op->buffer.copied);
+	} else {
+		rings->cqes[slot].token = op->rx.data - (u8 *)rings->shared;
+		rings->slots[slot].lines = DIV_ROUND_UP(len, RDGRAM_ARENA_LINE);
+	}
+}
+
 static void rdgram_rings_post(struct rdgram_rings *rings,
 			      const struct rdgram_completion *completion)
 {
@@ -144,15 +191,9 @@ static void rdgram_rings_post(struct rdgram_rings *rings,
 	const struct rdgram_op *op = completion->op;
 
 	rings->cqes[slot] = completion->cqe;
-	rings->kinds[slot] = rdgram_op_kind(op);
-	if (completion->cqe.flags & RDGRAM_F_INLINE) {
-		struct rdgram_inline *to = &rings->inlines[slot];
-
-		BUILD_BUG_ON(sizeof(to->data) != RDGRAM_INLINE_MAX);
-		to->buf = (uintptr_t)op->buffer.base;
-		to->len = op->buffer.copied;
-		memcpy(to->data, op->rx.data, op->buffer.copied);
-	}
+	rings->slots[slot] = (struct rdgram_slot){ .kind = rdgram_op_kind(op) };
+	if (completion->cqe.flags & RDGRAM_F_INLINE)
+		rdgram_rings_post_inline(rings, slot, op);
 }
 
 /* Take note of what the process has reaped. */
@@ -167,8 +208,12 @@ void rdgram_rings_reclaim(struct rdgram_queue *queue)
 	if (head == rings->cq_head || head - rings->cq_head > rings->cq_published - rings->cq_head)
 		return;
 	rings->reaped += head - rings->cq_head;
-	while (rings->cq_head != head)
-		queue->limits[rings->kinds[rings->cq_head++ & (rings->cq_entries - 1)]].unreaped--;
+	while (rings->cq_head != head) {
+		struct rdgram_slot slot = rings->slots[rings->cq_head++ & (rings->cq_entries - 1)];
+
+		queue->limits[slot.kind].unreaped--;
+		rings->arena.used -= slot.lines;
+	}
 	for (kind = 0; kind < RDGRAM_NR_KINDS; kind++)
 		rdgram_limit_relieve(queue, &queue->limits[kind]);
 }

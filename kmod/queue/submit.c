@@ -79,8 +79,6 @@ static int rdgram_request_prepare(struct rdgram_queue *queue, struct rdgram_requ
 	op->result.cqe.endpoint = sqe->endpoint;
 	op->result.cqe.peer = sqe->peer;
 
-	if (sqe->flags & RDGRAM_F_INLINE)
-		op->rx.data = req->data;
 	if (sqe->flags & RDGRAM_F_IOVEC)
 		err = rdgram_buffer_get_iovec(&op->buffer);
 	if (!err && rdgram_opdefs[op->opcode].sends)

@@ -3,6 +3,7 @@
 $(call selftest,selftests/delivery/messages.c,links)
 $(call selftest,selftests/delivery/matching.c,links)
 $(call selftest,selftests/delivery/inlined.c,links)
+$(call selftest,selftests/delivery/arena.c,links)
 $(call selftest,selftests/delivery/peers.c,links)
 $(call selftest,selftests/delivery/buffering.c,links:timeout=300)
 $(call selftest,selftests/delivery/loss.c,timeout=900 pair:rdma:timeout=600)

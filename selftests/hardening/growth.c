@@ -7,6 +7,7 @@
 #define GUARD	0xa5
 
 #define RELEASED_ENDPOINT_OPTS	56
+#define RELEASED_SETUP		80
 
 /* @call passes its argument on, and succeeds with @valid as it is, or cut to @released bytes. */
 static void check_grown(int (*call)(void *arg), const void *valid, uint32_t released)
@@ -82,7 +83,7 @@ TEST(ioctl_arguments_may_grow)
 
 	node_open(&node, NULL);
 	peer = node_lookup(&node, &node.name);
-	check_growth(call_setup, SIZED(rdgram_setup));
+	check_grown(call_setup, SIZED(rdgram_setup), RELEASED_SETUP);
 	check_grown(call_open_with_options, SIZED(rdgram_endpoint_opts), RELEASED_ENDPOINT_OPTS);
 	check_ioctl(RDGRAM_IOC_ENTER, SIZED(rdgram_enter));
 	check_ioctl(RDGRAM_IOC_ENDPOINT_OPEN,
@@ -179,7 +180,8 @@ TEST(unknown_flags_and_reserved_fields_are_refused)
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_PEER_CONTEXT,
 			   SIZED(rdgram_peer_context, .peer = peer, .reserved = 1)), -EINVAL);
 	CHECK_EQ(call_open_with_options(SIZED(rdgram_endpoint_opts, .flags = 1U << 31)), -EINVAL);
-	CHECK_EQ(call_queue_open(SIZED(rdgram_queue_opts, .flags = 1)), -EINVAL);
+	CHECK_EQ(call_setup(SIZED(rdgram_setup, .reserved = 1)), -EINVAL);
+	CHECK_EQ(call_queue_open(SIZED(rdgram_queue_opts, .flags = 1U << 31)), -EINVAL);
 	CHECK_EQ(call_queue_open(SIZED(rdgram_queue_opts, .reserved = 1)), -EINVAL);
 }
 

@@ -54,13 +54,14 @@ PIN_LAYOUT(rdgram_cqe, 80,
 PIN_LAYOUT(rdgram_inline, 144,
 	   F(buf, 0, 8), F(len, 8, 4), F(reserved, 12, 4), F(data, 16, 128))
 
-PIN_LAYOUT(rdgram_setup, 80,
+PIN_LAYOUT(rdgram_setup, 88,
 	   F(size, 0, 4), F(flags, 4, 4), F(sq_entries, 8, 4), F(cq_entries, 12, 4),
 	   F(send_limit, 16, 4), F(recv_limit, 20, 4), F(peer_send_limit, 24, 4),
 	   F(abi_version, 28, 4), F(features, 32, 8), F(buffered_max, 40, 4),
 	   F(map_size, 44, 4), F(sq_head_off, 48, 4), F(sq_tail_off, 52, 4),
 	   F(cq_head_off, 56, 4), F(cq_tail_off, 60, 4), F(flags_off, 64, 4),
-	   F(sqes_off, 68, 4), F(cqes_off, 72, 4), F(inlines_off, 76, 4))
+	   F(sqes_off, 68, 4), F(cqes_off, 72, 4), F(inlines_off, 76, 4), F(arena_size, 80, 4),
+	   F(reserved, 84, 4))
 
 PIN_LAYOUT(rdgram_enter, 32,
 	   F(size, 0, 4), F(flags, 4, 4), F(deadline, 8, 8), F(wait, 16, 4), F(ready, 20, 4),
@@ -138,6 +139,8 @@ static const struct {
 	C(IOC_PEER_QUERY, 0xd709), C(IOC_FLUSH, 0xd70a), C(IOC_DISCARD, 0xd70b),
 	C(IOC_GET_EVENT, 0xd70c), C(ADDR_STRLEN, 128), C(EVENT_STRLEN, 384),
 	C(F_INLINE, 0x100), C(INLINE_SIZE, 128), C(IOC_SUBMIT, 0xd70d), C(ENDPOINT_PATIENT, 1),
+	C(FEATURE_TRAFFIC_CLASS, 1), C(FEATURE_PATIENT, 2), C(FEATURE_ARENA, 4), C(QUEUE_ARENA, 1),
+	C(ARENA_INLINE_SIZE, 4096),
 };
 
 TEST(constants_and_ioctl_numbers)

@@ -78,6 +78,7 @@ static void fuzzer_open(struct fuzzer *f)
 {
 	CHECK_OK(raw_open(&f->queue, SIZED(rdgram_setup, .sq_entries = 16,
 					   .cq_entries = PICK(f, 1, 8, 256),
+					   .arena_size = PICK(f, 0, 1, 65536),
 					   .send_limit = PICK(f, 4, 256),
 					   .recv_limit = PICK(f, 16, 256))));
 	f->peer = raw_self_peer(&f->queue, &f->endpoint);

@@ -25,7 +25,8 @@ int main(void)
 	struct node node;
 	uint64_t peer;
 
-	node_open(&node, OPTS(.port = PORT, SMALL_LIMITS));
+	/* The released module has no arena, and the library does without. */
+	node_open(&node, OPTS(.port = PORT, .queue.flags = RDGRAM_QUEUE_ARENA, SMALL_LIMITS));
 	peer = node_lookup(&node, &other);
 	net_impair("loss 5% duplicate 1% delay 1ms reorder 10%");
 	hosts_sync();

@@ -62,6 +62,18 @@ static void request_free(struct request *request)
 	free(request);
 }
 
+/* The arena is sometimes full. */
+u8 *rdgram_host_inline(struct rdgram_core *core, struct rdgram_op *op, u32 len)
+{
+	struct request *request = request_of(op);
+
+	expect(request->sqe.flags & RDGRAM_F_INLINE && !request->copy && len <= core->pass_max,
+	       "operation %llu gets room for %u bytes", request->serial, len);
+	if (len <= RDGRAM_INLINE_SIZE || chance(800))
+		request->copy = zalloc(len ?: 1);
+	return request->copy;
+}
+
 void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *completion)
 {
 	struct request *request = request_of(completion->op);
@@ -206,10 +218,6 @@ static int submit_receive(struct request *request)
 	      request->sqe.tag, request->sqe.ignore, request->sqe.len);
 	host_lock(host);
 	request_prepare(request);
-	if (request->sqe.flags & RDGRAM_F_INLINE) {
-		request->copy = zalloc(RDGRAM_INLINE_MAX);
-		request->op.rx.data = request->copy;
-	}
 	err = request_submit(host, request);
 	if (err)
 		request_free(request);

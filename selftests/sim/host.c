@@ -31,7 +31,7 @@ void host_init(struct host *host, u32 index)
 	timer_init(&host->alarm, alarm_rings);
 	timer_init(&host->catch_up, catch_up);
 	worker_init(host);
-	rdgram_core_init(&host->core, 1024);
+	rdgram_core_init(&host->core, 1024, RDGRAM_ARENA_INLINE_SIZE);
 }
 
 static int some_steps(const struct host *host)

@@ -98,11 +98,12 @@ static void socket_move(struct end *from, struct end *to)
 static void queue_open(struct end *end, const struct end *other)
 {
 	struct rdgram_addr addr = { .link = RDGRAM_LINK_UDP, .family = AF_INET, .port = PORT };
+	struct rdgram_queue_opts opts = { .size = sizeof(opts), .flags = RDGRAM_QUEUE_ARENA };
 	uint32_t endpoint;
 
 	enter(end);
 	inet_pton(AF_INET, end->host, addr.ip);
-	check(rdgram_queue_open(&end->queue, NULL), "open a queue");
+	check(rdgram_queue_open(&end->queue, &opts), "open a queue");
 	check(rdgram_endpoint_open(end->queue, &addr, NULL, &endpoint), "open an endpoint");
 	inet_pton(AF_INET, other->host, addr.ip);
 	check(rdgram_peer_lookup(end->queue, endpoint, &addr, &end->peer), "look up");

@@ -58,10 +58,11 @@ static void open_endpoint(struct bench *bench, struct rdgram_queue *on, uint32_t
 
 static void rdgram_open(struct bench *bench)
 {
+	struct rdgram_queue_opts opts = { .size = sizeof(opts), .flags = RDGRAM_QUEUE_ARENA };
 	struct rdgram_addr name;
 
 	recv_flags = strcmp(bench->variant, "plain") ? RDGRAM_F_INLINE : 0;
-	check(rdgram_queue_open(&queue, NULL), "open a queue");
+	check(rdgram_queue_open(&queue, &opts), "open a queue");
 	open_endpoint(bench, queue, &endpoint);
 	check(rdgram_endpoint_name(queue, endpoint, &name), "name");
 	bench_exchange(bench, &name, &remote, sizeof(name));

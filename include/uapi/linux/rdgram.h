@@ -117,7 +117,8 @@ struct rdgram_sqe {
  * @tag:	the message's tag
  * @data:	its immediate data
  * @len:	its true length, also on truncation and peek
- * @token:	after a peek with RDGRAM_F_CLAIM, names the message
+ * @token:	after a peek with RDGRAM_F_CLAIM, names the message; in the ring,
+ *		see also struct rdgram_inline
  * @endpoint:	the local endpoint
  * @reserved:	zero today
  */
@@ -137,7 +138,9 @@ struct rdgram_cqe {
 	__u32	reserved[3];
 };
 
+/* The longest message that RDGRAM_F_INLINE applies to: without an arena, and with one. */
 #define RDGRAM_INLINE_SIZE	128
+#define RDGRAM_ARENA_INLINE_SIZE	4096
 
 /**
  * struct rdgram_inline - data that whoever reaps a completion has to copy
@@ -147,7 +150,8 @@ struct rdgram_cqe {
  * @data:	the start of the message
  *
  * There is one for each slot of the completion ring. It is valid if the
- * completion in that slot has RDGRAM_F_INLINE.
+ * completion in that slot has RDGRAM_F_INLINE. If its token is not 0, the bytes
+ * are not in @data but in the arena, at that offset of the mapping.
  */
 struct rdgram_inline {
 	__u64	buf;
@@ -164,6 +168,7 @@ struct rdgram_inline {
 /* What a module can do beyond the first release. */
 #define RDGRAM_FEATURE_TRAFFIC_CLASS	(1ULL << 0)	/* an endpoint's dscp and priority */
 #define RDGRAM_FEATURE_PATIENT		(1ULL << 1)	/* RDGRAM_ENDPOINT_PATIENT */
+#define RDGRAM_FEATURE_ARENA		(1ULL << 2)	/* a queue's arena_size */
 
 /**
  * struct rdgram_setup - RDGRAM_IOC_SETUP: make the rings
@@ -186,8 +191,12 @@ struct rdgram_inline {
  * @sqes_off:		out: offset of the submission entries
  * @cqes_off:		out: offset of the completion entries
  * @inlines_off:	out: offset of their struct rdgram_inline
+ * @arena_size:		in, out: bytes of the mapping for longer inline messages,
+ *			rounded up to a power of two; by default there are none
+ * @reserved:		zero
  *
- * An input of 0 asks for the default.
+ * An input of 0 asks for the default. The last two need RDGRAM_FEATURE_ARENA,
+ * and @size may end before them.
  */
 struct rdgram_setup {
 	__u32	size;
@@ -209,6 +218,8 @@ struct rdgram_setup {
 	__u32	sqes_off;
 	__u32	cqes_off;
 	__u32	inlines_off;
+	__u32	arena_size;
+	__u32	reserved;
 };
 
 #define RDGRAM_ENTER_SUBMIT	(1U << 0)

@@ -17,7 +17,7 @@ struct rdgram_recv {
 	struct list_head unindexed_node;
 	struct rdgram_msg *msg;
 	struct rdgram_mask *mask;	/* while it is indexed */
-	u8 *data;			/* with RDGRAM_F_INLINE, room for a small message */
+	u8 *data;			/* from rdgram_host_inline() */
 	u64 ignore;
 	u64 search;			/* its id, once it has begun one */
 };

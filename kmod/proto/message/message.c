@@ -265,20 +265,25 @@ static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *
 }
 
 /*
- * A small message whose turn it is can go straight into the completion of a
+ * A short message that is all here in its turn can go straight into the completion of a
  * receive that allows that. It needs no state, and leaves no copy to be made.
  */
 static bool rdgram_msg_pass(struct rdgram_peer *peer, const struct rdgram_data *data,
 			    const struct rdgram_span *span)
 {
+	struct rdgram_core *core = rdgram_core_of(peer);
 	u16 flags = rdgram_msg_flags(data);
 	struct rdgram_op *op;
 
-	if (!peer->ep->posted.inline_seen || data->total > RDGRAM_INLINE_MAX ||
-	    data->seq != peer->rx.seq || !list_empty(&peer->rx.drain) || !peer->visible)
+	if (!peer->ep->posted.inline_seen || data->total > core->pass_max ||
+	    data->len < data->total || data->seq != peer->rx.seq || !list_empty(&peer->rx.drain) ||
+	    !peer->visible)
 		return false;
 	op = rdgram_posted_find(peer, flags, data->tag);
 	if (!op || !(op->flags & RDGRAM_F_INLINE))
+		return false;
+	op->rx.data = rdgram_host_inline(core, op, data->len);
+	if (!op->rx.data)
 		return false;
 
 	rdgram_posted_del(op);
@@ -288,10 +293,9 @@ static bool rdgram_msg_pass(struct rdgram_peer *peer, const struct rdgram_data *
 	op->result.cqe.data = data->imm;
 	op->result.cqe.len = data->len;
 	op->buffer.copied = min_t(u64, data->len, op->buffer.len);
-	if (op->buffer.copied)
-		rdgram_netbuf_read(span->in->buf, span->start, op->buffer.copied, op->rx.data);
-	rdgram_op_finish(rdgram_core_of(peer), op, data->len > op->buffer.len ? -EMSGSIZE : 0,
-			 RDGRAM_OUTCOME_NONE);
+	rdgram_span_read(span, op->buffer.copied, op->rx.data);
+	rdgram_spend(core, data->len / 1024);
+	rdgram_op_finish(core, op, data->len > op->buffer.len ? -EMSGSIZE : 0, RDGRAM_OUTCOME_NONE);
 
 	rdgram_count(peer, RDGRAM_C_RX_MESSAGES, 1);
 	rdgram_count(peer, RDGRAM_C_RX_BYTES, data->len);

@@ -105,8 +105,7 @@ void rdgram_op_init(struct rdgram_op *op, const struct rdgram_sqe *sqe);
  * A send of at most RDGRAM_INLINE_MAX bytes, or a buffered one of at most
  * RDGRAM_EAGER_MAX, must have its copy in op->tx.data; others up to that size may.
  *
- * A receive with RDGRAM_F_INLINE needs RDGRAM_INLINE_MAX bytes at op->rx.data.
- * If its completion has that flag too, op->buffer.copied of them are filled in.
+ * If the completion of a receive has RDGRAM_F_INLINE, op->buffer.copied bytes are at op->rx.data.
  *
  * -EINPROGRESS says that the steps ran out, or that a stage has to catch up. The
  * host repeats the call after progress, and submits nothing from the ring in between.
