@@ -52,7 +52,9 @@ static void fill(struct host *host, struct rdgram_job *job, u32 len)
 		}
 	}
 	payload = stride - job->gap;
-	job->chunk = chunk_create(len + DIV_ROUND_UP(len, payload) * job->gap + below(200));
+	/* Whole pages nearly always leave room for an ACK behind the data. */
+	job->chunk = chunk_create(len + DIV_ROUND_UP(len, payload) * job->gap +
+				  (host->ailments.short_copy ? below(200) : 200));
 	job->chunk->stride = stride;
 	job->chunk->gap = job->gap;
 	to = job->chunk->data + job->gap;

@@ -90,13 +90,16 @@ static bool rdgram_frames_record(struct rdgram_train *train, const struct rdgram
 	return true;
 }
 
-/* Whether the train so far is one packet that ends with whole messages of @len bytes. */
-static bool rdgram_frames_alike(const struct rdgram_train *train, u32 len)
+/*
+ * Whether the train so far is one packet that ends with whole messages of @len
+ * bytes, and one more, in a frame of @size, would fit in a packet as long.
+ */
+static bool rdgram_frames_alike(const struct rdgram_train *train, u32 len, u32 size)
 {
 	const struct rdgram_record *last = train->last;
 
 	return !train->packets && last && last->kind == RDGRAM_REC_MESSAGES &&
-	       last->len == last->count * len;
+	       last->len == last->count * len && RDGRAM_HEADER_SIZE + size <= train->pos;
 }
 
 /* Write one frame with as many of these bytes as fit. Returns how many, or -ENOSPC. */
@@ -116,7 +119,7 @@ static int rdgram_frames_data(struct rdgram_train *train, struct rdgram_op *op,
 	u8 *to;
 
 	/* A stream of one length fills shorter packets exactly, and whole messages cost less. */
-	if (size > rdgram_train_room(train) && rdgram_frames_alike(train, len))
+	if (size > rdgram_train_room(train) && rdgram_frames_alike(train, len, size))
 		rdgram_train_shorten(train);
 	/* Room for that much takes any inline message whole, and a fair cut of any other. */
 	if (!rdgram_train_reserve(train, min_t(u32, size,
