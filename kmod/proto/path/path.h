@@ -73,6 +73,8 @@ struct rdgram_acked {
 
 struct rdgram_rtt {
 	u64 smoothed, variation, min, latest;
+	u32 ack_delay;			/* about the longest that ACKs have lately waited */
+	u32 wary;			/* samples until the last loss is forgotten */
 };
 
 /* Packets sent. */
@@ -190,7 +192,17 @@ static inline bool rdgram_recovery_has_room(const struct rdgram_path *path)
 void rdgram_rtt_init(struct rdgram_rtt *rtt);
 void rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay);
 u64 rdgram_rtt_loss_delay(const struct rdgram_rtt *rtt);
-u64 rdgram_rtt_pto(const struct rdgram_rtt *rtt);
+u64 rdgram_rtt_pto(const struct rdgram_rtt *rtt, bool first);
+void rdgram_rtt_note_loss(struct rdgram_rtt *rtt);
+
+/*
+ * How long the first probe timeout allows for an ACK's delay. Where packets are being
+ * lost, a needless probe now and then is better than always waiting the longest.
+ */
+static inline u64 rdgram_rtt_ack_allowance(const struct rdgram_rtt *rtt)
+{
+	return rtt->wary ? rtt->ack_delay : RDGRAM_ACK_DELAY_NS;
+}
 
 /* congestion.c */
 void rdgram_congestion_init(struct rdgram_path *path);

@@ -120,6 +120,7 @@ static void rdgram_recovery_congested(struct rdgram_path *path, u64 pn, u64 time
 {
 	struct rdgram_recovery *rec = &path->recovery;
 
+	rdgram_rtt_note_loss(&path->rtt);
 	if (!rdgram_congestion_event(path, pn))
 		return;
 	rec->suspect_pn = pn;

@@ -5,6 +5,7 @@
 #define RDGRAM_INITIAL_RTT_NS	(2 * NSEC_PER_MSEC)
 #define RDGRAM_GRANULARITY_NS	(100 * NSEC_PER_USEC)
 #define RDGRAM_STALE_ACK_NS	(10 * NSEC_PER_MSEC)
+#define RDGRAM_WARY_SAMPLES	1024
 
 void rdgram_rtt_init(struct rdgram_rtt *rtt)
 {
@@ -22,6 +23,9 @@ void rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
 	/* So late an ACK repeats one that was lost, and says nothing of the path. */
 	if (ack_delay > RDGRAM_STALE_ACK_NS)
 		return;
+	ack_delay = min_t(u64, ack_delay, RDGRAM_ACK_DELAY_NS);
+	rtt->ack_delay = max_t(u32, ack_delay, rtt->ack_delay - rtt->ack_delay / 16);
+	rtt->wary -= !!rtt->wary;
 	rtt->latest = max_t(u64, sample, 1);
 	if (first) {
 		rtt->min = sample;
@@ -30,7 +34,6 @@ void rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
 		return;
 	}
 	rtt->min = min(rtt->min, sample);
-	ack_delay = min_t(u64, ack_delay, RDGRAM_ACK_DELAY_NS);
 	if (sample >= rtt->min + ack_delay)
 		sample -= ack_delay;
 	error = max(sample, rtt->smoothed) - min(sample, rtt->smoothed);
@@ -46,9 +49,14 @@ u64 rdgram_rtt_loss_delay(const struct rdgram_rtt *rtt)
 	return max_t(u64, longer + longer / 8, RDGRAM_GRANULARITY_NS);
 }
 
+void rdgram_rtt_note_loss(struct rdgram_rtt *rtt)
+{
+	rtt->wary = RDGRAM_WARY_SAMPLES;
+}
+
 /* RFC 9002, 6.2.1 */
-u64 rdgram_rtt_pto(const struct rdgram_rtt *rtt)
+u64 rdgram_rtt_pto(const struct rdgram_rtt *rtt, bool first)
 {
 	return rtt->smoothed + max_t(u64, 4 * rtt->variation, 2 * RDGRAM_GRANULARITY_NS) +
-	       RDGRAM_ACK_DELAY_NS;
+	       (first ? rdgram_rtt_ack_allowance(rtt) : RDGRAM_ACK_DELAY_NS);
 }

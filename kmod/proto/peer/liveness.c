@@ -32,11 +32,11 @@ static u64 rdgram_retry_time(const struct rdgram_peer *peer)
 	if (!rdgram_peer_live(peer)) {
 		base = RDGRAM_HELLO_RETRY_NS;
 	} else if (!list_empty(&rec->sent) || !peer->conv.confirmed) {
-		base = rdgram_rtt_pto(&peer->path.rtt);
+		base = rdgram_rtt_pto(&peer->path.rtt, !shift);
 		most = max(most, min_t(u64, base, RDGRAM_PTO_MAX_NS));
 	} else if (peer->tx.nr_sends) {
 		/* Nothing is in flight, but news of credit may have been lost. */
-		base = 4 * rdgram_rtt_pto(&peer->path.rtt);
+		base = 4 * rdgram_rtt_pto(&peer->path.rtt, false);
 		shift = peer->liveness.persist_count;
 	} else {
 		return RDGRAM_NEVER;
@@ -100,7 +100,7 @@ static u64 rdgram_peer_deadline_floor(const struct rdgram_peer *peer)
 	const struct rdgram_path *path = &peer->path;
 
 	return min3(min(path->acks.due, path->recovery.loss_time), rdgram_refusals_time(peer),
-		    path->recovery.last_sent + RDGRAM_ACK_DELAY_NS);
+		    path->recovery.last_sent + rdgram_rtt_ack_allowance(&path->rtt));
 }
 
 void rdgram_liveness_update(struct rdgram_peer *peer)
