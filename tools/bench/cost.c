@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * cost TRANSPORT trip|message BYTES COUNT: the nanoseconds for one exchange between the
- * namespaces a and b. One thread plays both ends, so nothing waits or runs in parallel,
+ * cost TRANSPORT trip|message BYTES COUNT [LOAD]: the nanoseconds for one exchange between
+ * the namespaces a and b. One thread plays both ends, so nothing waits or runs in parallel,
  * and in a guest whose clock counts instructions the result is a path's length.
  */
 #include <fcntl.h>
@@ -16,11 +16,16 @@
 #define PORT	7400
 #define BATCH	16
 
+#define IDLE_PEERS	1000
+#define UNMATCHED	10000
+#define OPEN_MPI_MASK	(1ULL << 32)
+
 struct end {
 	const char *namespace, *host;
 	char *out, *in;
 	int fd;
 	struct rdgram_queue *queue;
+	uint32_t endpoint;
 	uint64_t peer;
 	unsigned int sends, recvs;	/* that have not completed */
 };
@@ -28,6 +33,7 @@ struct end {
 static struct end a = { .namespace = "/run/netns/a", .host = "192.0.2.1" };
 static struct end b = { .namespace = "/run/netns/b", .host = "192.0.2.2" };
 static size_t size;
+static uint64_t ignore;
 static bool trips;
 
 static void enter(const struct end *end)
@@ -95,18 +101,23 @@ static void socket_move(struct end *from, struct end *to)
 	}
 }
 
-static void queue_open(struct end *end, const struct end *other)
+static void endpoint_open(struct end *end, uint16_t port, const struct end *other)
 {
-	struct rdgram_addr addr = { .link = RDGRAM_LINK_UDP, .family = AF_INET, .port = PORT };
+	struct rdgram_addr addr = { .link = RDGRAM_LINK_UDP, .family = AF_INET, .port = port };
+
+	inet_pton(AF_INET, end->host, addr.ip);
+	check(rdgram_endpoint_open(end->queue, &addr, NULL, &end->endpoint), "open an endpoint");
+	inet_pton(AF_INET, other->host, addr.ip);
+	addr.port = PORT;
+	check(rdgram_peer_lookup(end->queue, end->endpoint, &addr, &end->peer), "look up");
+}
+
+static void queue_open(struct end *end)
+{
 	struct rdgram_queue_opts opts = { .size = sizeof(opts), .flags = RDGRAM_QUEUE_ARENA };
-	uint32_t endpoint;
 
 	enter(end);
-	inet_pton(AF_INET, end->host, addr.ip);
 	check(rdgram_queue_open(&end->queue, &opts), "open a queue");
-	check(rdgram_endpoint_open(end->queue, &addr, NULL, &endpoint), "open an endpoint");
-	inet_pton(AF_INET, other->host, addr.ip);
-	check(rdgram_peer_lookup(end->queue, endpoint, &addr, &end->peer), "look up");
 }
 
 static struct rdgram_sqe entry(struct end *end, uint8_t opcode)
@@ -121,6 +132,7 @@ static struct rdgram_sqe entry(struct end *end, uint8_t opcode)
 		.peer = end->peer,
 		.buf = (uintptr_t)(send ? end->out : end->in),
 		.len = size,
+		.ignore = send ? 0 : ignore,
 	};
 }
 
@@ -147,8 +159,43 @@ static void reap(struct end *end)
 
 static void rdgram_open(void)
 {
-	queue_open(&a, &b);
-	queue_open(&b, &a);
+	queue_open(&a);
+	endpoint_open(&a, PORT, &b);
+	queue_open(&b);
+	endpoint_open(&b, PORT, &a);
+}
+
+/* Each has sent @to a message, from a queue that has no other part in the count. */
+static void add_idle_peers(struct end from, const struct end *to)
+{
+	queue_open(&from);
+	for (int i = 0; i < IDLE_PEERS; i++) {
+		endpoint_open(&from, 0, to);
+		check(rdgram_send(from.queue, from.peer, NULL, 0, 1, RDGRAM_FOREVER), "send");
+		check(rdgram_recv(to->queue, to->endpoint, RDGRAM_ANY_PEER, NULL, 0, 1, 0, NULL,
+				  RDGRAM_FOREVER), "receive");
+	}
+}
+
+static void add_unmatched(const struct end *from)
+{
+	for (uint64_t tag = 1; tag <= UNMATCHED; tag++)
+		check(rdgram_send(from->queue, from->peer, NULL, 0, tag, RDGRAM_FOREVER), "send");
+}
+
+/* Both ends get the load. */
+static void add_load(const char *load)
+{
+	if (!strcmp(load, "idle")) {
+		add_idle_peers(a, &b);
+		add_idle_peers(b, &a);
+	} else if (!strcmp(load, "unmatched") || !strcmp(load, "masked")) {
+		add_unmatched(&a);
+		add_unmatched(&b);
+		ignore = strcmp(load, "masked") ? 0 : OPEN_MPI_MASK;
+	} else {
+		errx(2, "the load must be idle, unmatched or masked");
+	}
 }
 
 /* In a round trip, the receive for the answer shares the send's system call. */
@@ -193,12 +240,12 @@ static uint64_t run(const struct transport *transport, unsigned long count)
 int main(int argc, char **argv)
 {
 	const struct transport *transport = transports;
-	unsigned long count = argc == 5 ? strtoul(argv[4], NULL, 10) : 0;
+	unsigned long count = argc == 5 || argc == 6 ? strtoul(argv[4], NULL, 10) : 0;
 
 	while (count && transport->name && strcmp(transport->name, argv[1]) != 0)
 		transport++;
-	if (!count || !transport->name)
-		errx(2, "usage: cost udp|tcp|rdgram trip|message BYTES COUNT");
+	if (!count || !transport->name || (argv[5] && transport->open != rdgram_open))
+		errx(2, "usage: cost udp|tcp|rdgram trip|message BYTES COUNT [LOAD, for rdgram]");
 	trips = !strcmp(argv[2], "trip");
 	size = strtoul(argv[3], NULL, 10);
 	a.out = memset(touched(size), 'a', size);
@@ -207,6 +254,8 @@ int main(int argc, char **argv)
 	b.in = touched(size);
 
 	transport->open();
+	if (argv[5])
+		add_load(argv[5]);
 	run(transport, count / 4);
 	printf("%.0f\n", (double)run(transport, count) / (double)count);
 	if (memcmp(a.out, b.in, size) != 0)
