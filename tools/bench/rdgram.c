@@ -10,12 +10,12 @@
 #define BULK_SIZE	(1UL << 20)
 #define BULK_DEPTH	4
 
-/* These are also the cookies. Unmatched messages count up from the last. */
-enum { TAG_MEASURED, TAG_BULK, TAG_IDLE, TAG_UNMATCHED };
+/* These are also the cookies. */
+enum { TAG_MEASURED, TAG_BULK, TAG_IDLE };
 
 static struct rdgram_queue *queue;
 static uint32_t endpoint;
-static uint64_t peer, ignore;
+static uint64_t peer;
 static struct rdgram_addr remote;
 static struct rdgram_sqe batch[BATCH];
 static unsigned int batched;
@@ -41,7 +41,6 @@ static void post(uint8_t opcode, void *buf, size_t len, uint64_t tag)
 		.buf = (uintptr_t)buf,
 		.len = len,
 		.tag = tag,
-		.ignore = opcode == RDGRAM_OP_RECV ? ignore : 0,
 	};
 }
 
@@ -144,32 +143,15 @@ static double add_idle_peers(struct bench *bench, uint64_t total)
 	return bench->server ? (charged() - base) / (double)total : 0;
 }
 
-static void add_unmatched(uint64_t count)
-{
-	for (uint64_t i = 0; i < count; i++) {
-		check(rdgram_post_send(queue, peer, NULL, 0, TAG_UNMATCHED + i, RDGRAM_F_QUIET, 0),
-		      "send");
-		if (i % BATCH == BATCH - 1 || i == count - 1)
-			check(rdgram_flush(queue, 0, peer, RDGRAM_FOREVER, NULL), "flush");
-	}
-}
-
 static double prepare(struct bench *bench, const char *step, uint64_t n)
 {
 	if (!strcmp(step, "idle"))
 		return add_idle_peers(bench, n);
-	if (!strcmp(step, "unmatched")) {
-		add_unmatched(n);
-	} else if (!strcmp(step, "ignore")) {
-		ignore = n;
-	} else if (!strcmp(step, "bulk")) {
-		bulk = touched(BULK_SIZE);
-		for (int i = 0; i < BULK_DEPTH; i++)
-			post(bench->server ? RDGRAM_OP_RECV : RDGRAM_OP_SEND, bulk, BULK_SIZE,
-			     TAG_BULK);
-	} else {
+	if (strcmp(step, "bulk") != 0)
 		errx(1, "no step %s", step);
-	}
+	bulk = touched(BULK_SIZE);
+	for (int i = 0; i < BULK_DEPTH; i++)
+		post(bench->server ? RDGRAM_OP_RECV : RDGRAM_OP_SEND, bulk, BULK_SIZE, TAG_BULK);
 	return 0;
 }
 

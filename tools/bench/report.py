@@ -28,19 +28,25 @@ Results = dict[Key, list[float]]
 # Title, group, step, size, metric, and the target for rdgram's ratio to TCP.
 AGAINST_TCP = [
     ("64 B round trip, median, µs", "clean", "lat", 64, "p50_us", "≤ 0.85"),
+    ("1 KiB round trip, median, µs", "clean", "lat", 1024, "p50_us", "≤ 1"),
     ("64 B stream, messages/s", "clean", "bw", 64, "msgs_per_s", "≥ 5"),
+    ("1 KiB stream, messages/s", "clean", "bw", 1024, "msgs_per_s", "≥ 4"),
     ("1 MiB stream, MB/s", "clean", "bw", MIB, "mb_per_s", "≥ 1"),
     ("64 B round trip, 1% loss, p99, µs", "lossy", "lat", 64, "p99_us", "≤ 0.02"),
     ("1 MiB stream, 1% loss, MB/s", "lossy", "bw", MIB, "mb_per_s", "≥ 1.5"),
     ("1 MiB stream, cut into packets, MB/s", "cut", "bw", MIB, "mb_per_s", ""),
     ("The same with 1% loss, MB/s", "cut-lossy", "bw", MIB, "mb_per_s", ""),
-    ("64 B round trip, sleeping, µs", "sleep", "lat", 64, "p50_us", ""),
+    ("64 B round trip, sleeping, µs", "sleep", "lat", 64, "p50_us", "≤ 1"),
     ("1 MiB stream, sleeping, CPU ns/byte", "sleep", "bw", MIB, "cpu_ns_per_byte", ""),
 ]
 
 
 def trip(group: str, transport: str = "rdgram", step: str = "lat", size: int = 64) -> Key:
     return (group, transport, step, size, "p50_us")
+
+
+def tail(transport: str) -> Key:
+    return ("lossy", transport, "lat", 64, "p99_us")
 
 
 def stream(transport: str) -> Key:
@@ -63,12 +69,8 @@ OTHERS: list[tuple[str, Key, Key | None, str]] = [
      trip("mpi", "tcp;ofi_rxm", size=MIB), "≤ 1"),
     ("64 B round trip over rdma, µs, to raw UD", trip("rdma", "rdgram:rdma"), trip("rdma", "ud"),
      "≤ 1.3"),
-    ("Round trip with 1,000 idle peers, µs, to none", trip("idle", step="loaded"), trip("idle"),
-     "≤ 1.2"),
-    ("With 10,000 unmatched messages, µs, to none", trip("unmatched", step="loaded"),
-     trip("unmatched"), "≤ 1.2"),
-    ("The same with Open MPI's ignore mask", trip("unmatched", step="masked"), trip("unmatched"),
-     "≤ 1.2"),
+    ("64 B round trip, 1% loss, p99, µs, to udp;ofi_rxd", tail("rdgram"),
+     tail("fabric:udp;ofi_rxd"), "< 1"),
     ("Round trip beside a bulk transfer, µs", trip("bulk", step="loaded"), None, ""),
     ("Bytes for an idle peer, of 1,000", ("idle", "rdgram", "idle", 1000, "value"), None, "≤ 2048"),
     ("Bytes for an idle peer, of 10,000", ("idle", "rdgram", "idle", 10000, "value"), None,
@@ -124,7 +126,7 @@ def tables(results: Results) -> str:
         ours, theirs = key["rdgram"], key["socket:tcp"]
         tcp.append([title, spread(results, ours), spread(results, theirs),
                     ratio(results, ours, theirs), target])
-        if target:
+        if target and group != "sleep":
             rest.append([title, *(spread(results, key[peer]) for peer in peers)])
     others = [[title, spread(results, figure), ratio(results, figure, base), target]
               for title, figure, base, target in OTHERS]
