@@ -16,7 +16,7 @@ static int open_queue(struct rdfi_ep *ep)
 	size_t share = ep->domain->params.peer_tx_size ?: MAX(ep->tx.size / 4, PEER_TX_MIN);
 	struct rdgram_queue_opts opts = {
 		.size = sizeof(opts),
-		.flags = RDGRAM_QUEUE_ARENA,
+		.flags = ep->domain->params.arena ? RDGRAM_QUEUE_ARENA : 0,
 		.sq_entries = 1,
 		.send_limit = ep->tx.size,
 		.recv_limit = ep->rx.size,

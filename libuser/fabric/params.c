@@ -50,6 +50,8 @@ static const struct number {
 	       "Bytes in transit, and bytes injected for one peer (default: the module's)"),
 	NUMBER("DSCP", dscp, 0, RDFI_DSCP_MAX, 0,
 	       "DSCP of an endpoint's packets, 0 to 63 (default: the link's)"),
+	NUMBER("ARENA", arena, 0, 1, 0,
+	       "1 lets messages of up to 4 KiB arrive without a system call (default: 0)"),
 };
 
 /* Numbers are strings too, because libfabric's own parser would take "10s" for 10. */

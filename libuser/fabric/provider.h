@@ -72,6 +72,7 @@ struct rdfi_params {
 	uint64_t	max_peers;
 	uint64_t	window;
 	uint64_t	dscp;
+	uint64_t	arena;
 	struct rdfi_key	key;
 };
 

@@ -196,6 +196,7 @@ TEST(bad_parameters_offer_nothing_and_are_named)
 		{ "FI_RDGRAM_RX_SIZE", "1048577", "FI_RDGRAM_RX_SIZE *" },
 		{ "FI_RDGRAM_BUDGET", "-1", "FI_RDGRAM_BUDGET *" },
 		{ "FI_RDGRAM_DSCP", "64", "FI_RDGRAM_DSCP *" },
+		{ "FI_RDGRAM_ARENA", "yes", "FI_RDGRAM_ARENA *" },
 		{ "FI_RDGRAM_PORTS", "0-9", "FI_RDGRAM_PORTS is '0-9'*" },
 		{ "FI_RDGRAM_PORTS", "9-8", "FI_RDGRAM_PORTS is '9-8'*" },
 		{ "FI_RDGRAM_PORTS", "9-", "FI_RDGRAM_PORTS is '9-'*" },
