@@ -5,7 +5,6 @@
  * the true ones, so that they get past the parser and into the state machine.
  */
 #include "fuzz.h"
-#include "../proto.h"
 
 #define MAX_MOVES	150
 #define MAX_PACKETS	8
