@@ -230,7 +230,7 @@ TEST(bad_queue_options_are_refused)
 
 	EXPECT_EQ(-E2BIG, rdgram_queue_open(&queue, &longer.opts));
 	EXPECT_EQ(-EINVAL, rdgram_queue_open(&queue, &opts));
-	opts = (struct rdgram_queue_opts){ .size = sizeof(opts), .flags = 1 };
+	opts = (struct rdgram_queue_opts){ .size = sizeof(opts), .flags = 1U << 31 };
 	EXPECT_EQ(-EINVAL, rdgram_queue_open(&queue, &opts));
 	opts = (struct rdgram_queue_opts){ .size = sizeof(opts), .reserved = 1 };
 	EXPECT_EQ(-EINVAL, rdgram_queue_open(&queue, &opts));
