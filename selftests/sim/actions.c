@@ -269,7 +269,8 @@ static void do_change_mtu(struct endpoint *endpoint)
 	struct cable *cable = &endpoint->host->cable;
 
 	if (chance(500))
-		cable->mtu = sizes[below(ARRAY_SIZE(sizes))];
+		cable->mtu = chance(50) ? RDGRAM_MTU_MIN + below(100) :
+					  sizes[below(ARRAY_SIZE(sizes))];
 	else
 		cable->hole = chance(300) ? 0 : sizes[below(ARRAY_SIZE(sizes))] - below(32);
 	trace(endpoint->host, "MTU %u, black hole above %u", cable->mtu, cable->hole);

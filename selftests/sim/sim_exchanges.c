@@ -84,6 +84,22 @@ SCENARIO(a_stream_of_one_length_is_not_cut, 10, 2)
 	expect(!nr_parts, "%u packets begin with a part of %llu bytes", nr_parts, call.len);
 }
 
+SCENARIO(short_packets_never_cut_a_message_that_must_travel_whole, 200, 2)
+{
+	struct call call = { .flags = RDGRAM_F_TAGGED, .len = spread(60, RDGRAM_INLINE_MAX) };
+	struct message *last;
+
+	sim.hosts[0].cable.mtu = RDGRAM_MTU_MIN + below(70);
+	pair_up();
+	host_lock(a->host);
+	for (call.tag = 1; call.tag <= 5; call.tag++) {
+		call.len = call.tag < 5 ? call.len : RDGRAM_INLINE_MAX;
+		last = call_send(to_b, &call);
+	}
+	host_unlock(a->host);
+	sim_wait(last->over, 10 * MSEC);
+}
+
 static u64 repair_time(void)
 {
 	u64 start = sim.now;

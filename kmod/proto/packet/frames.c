@@ -92,14 +92,16 @@ static bool rdgram_frames_record(struct rdgram_train *train, const struct rdgram
 
 /*
  * Whether the train so far is one packet that ends with whole messages of @len
- * bytes, and one more, in a frame of @size, would fit in a packet as long.
+ * bytes, and one more, in a frame of @size, would fit in a packet as long. So must
+ * any message that may not be cut, as it does at the least MTU.
  */
 static bool rdgram_frames_alike(const struct rdgram_train *train, u32 len, u32 size)
 {
 	const struct rdgram_record *last = train->last;
 
 	return !train->packets && last && last->kind == RDGRAM_REC_MESSAGES &&
-	       last->len == last->count * len && RDGRAM_HEADER_SIZE + size <= train->pos;
+	       last->len == last->count * len &&
+	       train->pos >= max_t(u32, RDGRAM_HEADER_SIZE + size, RDGRAM_MTU_MIN);
 }
 
 /* Write one frame with as many of these bytes as fit. Returns how many, or -ENOSPC. */
@@ -237,5 +239,6 @@ bool rdgram_frames_resend(struct rdgram_train *train, struct rdgram_record *reco
 		return false;
 	record->missing = 0;
 	rdgram_record_put(train->path->peer, record);
+	rdgram_spend(rdgram_core_of(train->path->peer), 1);
 	return true;
 }
