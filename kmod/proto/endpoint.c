@@ -7,10 +7,10 @@ void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep)
 	ep->addr.id = rdgram_host_random(core) ?: 1;
 	INIT_LIST_HEAD(&ep->paused);
 	INIT_LIST_HEAD(&ep->teardown.node);
-	INIT_LIST_HEAD(&ep->directory.peers);
 	INIT_LIST_HEAD(&ep->sends);
 	INIT_LIST_HEAD(&ep->cursors);
 	INIT_LIST_HEAD(&ep->events.node);
+	rdgram_directory_init(ep);
 	rdgram_strangers_init(ep);
 	rdgram_posted_init(ep);
 	rdgram_unexpected_init(ep);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "../proto.h"
 
+#define RDGRAM_CHUNK_WEIGHT_MIN	2048U
+
 /* @tx is zeroed. */
 void rdgram_sender_init(struct rdgram_sender *tx)
 {
@@ -93,11 +95,17 @@ static u64 rdgram_send_copied_bytes(const struct rdgram_op *op)
 	return op->flags & RDGRAM_F_BUFFERED && op->tx.data ? op->buffer.len : 0;
 }
 
+/* However short, a chunk takes a page, and a peer's grants can make each a single byte. */
+static u32 rdgram_chunk_weight(const struct rdgram_chunk *chunk)
+{
+	return max(chunk->len, RDGRAM_CHUNK_WEIGHT_MIN);
+}
+
 void rdgram_chunk_put(struct rdgram_peer *peer, struct rdgram_chunk *chunk)
 {
 	if (--chunk->refs)
 		return;
-	peer->tx.chunk_bytes -= chunk->len;
+	peer->tx.chunk_bytes -= rdgram_chunk_weight(chunk);
 	rdgram_host_chunk_free(rdgram_core_of(peer), chunk);
 	rdgram_job_schedule(peer);
 }
@@ -109,6 +117,7 @@ static void rdgram_send_drop_chunks(struct rdgram_op *op)
 	list_for_each_entry_safe(chunk, next, &op->tx.chunks, node) {
 		list_del(&chunk->node);
 		rdgram_chunk_put(op->peer, chunk);
+		rdgram_spend(rdgram_core_of(op->peer), 1);
 	}
 }
 
@@ -264,7 +273,7 @@ void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk)
 	chunk->refs = 1;
 	chunk->sent = 0;
 	list_add_tail(&chunk->node, &op->tx.chunks);
-	peer->tx.chunk_bytes += chunk->len;
+	peer->tx.chunk_bytes += rdgram_chunk_weight(chunk);
 	op->buffer.copied += chunk->len;
 	rdgram_send_requeue(op);
 	rdgram_peer_schedule(peer);

@@ -249,7 +249,7 @@ static u32 rdgram_recovery_take_acked(struct rdgram_path *path, const struct rdg
 {
 	struct rdgram_recovery *rec = &path->recovery;
 	struct rdgram_record *record, *next;
-	u32 bytes, growth = 0;
+	u32 bytes, growth = 0, passed = 0;
 
 	list_for_each_entry_safe(record, next, &rec->sent, sent_node) {
 		u64 bits;
@@ -257,8 +257,10 @@ static u32 rdgram_recovery_take_acked(struct rdgram_path *path, const struct rdg
 		if (record->pn > acked->largest)
 			break;
 		bits = rdgram_acked_bits(acked, record);
-		if (!bits)
+		if (!bits) {
+			passed++;
 			continue;
+		}
 		rec->pto_count = 0;
 		if (record->packet_size && bits & ~rdgram_record_below(record, acked->largest))
 			rdgram_rtt_sample(&path->rtt, rdgram_now(path->peer) - record->time,
@@ -272,6 +274,7 @@ static u32 rdgram_recovery_take_acked(struct rdgram_path *path, const struct rdg
 			growth += bytes;
 		rdgram_record_acked(path->peer, record, bits);
 	}
+	rdgram_spend(rdgram_core_of(path->peer), passed / 2);
 	return growth;
 }
 

@@ -6,17 +6,26 @@
  */
 #include "../proto.h"
 
+void rdgram_directory_init(struct rdgram_endpoint *ep)
+{
+	INIT_LIST_HEAD(&ep->directory.peers);
+	ep->directory.addr_secret.key[0] = rdgram_host_random(ep->core);
+	ep->directory.addr_secret.key[1] = rdgram_host_random(ep->core);
+}
+
 static bool rdgram_addr_same_place(const struct rdgram_addr *a, const struct rdgram_addr *b)
 {
 	return a->family == b->family && a->port == b->port && a->scope == b->scope &&
 	       !memcmp(a->ip, b->ip, sizeof(a->ip));
 }
 
-/* Different addresses can get the same key. */
-static void rdgram_addr_key(const struct rdgram_addr *addr, bool ended, u64 key[2])
+static u64 rdgram_addr_key(const struct rdgram_endpoint *ep, const struct rdgram_addr *addr)
 {
-	memcpy(key, addr->ip, sizeof(addr->ip));
-	key[1] ^= ended << 16 | addr->port;
+	u64 ip[2];
+
+	memcpy(ip, addr->ip, sizeof(ip));
+	return siphash_3u64(ip[0], ip[1], (u64)addr->scope << 16 | addr->port,
+			    &ep->directory.addr_secret);
 }
 
 struct rdgram_peer *rdgram_peer_find(struct rdgram_core *core, u64 handle)
@@ -38,6 +47,7 @@ struct rdgram_peer *rdgram_peer_by_id(struct rdgram_endpoint *ep, u64 id, struct
 {
 	struct rdgram_index_node *node;
 
+	rdgram_spend(ep->core, 1);
 	node = after ? rdgram_index_next(&after->entry.by_id) :
 		       rdgram_index_find(&ep->directory.by_id, id, 0);
 	return node ? container_of(node, struct rdgram_peer, entry.by_id) : NULL;
@@ -48,11 +58,10 @@ static struct rdgram_peer *rdgram_peer_at(struct rdgram_endpoint *ep,
 					  struct rdgram_peer *after)
 {
 	struct rdgram_index_node *node;
-	u64 key[2];
 
-	rdgram_addr_key(addr, ended, key);
+	rdgram_spend(ep->core, 1);
 	node = after ? rdgram_index_next(&after->entry.by_addr) :
-		       rdgram_index_find(&ep->directory.by_addr, key[0], key[1]);
+		       rdgram_index_find(&ep->directory.by_addr, rdgram_addr_key(ep, addr), ended);
 	for (; node; node = rdgram_index_next(node)) {
 		struct rdgram_peer *peer = container_of(node, struct rdgram_peer, entry.by_addr);
 
@@ -85,13 +94,13 @@ void rdgram_peer_set_id(struct rdgram_peer *peer, u64 id)
 /* Keeps the peer's id. */
 void rdgram_peer_set_addr(struct rdgram_peer *peer, const struct rdgram_addr *addr)
 {
-	u64 key[2], id = peer->addr.id;
+	u64 id = peer->addr.id;
 
 	rdgram_index_del(&peer->ep->directory.by_addr, &peer->entry.by_addr);
 	peer->addr = *addr;
 	peer->addr.id = id;
-	rdgram_addr_key(addr, rdgram_peer_ended(peer), key);
-	rdgram_index_add(&peer->ep->directory.by_addr, &peer->entry.by_addr, key[0], key[1]);
+	rdgram_index_add(&peer->ep->directory.by_addr, &peer->entry.by_addr,
+			 rdgram_addr_key(peer->ep, addr), rdgram_peer_ended(peer));
 }
 
 /* @peer is new, and provisional. */

@@ -3,12 +3,15 @@
 #ifndef RDGRAM_DIRECTORY_H
 #define RDGRAM_DIRECTORY_H
 
+#include <linux/siphash.h>
+
 #include "../base.h"
 
 struct rdgram_directory {
 	struct list_head peers;
 	struct rb_root by_conv, by_id, by_addr;
 	struct rb_root by_age;		/* where a teardown or a dump can find its place */
+	siphash_key_t addr_secret;	/* so that nobody can choose addresses that share a key */
 	u64 last_age;
 	u32 nr_peers;
 	u32 nr_handshakes;		/* provisional peers, which are not in @nr_peers */
@@ -20,6 +23,7 @@ struct rdgram_directory_entry {
 	struct rdgram_ordered by_age;
 };
 
+void rdgram_directory_init(struct rdgram_endpoint *ep);
 void rdgram_directory_add(struct rdgram_peer *peer, const struct rdgram_addr *addr);
 void rdgram_directory_promote(struct rdgram_peer *peer);
 void rdgram_directory_refile(struct rdgram_peer *peer);
