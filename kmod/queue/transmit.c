@@ -255,6 +255,9 @@ void rdgram_transmit_detach(struct rdgram_binding *binding)
 	list_del_init(&binding->sending_node);
 	while ((skb = __skb_dequeue(&binding->backlog)))
 		rdgram_transmit_drop(binding, skb);
+	/* A teardown would wait for ever for the backlog to shrink. */
+	if (binding->ep.pause == RDGRAM_PAUSE_BACKLOG)
+		rdgram_transmit_resume(binding);
 	rdgram_queue_unlock(queue);
 }
 
