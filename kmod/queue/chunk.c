@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The pages that sends and trains are copied into. Allocating and clearing them costs
- * as much as the copy, so a busy queue uses them again once no skb refers to them.
+ * The pages that sends are copied into. Allocating and clearing them costs as
+ * much as the copy, so a busy queue uses them again once no skb refers to them.
  */
 #include "queue.h"
 
@@ -23,34 +23,24 @@ struct page *rdgram_chunk_page(struct rdgram_chunk *chunk)
 	return rdgram_pages_of(chunk)->page;
 }
 
-static struct rdgram_chunk *rdgram_pages_alloc(int order, gfp_t gfp)
-{
-	struct rdgram_pages *pages;
-
-	gfp |= __GFP_ACCOUNT | __GFP_NOWARN;
-	pages = kmalloc(sizeof(*pages), gfp);
-	if (!pages)
-		return NULL;
-	pages->page = alloc_pages(gfp | __GFP_COMP, order);
-	if (!pages->page) {
-		kfree(pages);
-		return NULL;
-	}
-	pages->order = order;
-	pages->chunk.data = page_address(pages->page);
-	pages->chunk.size = PAGE_SIZE << order;
-	return &pages->chunk;
-}
-
 /* May sleep. It is smaller than @size if only less is to be had. */
 struct rdgram_chunk *rdgram_chunk_alloc(u32 size)
 {
-	struct rdgram_chunk *chunk = NULL;
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN;
+	struct rdgram_pages *pages = kmalloc(sizeof(*pages), gfp);
 	int order;
 
-	for (order = get_order(size); !chunk && order >= 0; order--)
-		chunk = rdgram_pages_alloc(order, GFP_KERNEL | __GFP_NORETRY);
-	return chunk;
+	for (order = get_order(size); pages && order >= 0; order--) {
+		pages->page = alloc_pages(gfp | __GFP_COMP, order);
+		if (pages->page) {
+			pages->order = order;
+			pages->chunk.data = page_address(pages->page);
+			pages->chunk.size = PAGE_SIZE << order;
+			return &pages->chunk;
+		}
+	}
+	kfree(pages);
+	return NULL;
 }
 
 static void rdgram_pages_unpool(struct rdgram_queue *queue, struct rdgram_pages *pages)
@@ -80,20 +70,6 @@ struct rdgram_chunk *rdgram_chunk_reuse(struct rdgram_queue *queue, u32 size)
 	smp_acquire__after_ctrl_dep();
 	rdgram_pages_unpool(queue, pages);
 	return &pages->chunk;
-}
-
-/* One of @size bytes or more, if that is to be had under the lock and within the memory limit. */
-struct rdgram_chunk *rdgram_chunk_get(struct rdgram_queue *queue, u32 size)
-{
-	struct rdgram_chunk *chunk = rdgram_chunk_reuse(queue, size);
-	struct mem_cgroup *old;
-
-	if (chunk)
-		return chunk;
-	old = set_active_memcg(queue->memcg);
-	chunk = rdgram_pages_alloc(get_order(size), GFP_NOWAIT);
-	set_active_memcg(old);
-	return chunk;
 }
 
 void rdgram_host_chunk_free(struct rdgram_core *core, struct rdgram_chunk *chunk)

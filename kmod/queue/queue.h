@@ -347,7 +347,6 @@ void rdgram_memory_reclaim(void);
 /* chunk.c */
 struct rdgram_chunk *rdgram_chunk_reuse(struct rdgram_queue *queue, u32 size);
 struct rdgram_chunk *rdgram_chunk_alloc(u32 size);
-struct rdgram_chunk *rdgram_chunk_get(struct rdgram_queue *queue, u32 size);
 struct page *rdgram_chunk_page(struct rdgram_chunk *chunk);
 void rdgram_chunks_drain(struct rdgram_queue *queue);
 

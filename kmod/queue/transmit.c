@@ -13,8 +13,6 @@
 #define RDGRAM_BACKLOG_PAUSE	256
 #define RDGRAM_BACKLOG_MAX	4096
 #define RDGRAM_DETACH_WAIT	(HZ / 20)
-/* A longer train is written into recycled pages, if there are any. */
-#define RDGRAM_LINEAR_MAX	SZ_16K
 
 struct rdgram_skb_cb {
 	struct rdgram_dest *dest;
@@ -51,19 +49,8 @@ static struct sk_buff *rdgram_skb_alloc(u32 size)
 
 struct rdgram_netbuf *rdgram_host_netbuf_alloc(struct rdgram_core *core, u32 size, u8 **data)
 {
-	struct rdgram_chunk *chunk = NULL;
-	struct rdgram_netbuf *buf;
-	struct sk_buff *skb;
+	struct sk_buff *skb = rdgram_skb_alloc(size);
 
-	if (size > RDGRAM_LINEAR_MAX)
-		chunk = rdgram_chunk_get(rdgram_queue_of(core), size);
-	if (chunk) {
-		*data = chunk->data;
-		buf = rdgram_host_netbuf_share(core, chunk, 0, size);
-		rdgram_host_chunk_free(core, chunk);
-		return buf;
-	}
-	skb = rdgram_skb_alloc(size);
 	if (skb)
 		*data = skb->data;
 	return (struct rdgram_netbuf *)skb;
@@ -98,8 +85,6 @@ void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 	trace_rdgram_transmit(ep, &dest->to, size, stride);
 	if (!skb_is_nonlinear(skb))
 		__skb_put(skb, size);
-	else
-		WARN_ON_ONCE(pskb_trim(skb, size));
 	if (size > stride)
 		skb_shinfo(skb)->gso_size = stride;
 	if (unlikely(skb_queue_len(&binding->backlog) >= RDGRAM_BACKLOG_MAX)) {
