@@ -58,8 +58,8 @@ static void check_messages(struct rdgram_peer *peer)
 	       "a peer's accounts are wrong");
 	expect(peer->credit.limit >= peer->rx.seq &&
 	       peer->credit.envelopes == announced + peer->credit.limit - peer->rx.seq,
-	       "%u envelopes are counted, for %llu messages and %lld of credit", peer->credit.envelopes,
-	       announced, peer->credit.limit - peer->rx.seq);
+	       "%u envelopes are counted, for %llu messages and %lld of credit",
+	       peer->credit.envelopes, announced, peer->credit.limit - peer->rx.seq);
 }
 
 /* P3 and P4: what one peer can make us hold. */
@@ -185,8 +185,9 @@ static void check_endpoint(struct rdgram_endpoint *ep)
 	/* A match moves data that has its share of the budget into the other class. */
 	expect(ep->credit.transit[RDGRAM_BUFFERED] <= windows &&
 	       ep->credit.transit[RDGRAM_MATCHED] <= windows + ep->credit.buffered,
-	       "%llu and %llu bytes in transit for a window of %u", ep->credit.transit[RDGRAM_BUFFERED],
-	       ep->credit.transit[RDGRAM_MATCHED], config->window);
+	       "%llu and %llu bytes in transit for a window of %u",
+	       ep->credit.transit[RDGRAM_BUFFERED], ep->credit.transit[RDGRAM_MATCHED],
+	       config->window);
 }
 
 /* P6: a flush does not wait for later sends. */

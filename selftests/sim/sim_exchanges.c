@@ -65,14 +65,15 @@ static bool count_parts(const struct rdgram_dest *dest, const u8 *packet, u32 si
 
 SCENARIO(a_stream_of_one_length_is_not_cut, 10, 2)
 {
-	struct call call = { .flags = RDGRAM_F_TAGGED | RDGRAM_F_BUFFERED, .len = spread(200, 1400) };
+	const struct call any = { .flags = RDGRAM_F_TAGGED, .ignore = U64_MAX, .len = MIB };
+	struct call call = { .flags = RDGRAM_F_TAGGED | RDGRAM_F_BUFFERED };
 	struct message *last;
 
+	call.len = spread(200, 1400);
 	pair_up();
 	transfer(to_b, b, MIB);
 	for (int i = 0; i < 10; i++)
-		call_recv(b, NULL, RDGRAM_OP_RECV,
-			  &(struct call){ .flags = RDGRAM_F_TAGGED, .ignore = U64_MAX, .len = MIB });
+		call_recv(b, NULL, RDGRAM_OP_RECV, &any);
 	nr_parts = 0;
 	sim.filter = count_parts;
 	sim.weather.cut = 1000;
