@@ -29,6 +29,7 @@ void rdgram_ecn_lost(struct rdgram_path *path)
 	if (ecn->off || ++ecn->strikes < RDGRAM_ECN_STRIKES)
 		return;
 	ecn->off = true;
+	rdgram_pmtu_excuse(&path->pmtu);
 	rdgram_count(path->peer, RDGRAM_C_ECN_FALLBACKS, 1);
 }
 

@@ -226,6 +226,12 @@ void rdgram_pmtu_lost(struct rdgram_path *path, u32 size);
 void rdgram_pmtu_probe_lost(struct rdgram_path *path, u32 size);
 u32 rdgram_pmtu_probe_size(struct rdgram_path *path);
 
+/* The losses so far may have had another cause than the packets' size. */
+static inline void rdgram_pmtu_excuse(struct rdgram_pmtu *pmtu)
+{
+	pmtu->strikes = 0;
+}
+
 /* ecn.c */
 void rdgram_ecn_acked(struct rdgram_path *path, const struct rdgram_record *record);
 void rdgram_ecn_lost(struct rdgram_path *path);
