@@ -89,7 +89,7 @@ static inline u64 rdgram_core_deadline(struct rdgram_core *core)
 {
 	struct timerqueue_node *next = timerqueue_getnext(&core->timers);
 
-	return next ? next->expires : RDGRAM_NEVER;
+	return next ? (u64)next->expires : RDGRAM_NEVER;
 }
 
 #endif

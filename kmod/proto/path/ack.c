@@ -9,7 +9,7 @@
 /* A range that has not changed is left out of ACKs after this many. */
 #define RDGRAM_ACK_REPORTS	3
 #define RDGRAM_ACK_BACKOFF_MAX	255
-#define RDGRAM_RANGE_MAX	(1U << 30)
+#define RDGRAM_RANGE_MAX	BIT(30)
 /* A number further ahead than this is not one that the peer sent. */
 #define RDGRAM_PN_HORIZON	16777216
 

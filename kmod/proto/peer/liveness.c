@@ -106,7 +106,7 @@ static u64 rdgram_peer_deadline_floor(const struct rdgram_peer *peer)
 void rdgram_liveness_update(struct rdgram_peer *peer)
 {
 	struct timerqueue_node *timer = &peer->liveness.timer;
-	u64 time, armed = timerqueue_node_queued(timer) ? timer->expires : RDGRAM_NEVER;
+	u64 time, armed = timerqueue_node_queued(timer) ? (u64)timer->expires : RDGRAM_NEVER;
 
 	if (armed <= rdgram_peer_deadline_floor(peer))
 		return;
