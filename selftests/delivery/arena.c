@@ -6,6 +6,9 @@
 
 #define MOST	((size_t)RDGRAM_ARENA_INLINE_SIZE)
 #define ROOM	(2 * MOST)
+/* Only a message that arrives in one piece goes there, and the rdma link has packets of 1 KiB. */
+#define SHORT	512
+#define PLACES	((int)MOST / SHORT)
 
 static struct node tx, rx;
 static uint64_t to;
@@ -128,10 +131,10 @@ TEST(a_message_stays_in_the_arena_until_it_is_reaped)
 
 	raw_begin(1);
 	CHECK_EQ(queue.setup.arena_size, MOST);
-	waiting = raw_deliver(buf, 700, 0);
+	waiting = raw_deliver(buf, SHORT, 0);
 	for (size_t i = 1; i < 40; i++, waiting = next) {
-		next = raw_deliver(buf, 700 + 7 * i, i);
-		expect_in_arena(waiting, 700 + 7 * (i - 1), i - 1);
+		next = raw_deliver(buf, SHORT + 7 * i, i);
+		expect_in_arena(waiting, SHORT + 7 * (i - 1), i - 1);
 		CHECK(raw_reap(&queue, &cqe));
 	}
 	CHECK(all_bytes_are(buf, ROOM, 0));
@@ -143,16 +146,16 @@ TEST(without_room_the_kernel_fills_the_buffer)
 	char *buf = buffer_alloc(ROOM);
 
 	raw_begin(0);
-	CHECK_EQ(raw_deliver(buf, 1024, 9)->flags, 0);
-	CHECK(pattern_matches(buf, 1024, 9));
+	CHECK_EQ(raw_deliver(buf, SHORT, 99)->flags, 0);
+	CHECK(pattern_matches(buf, SHORT, 99));
 
 	raw_begin(1);
-	first = raw_deliver(buf, 1024, 0);
-	for (int i = 1; i < 4; i++)
-		expect_in_arena(raw_deliver(buf, 1024, i), 1024, i);
-	CHECK_EQ(raw_deliver(buf, 1024, 4)->flags, 0);
-	CHECK(pattern_matches(buf, 1024, 4));
-	expect_in_arena(first, 1024, 0);
+	first = raw_deliver(buf, SHORT, 0);
+	for (int i = 1; i < PLACES; i++)
+		expect_in_arena(raw_deliver(buf, SHORT, i), SHORT, i);
+	CHECK_EQ(raw_deliver(buf, SHORT, PLACES)->flags, 0);
+	CHECK(pattern_matches(buf, SHORT, PLACES));
+	expect_in_arena(first, SHORT, 0);
 }
 
 TEST(its_size_is_rounded_up_and_bounded)
