@@ -6,14 +6,14 @@ obj-m += rdgram.o
 rdgram-y += kmod/datapath.o
 rdgram-y += $(addprefix kmod/queue/, binding.o chunk.o device.o fault.o module.o owner.o queue.o \
 	user.o)
-rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_anchor.o udp_dest.o)
+rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_anchor.o udp_dest.o udp_later.o)
 rdgram-y += $(addprefix kmod/admin/, attrs.o debugfs.o dump.o endings.o fdinfo.o \
 	namespace.o netlink.o notify.o params.o registry.o sysfs.o trace.o)
 
 # Most of datapath.c's functions have a caller or two. KASAN's frames would grow too large.
 ifndef CONFIG_KASAN
-CFLAGS_kmod/datapath.o += $(call cc-option,-finline-limit=250 --param=inline-unit-growth=200 \
-	--param=large-function-growth=400)
+CFLAGS_kmod/datapath.o += $(call cc-option,-finline-limit=600 --param=inline-unit-growth=200 \
+	--param=large-function-growth=1000)
 endif
 
 # The tracing macros include trace.h again, through the search path.

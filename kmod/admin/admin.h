@@ -29,6 +29,7 @@ struct rdgram_params {
 	u64 user_endpoints;
 	u64 user_held;
 	u64 user_worker_percent;
+	bool newreno;
 };
 
 extern struct rdgram_params rdgram_params;

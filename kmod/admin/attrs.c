@@ -84,6 +84,16 @@ static bool rdgram_put_peer_times(struct sk_buff *skb, const struct rdgram_peer 
 		rdgram_put_u64(skb, RDGRAM_A_HEARD_NS, now - peer->liveness.heard));
 }
 
+static bool rdgram_put_peer_counters(struct sk_buff *skb, const struct rdgram_peer *peer)
+{
+	u64 counters[RDGRAM_NR_COUNTERS];
+	int i;
+
+	for (i = 0; i < RDGRAM_NR_COUNTERS; i++)
+		counters[i] = rdgram_peer_counter(i) < 0 ? 0 : peer->counters[rdgram_peer_counter(i)];
+	return rdgram_put_counters(skb, counters);
+}
+
 bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now)
 {
 	struct rdgram_peer_info info;
@@ -107,7 +117,7 @@ bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now)
 	       rdgram_put_u32(skb, RDGRAM_A_CREDIT, peer->credit.limit - peer->rx.seq) &&
 	       rdgram_put_u32(skb, RDGRAM_A_PROBES, peer->liveness.pings) &&
 	       rdgram_put_peer_times(skb, peer, now) &&
-	       rdgram_put_counters(skb, peer->counters);
+	       rdgram_put_peer_counters(skb, peer);
 }
 
 bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,

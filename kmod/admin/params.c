@@ -72,6 +72,27 @@ RDGRAM_PARAM(user_endpoints, 1, 1048576, "Endpoints of one user");
 RDGRAM_PARAM(user_held, 1048576, 1099511627776, "Bytes of a user's packets that no cgroup limits");
 RDGRAM_PARAM(user_worker_percent, 1, 100, "Share of all processors for a user's workers");
 
+static const char * const rdgram_congestion_names[] = { "delay", "newreno" };
+
+static int rdgram_congestion_set(const char *text, const struct kernel_param *kp)
+{
+	int index = sysfs_match_string(rdgram_congestion_names, text);
+
+	if (index < 0)
+		return index;
+	WRITE_ONCE(rdgram_params.newreno, index);
+	return 0;
+}
+
+static int rdgram_congestion_get(char *text, const struct kernel_param *kp)
+{
+	return scnprintf(text, PAGE_SIZE, "%s\n",
+			 rdgram_congestion_names[READ_ONCE(rdgram_params.newreno)]);
+}
+
+module_param_call(congestion, rdgram_congestion_set, rdgram_congestion_get, NULL, 0644);
+MODULE_PARM_DESC(congestion, "Congestion control of new endpoints (delay or newreno)");
+
 /* The value in force when a process asks for @asked, or 0 if that is out of range. */
 static u64 rdgram_param_pick(const struct rdgram_param *param, u64 asked)
 {
@@ -95,9 +116,12 @@ int rdgram_params_endpoint(struct rdgram_config *config, const struct rdgram_end
 	config->reply_rate = READ_ONCE(rdgram_params.reply_rate);
 	config->ignore_hint = opts->ignore_hint;
 	config->patient = opts->flags & RDGRAM_ENDPOINT_PATIENT;
+	config->quiet = opts->flags & RDGRAM_ENDPOINT_QUIET;
+	config->newreno = READ_ONCE(rdgram_params.newreno);
 
-	if (opts->flags & ~RDGRAM_ENDPOINT_PATIENT || !config->budget || !config->window ||
-	    !config->max_peers || !config->max_envelopes || !timeout_ms || !stall_ms)
+	if (opts->flags & ~(RDGRAM_ENDPOINT_PATIENT | RDGRAM_ENDPOINT_QUIET) || !config->budget ||
+	    !config->window || !config->max_peers || !config->max_envelopes || !timeout_ms ||
+	    !stall_ms)
 		return -EINVAL;
 	return 0;
 }

@@ -60,6 +60,10 @@ struct rdgram_dest {
  *		another call follows at once. Returns 0 having consumed the skb,
  *		sent or not, or -EBUSY to have it offered again after
  *		rdgram_link_wake().
+ * @xmit_later:	optional. Like xmit, for a small packet that is to leave after @delay
+ *		microseconds, even if the endpoint is closed by then.
+ * @queued:	optional. The bytes that xmit has taken and the adapter has not yet
+ *		sent. Runs under the queue's lock.
  */
 struct rdgram_link_ops {
 	u8 kind;
@@ -71,6 +75,8 @@ struct rdgram_link_ops {
 					   const struct sk_buff *cause);
 	void (*dest_destroy)(struct rdgram_dest *dest);
 	int (*xmit)(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, bool more);
+	void (*xmit_later)(struct rdgram_dest *dest, struct sk_buff *skb, u32 delay);
+	u32 (*queued)(const struct rdgram_link *link);
 };
 
 int rdgram_link_register(const struct rdgram_link_ops *ops);

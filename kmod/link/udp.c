@@ -181,6 +181,11 @@ static bool rdgram_udp_reaches(const struct rdgram_link *link, const struct rdgr
 	       (link->addr.family == AF_INET6 && rdgram_addr_is_wildcard(&link->addr));
 }
 
+static u32 rdgram_udp_queued(const struct rdgram_link *link)
+{
+	return sk_wmem_alloc_get(rdgram_udp_sk(link));
+}
+
 static const struct rdgram_link_ops rdgram_udp_ops = {
 	.kind		= RDGRAM_LINK_UDP,
 	.open		= rdgram_udp_open,
@@ -189,6 +194,8 @@ static const struct rdgram_link_ops rdgram_udp_ops = {
 	.dest_create	= rdgram_udp_dest_create,
 	.dest_destroy	= rdgram_udp_dest_destroy,
 	.xmit		= rdgram_udp_xmit,
+	.xmit_later	= rdgram_udp_xmit_later,
+	.queued		= rdgram_udp_queued,
 };
 
 int rdgram_udp_init(void)
@@ -199,5 +206,6 @@ int rdgram_udp_init(void)
 void rdgram_udp_exit(void)
 {
 	rdgram_link_unregister(&rdgram_udp_ops);
+	rdgram_udp_later_exit();
 	rdgram_udp_anchor_exit();
 }

@@ -30,5 +30,10 @@ struct rdgram_dest *rdgram_udp_dest_create(struct rdgram_link *link, const struc
 					   const struct sk_buff *cause);
 void rdgram_udp_dest_destroy(struct rdgram_dest *dest);
 int rdgram_udp_xmit(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, bool more);
+void rdgram_udp_xmit_later(struct rdgram_dest *dest, struct sk_buff *skb, u32 delay);
+int rdgram_udp_output(struct sk_buff *skb);
+
+bool rdgram_udp_later(struct sk_buff *skb, u32 delay);
+void rdgram_udp_later_exit(void);
 
 #endif

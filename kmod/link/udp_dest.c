@@ -24,7 +24,8 @@ struct rdgram_udp_dest {
 	struct in6_addr source;
 	u32 cookie;
 	u16 ip_id;
-	bool dialled;
+	u16 cpu : 15;			/* that XPS takes its packets to come from, plus 1 */
+	u16 dialled : 1;
 };
 
 static struct rdgram_udp_dest *rdgram_udp_dest(struct rdgram_dest *dest)
@@ -149,8 +150,8 @@ static struct udphdr *rdgram_udp_push(struct rdgram_udp_dest *udp, struct sock *
 	return uh;
 }
 
-static int rdgram_udp_send4(struct rdgram_udp_dest *udp, struct sock *sk, struct sk_buff *skb,
-			    u8 dsfield)
+static void rdgram_udp_push4(struct rdgram_udp_dest *udp, struct sock *sk, struct sk_buff *skb,
+			     u8 dsfield)
 {
 	struct udphdr *uh = rdgram_udp_push(udp, sk, skb);
 	struct iphdr *iph = __skb_push(skb, sizeof(*iph));
@@ -168,11 +169,10 @@ static int rdgram_udp_send4(struct rdgram_udp_dest *udp, struct sock *sk, struct
 	/* Consecutive ids let the receiver's GRO join the packets. */
 	udp->ip_id += skb_shinfo(skb)->gso_segs ?: 1;
 	uh->check = ~udp_v4_check(ntohs(uh->len), iph->saddr, iph->daddr, 0);
-	return ip_local_out(sock_net(sk), sk, skb);
 }
 
-static int rdgram_udp_send6(struct rdgram_udp_dest *udp, struct sock *sk, struct sk_buff *skb,
-			    u8 dsfield)
+static void rdgram_udp_push6(struct rdgram_udp_dest *udp, struct sock *sk, struct sk_buff *skb,
+			     u8 dsfield)
 {
 	struct udphdr *uh = rdgram_udp_push(udp, sk, skb);
 	struct ipv6hdr *ip6h = __skb_push(skb, sizeof(*ip6h));
@@ -184,10 +184,29 @@ static int rdgram_udp_send6(struct rdgram_udp_dest *udp, struct sock *sk, struct
 	ip6h->saddr = udp->source;
 	memcpy(&ip6h->daddr, udp->dest.to.ip, sizeof(ip6h->daddr));
 	uh->check = ~udp_v6_check(ntohs(uh->len), &ip6h->saddr, &ip6h->daddr, 0);
-	return ip6_local_out(sock_net(sk), sk, skb);
 }
 
-int rdgram_udp_xmit(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, bool more)
+/*
+ * XPS picks the transmit queue by the processor, and our packets leave from several. As
+ * with TCP, a conversation changes queues only when none of its packets can be overtaken.
+ */
+static void rdgram_udp_steer(struct rdgram_udp_dest *udp, struct sock *sk, struct sk_buff *skb)
+{
+#ifdef CONFIG_XPS
+	if (!udp->cpu || !sk_wmem_alloc_get(sk))
+		udp->cpu = raw_smp_processor_id() + 1;
+	skb->sender_cpu = udp->cpu;
+#endif
+}
+
+int rdgram_udp_output(struct sk_buff *skb)
+{
+	if (IS_ENABLED(CONFIG_IPV6) && ip_hdr(skb)->version == 6)
+		return ip6_local_out(sock_net(skb->sk), skb->sk, skb);
+	return ip_local_out(sock_net(skb->sk), skb->sk, skb);
+}
+
+static void rdgram_udp_send(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, u32 delay)
 {
 	struct rdgram_udp_dest *udp = rdgram_udp_dest(dest);
 	u8 dsfield = dest->link->tos | (ecn ? INET_ECN_ECT_0 : INET_ECN_NOT_ECT);
@@ -208,21 +227,35 @@ int rdgram_udp_xmit(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, boo
 		goto free;
 	}
 
+	rdgram_udp_steer(udp, sk, skb);
 	/* With an owner, the firewall's and the cgroup's rules for the process apply. */
 	skb_set_owner_w(skb, sk);
 	skb->mark = READ_ONCE(sk->sk_mark);
 	skb->priority = READ_ONCE(sk->sk_priority);
 	skb_dst_set_noref(skb, udp->dst);
-	err = rdgram_udp_is_v6(udp) ? rdgram_udp_send6(udp, sk, skb, dsfield) :
-				     rdgram_udp_send4(udp, sk, skb, dsfield);
+	if (rdgram_udp_is_v6(udp))
+		rdgram_udp_push6(udp, sk, skb, dsfield);
+	else
+		rdgram_udp_push4(udp, sk, skb, dsfield);
+	err = delay && rdgram_udp_later(skb, delay) ? 0 : rdgram_udp_output(skb);
 	rcu_read_unlock();
 	if (unlikely(net_xmit_eval(err)))
 		rdgram_link_drop(dest->link, RDGRAM_C_DROP_LINK, packets);
-	return 0;
+	return;
 
 free:
 	rcu_read_unlock();
 	rdgram_link_drop(dest->link, reason, packets);
 	kfree_skb(skb);
+}
+
+int rdgram_udp_xmit(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, bool more)
+{
+	rdgram_udp_send(dest, skb, ecn, 0);
 	return 0;
+}
+
+void rdgram_udp_xmit_later(struct rdgram_dest *dest, struct sk_buff *skb, u32 delay)
+{
+	rdgram_udp_send(dest, skb, false, delay);
 }

@@ -17,7 +17,7 @@ C(RETRANSMITS, retransmits, "Packets that carried data again")				\
 C(LOST_PACKETS, lost_packets, "Packets declared lost")					\
 C(SPURIOUS_LOSSES, spurious_losses, "Losses that turned out to be reordering")		\
 C(PROBE_TIMEOUTS, probe_timeouts, "Times that an acknowledgement was overdue")		\
-C(CONGESTION_EVENTS, congestion_events, "Times that a window was cut")			\
+C(CONGESTION_EVENTS, congestion_events, "Times that a loss or a mark cut a window")	\
 C(ECN_MARKS, ecn_marks, "Packets received with a congestion mark")			\
 C(ECN_FALLBACKS, ecn_fallbacks, "Times that ECN-capable packets vanished on a path")	\
 C(MTU_FALLBACKS, mtu_fallbacks, "Times that large packets vanished on a path")		\
@@ -52,5 +52,27 @@ enum rdgram_counter {
 	RDGRAM_COUNTERS(RDGRAM_COUNTER_CONSTANT)
 	RDGRAM_NR_COUNTERS
 };
+
+#define RDGRAM_FIRST_DROP	RDGRAM_C_DROP_CHECKSUM
+#define RDGRAM_NR_PEER_COUNTERS	(RDGRAM_FIRST_DROP + 5)
+
+/* Where a peer keeps @counter, or -1: most drops come before a packet's peer is known. */
+static inline int rdgram_peer_counter(enum rdgram_counter counter)
+{
+	switch (counter) {
+	case RDGRAM_C_DROP_MALFORMED:
+		return RDGRAM_FIRST_DROP;
+	case RDGRAM_C_DROP_DUPLICATE:
+		return RDGRAM_FIRST_DROP + 1;
+	case RDGRAM_C_DROP_PROTOCOL:
+		return RDGRAM_FIRST_DROP + 2;
+	case RDGRAM_C_DROP_REASSEMBLY:
+		return RDGRAM_FIRST_DROP + 3;
+	case RDGRAM_C_DROP_NO_MEMORY:
+		return RDGRAM_FIRST_DROP + 4;
+	default:
+		return counter < RDGRAM_FIRST_DROP ? (int)counter : -1;
+	}
+}
 
 #endif

@@ -12,6 +12,7 @@ void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep)
 	INIT_LIST_HEAD(&ep->events.node);
 	rdgram_directory_init(ep);
 	rdgram_strangers_init(ep);
+	rdgram_dials_init(&ep->dials);
 	rdgram_posted_init(ep);
 	rdgram_unexpected_init(ep);
 	rdgram_credit_init_endpoint(ep);
@@ -128,6 +129,6 @@ void rdgram_drop(struct rdgram_endpoint *ep, struct rdgram_peer *peer, enum rdgr
 {
 	rdgram_host_trace_drop(ep, peer, reason, packets);
 	ep->counters[reason] += packets;
-	if (peer)
-		peer->counters[reason] += packets;
+	if (peer && rdgram_peer_counter(reason) >= 0)
+		peer->counters[rdgram_peer_counter(reason)] += packets;
 }

@@ -7,6 +7,7 @@
 
 #include "core.h"
 #include "message/credit.h"
+#include "peer/dial.h"
 #include "peer/directory.h"
 #include "peer/stranger.h"
 
@@ -21,6 +22,8 @@ struct rdgram_config {
 	u32 max_handshakes;
 	u32 reply_rate;
 	bool patient;			/* RDGRAM_ENDPOINT_PATIENT */
+	bool quiet;			/* RDGRAM_ENDPOINT_QUIET */
+	bool newreno;			/* instead of congestion control by delay */
 	siphash_key_t key;
 };
 
@@ -59,6 +62,7 @@ struct rdgram_endpoint {
 
 	struct rdgram_directory directory;
 	struct rdgram_strangers strangers;
+	struct rdgram_dials dials;
 	struct list_head sends;		/* oldest first */
 	struct rdgram_posted posted;
 	struct rdgram_unexpected unexpected;
@@ -87,6 +91,11 @@ void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep);
 void rdgram_endpoint_discard(struct rdgram_endpoint *ep);
 void rdgram_endpoint_close(struct rdgram_endpoint *ep, bool died);
 void rdgram_endpoint_fail(struct rdgram_endpoint *ep, int status);
+
+static inline bool rdgram_endpoint_tearing_down(const struct rdgram_endpoint *ep)
+{
+	return !list_empty(&ep->teardown.node);
+}
 
 void rdgram_endpoint_set_pause(struct rdgram_endpoint *ep, enum rdgram_pause pause);
 void rdgram_endpoint_query(struct rdgram_endpoint *ep, struct rdgram_endpoint_info *info);

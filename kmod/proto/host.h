@@ -72,6 +72,9 @@ const void *rdgram_host_netbuf_block(const struct rdgram_netbuf *buf, u32 start,
 void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn);
 
+/* Bytes of @ep that wait in the host's own queues, below the link. */
+u32 rdgram_host_queued(struct rdgram_endpoint *ep);
+
 /* With @cause, a netbuf received from @to, packets go back the way that it came. */
 struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
 					    const struct rdgram_addr *to,

@@ -89,6 +89,18 @@ static inline void rdgram_ordered_del(struct rb_root *root, struct rdgram_ordere
 	}
 }
 
+static inline int rdgram_ordered_cmp(const void *wanted, const struct rb_node *rb)
+{
+	u64 a = *(const u64 *)wanted, b = rb_entry(rb, struct rdgram_ordered, rb)->key;
+
+	return a < b ? -1 : a > b;
+}
+
+static inline struct rb_node *rdgram_ordered_find(const struct rb_root *root, u64 key)
+{
+	return rb_find(&key, root, rdgram_ordered_cmp);
+}
+
 void rdgram_ordered_add(struct rb_root *root, struct rdgram_ordered *node);
 struct rb_node *rdgram_ordered_floor(const struct rb_root *root, u64 key);
 struct rb_node *rdgram_ordered_ceil(const struct rb_root *root, u64 key);

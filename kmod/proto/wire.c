@@ -37,7 +37,8 @@ static bool rdgram_wire_data_valid(const struct rdgram_data *data)
 
 	if (!(data->flags & RDGRAM_DATA_PART))
 		return data->flags & RDGRAM_DATA_ENVELOPE;
-	if (!data->len || end < data->offset)
+	/* Only an envelope that comes alone is empty. */
+	if (data->len ? end < data->offset : data->offset)
 		return false;
 	if (!(data->flags & RDGRAM_DATA_ENVELOPE))
 		return data->flags == RDGRAM_DATA_PART && data->offset >= RDGRAM_EAGER_MAX;

@@ -80,6 +80,7 @@ enum rdgram_frame_type {
 
 #define RDGRAM_ACK_RANGES	12
 #define RDGRAM_ACK_RECALL	0x01	/* please skip unused credit */
+#define RDGRAM_ACK_HOLD		0x02	/* please send envelopes alone */
 
 /* Followed by @ranges of struct rdgram_wire_range, highest first. */
 struct rdgram_wire_ack {
@@ -117,7 +118,7 @@ struct rdgram_wire_data {
 
 #define RDGRAM_DATA_HEADER_MAX	(sizeof(struct rdgram_wire_data) + 4 * sizeof(__be64))
 
-#define RDGRAM_STATUS_RESEND	0x01	/* the unasked part was refused */
+#define RDGRAM_STATUS_RESEND	0x01	/* the unasked part was refused, or held */
 #define RDGRAM_STATUS_FINAL	0x02	/* it will never be accepted */
 
 /* Message @seq is not yet accepted; those between it and @next are. */

@@ -186,6 +186,7 @@ struct rdgram_binding {
 	struct sk_buff_head backlog;	/* for the link; under the queue's lock */
 	struct list_head sending_node;
 	struct list_head closing_node;
+	u64 notice_clock;		/* when the close notices so far are paid for */
 	bool open;			/* the protocol knows it */
 	bool detached;			/* the link takes no more packets */
 	bool link_woke;			/* during this transmission */

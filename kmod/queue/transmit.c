@@ -13,9 +13,15 @@
 #define RDGRAM_BACKLOG_PAUSE	256
 #define RDGRAM_BACKLOG_MAX	4096
 #define RDGRAM_DETACH_WAIT	(HZ / 20)
+/* Close notices leave in a burst of this many, and then at this rate: about 2 Mbit/s. */
+#define RDGRAM_NOTICE_BURST	512
+#define RDGRAM_NOTICE_GAP_NS	(400 * NSEC_PER_USEC)
+/* Later than this, a peer has found out for itself. */
+#define RDGRAM_NOTICE_LATEST_NS	(8ULL * NSEC_PER_SEC)
 
 struct rdgram_skb_cb {
 	struct rdgram_dest *dest;
+	u32 delay;			/* microseconds */
 	bool ecn;
 };
 
@@ -76,6 +82,20 @@ static void rdgram_transmit_schedule(struct rdgram_binding *binding)
 		list_add_tail(&binding->sending_node, &binding->queue->sending);
 }
 
+/* How long @skb has to wait, if it is a close notice and its link can keep it that long. */
+static noinline u32 rdgram_transmit_pace_notice(struct rdgram_binding *binding, struct sk_buff *skb)
+{
+	u64 now = binding->queue->core.now;
+	u64 delay = rdgram_left(binding->notice_clock,
+				now + RDGRAM_NOTICE_BURST * RDGRAM_NOTICE_GAP_NS);
+
+	if (!rdgram_skb_is_unnumbered(skb) || !binding->link.ops->xmit_later ||
+	    delay > RDGRAM_NOTICE_LATEST_NS)
+		return 0;
+	binding->notice_clock = max(binding->notice_clock, now) + RDGRAM_NOTICE_GAP_NS;
+	return div_u64(delay, NSEC_PER_USEC);
+}
+
 void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn)
 {
@@ -97,6 +117,8 @@ void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 	refcount_inc(&dest->refs);
 	rdgram_skb_cb(skb)->dest = dest;
 	rdgram_skb_cb(skb)->ecn = ecn;
+	rdgram_skb_cb(skb)->delay = unlikely(rdgram_endpoint_tearing_down(ep)) ?
+				    rdgram_transmit_pace_notice(binding, skb) : 0;
 	__skb_queue_tail(&binding->backlog, skb);
 	rdgram_transmit_schedule(binding);
 }
@@ -110,7 +132,9 @@ static void rdgram_transmit_batch(struct rdgram_link *link, struct sk_buff_head 
 		struct rdgram_skb_cb cb = *rdgram_skb_cb(skb);
 
 		memset(skb->cb, 0, sizeof(cb));
-		if (link->ops->xmit(cb.dest, skb, cb.ecn, !skb_queue_empty(batch))) {
+		if (unlikely(cb.delay)) {
+			link->ops->xmit_later(cb.dest, skb, cb.delay);
+		} else if (link->ops->xmit(cb.dest, skb, cb.ecn, !skb_queue_empty(batch))) {
 			*rdgram_skb_cb(skb) = cb;
 			__skb_queue_head(batch, skb);
 			return;
@@ -259,6 +283,13 @@ void rdgram_link_wake(struct rdgram_link *link)
 	rdgram_queue_unlock(binding->queue);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_wake);
+
+u32 rdgram_host_queued(struct rdgram_endpoint *ep)
+{
+	const struct rdgram_link *link = &rdgram_binding_of(ep)->link;
+
+	return link->ops->queued ? link->ops->queued(link) : 0;
+}
 
 struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
 					    const struct rdgram_addr *to,

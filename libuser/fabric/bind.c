@@ -45,7 +45,8 @@ static int open_endpoint(struct rdfi_ep *ep, const struct rdgram_addr *addr)
 	const struct rdfi_params *params = &ep->domain->params;
 	struct rdgram_endpoint_opts opts = {
 		.size = sizeof(opts),
-		.flags = ep->features & RDGRAM_FEATURE_PATIENT ? RDGRAM_ENDPOINT_PATIENT : 0,
+		.flags = (ep->features & RDGRAM_FEATURE_PATIENT ? RDGRAM_ENDPOINT_PATIENT : 0) |
+			 (ep->features & RDGRAM_FEATURE_QUIET ? RDGRAM_ENDPOINT_QUIET : 0),
 		.budget = ep->budget ?: params->budget,
 		.window = params->window,
 		.max_peers = params->max_peers,

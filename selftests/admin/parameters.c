@@ -27,7 +27,7 @@ TEST(each_takes_its_range_and_nothing_else)
 {
 	char path[128];
 
-	shell("test $(ls " DIRECTORY " | wc -l) = %zu", COUNT(parameters));
+	shell("test $(ls " DIRECTORY " | wc -l) = %zu", COUNT(parameters) + 1);
 	for (size_t i = 0; i < COUNT(parameters); i++) {
 		snprintf(path, sizeof(path), DIRECTORY "%s", parameters[i].name);
 		CHECK_EQ(parameter(parameters[i].name), parameters[i].preset);
@@ -40,6 +40,15 @@ TEST(each_takes_its_range_and_nothing_else)
 		CHECK_EQ(file_write(path, "lots"), -EINVAL);
 		CHECK_EQ(parameter(parameters[i].name), parameters[i].max);
 	}
+}
+
+TEST(congestion_control_is_chosen_by_name)
+{
+	shell("grep -qx delay " DIRECTORY "congestion");
+	CHECK_EQ(file_write(DIRECTORY "congestion", "cubic"), -EINVAL);
+	CHECK_OK(file_write(DIRECTORY "congestion", "newreno\n"));
+	shell("grep -qx newreno " DIRECTORY "congestion");
+	CHECK_OK(file_write(DIRECTORY "congestion", "delay"));
 }
 
 static void expect_settings(const struct node *node, const struct rdgram_endpoint_opts *want)

@@ -34,7 +34,7 @@ static u32 forge_ack(u8 *to, const struct rdgram_peer *peer)
 	*ack = (struct rdgram_wire_ack){ .type = RDGRAM_FRAME_ACK };
 	ack->ranges = chance(900) ? below(3) : below(RDGRAM_ACK_RANGES + 1);
 	ack->stall = below(6);
-	ack->flags = chance(100) ? RDGRAM_ACK_RECALL : 0;
+	ack->flags = (chance(100) ? RDGRAM_ACK_RECALL : 0) | (chance(100) ? RDGRAM_ACK_HOLD : 0);
 	ack->delay_us = cpu_to_be32(some_size());
 	ack->ce_count = cpu_to_be32(near(peer->path.recovery.ce_count));
 	ack->accepted = cpu_to_be64(near(peer->tx.seq - peer->tx.nr_sends));

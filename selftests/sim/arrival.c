@@ -60,6 +60,13 @@ static void arrival_free(struct arrival *arrival)
 	free(arrival);
 }
 
+static u64 poll_delay(void)
+{
+	if (!sim.weather.merge)
+		return 0;
+	return sim.weather.prompt ? USEC : below(5 * USEC);
+}
+
 static void packet_arrives(struct timer *timer)
 {
 	struct arrival *arrival = container_of(timer, struct arrival, timer);
@@ -67,7 +74,7 @@ static void packet_arrives(struct timer *timer)
 
 	if (endpoint && !endpoint->ep->status && arrival->stride <= endpoint->ep->mtu) {
 		list_add_tail(&arrival->node, &endpoint->inbox);
-		timer_start(&endpoint->poll, sim.weather.merge ? below(5 * USEC) : 0);
+		timer_start(&endpoint->poll, poll_delay());
 		return;
 	}
 	if (!endpoint && arrival->buf->size >= sizeof(struct rdgram_wire_header) &&
@@ -75,6 +82,26 @@ static void packet_arrives(struct timer *timer)
 		arrival_post_error(&arrival->dest, -ECONNREFUSED, arrival->buf->data,
 				   sim.weather.delay);
 	arrival_free(arrival);
+}
+
+static void packet_reaches_host(struct timer *timer)
+{
+	struct arrival *arrival = container_of(timer, struct arrival, timer);
+	struct host *host = host_at(&arrival->dest.to);
+	bool congested = false;
+	u64 delay = 0;
+
+	timer->fire = packet_arrives;
+	if (!server_enqueue(&host->processor, arrival->buf->size, &delay, &congested)) {
+		trace(host, "has no time for a packet");
+		arrival_free(arrival);
+	} else if (delay) {
+		timer_start(timer, delay);
+		sim.longest_wait = max(sim.longest_wait, delay);
+		sim.last_arrival = max(sim.last_arrival, sim.now + delay);
+	} else {
+		packet_arrives(timer);
+	}
 }
 
 /* Consumes @buf. */
@@ -88,7 +115,7 @@ void arrival_post(const struct rdgram_dest *dest, struct rdgram_netbuf *buf, u32
 	arrival->buf = buf;
 	arrival->stride = stride;
 	arrival->ce = ce;
-	timer_init(&arrival->timer, packet_arrives);
+	timer_init(&arrival->timer, packet_reaches_host);
 	timer_start(&arrival->timer, delay);
 	sim.last_arrival = max(sim.last_arrival, sim.now + delay);
 }

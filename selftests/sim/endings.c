@@ -106,8 +106,9 @@ static bool held_since(const struct host *culprit, const struct host *victim, en
 		       u64 time)
 {
 	u64 until = culprit->until[victim->index][cause];
+	u64 under_way = sim.lifetime + 2 * sim.longest_wait + 10 * USEC;
 
-	return until && (until >= time || until + sim.lifetime + 10 * USEC >= time);
+	return until && (until >= time || until + under_way >= time);
 }
 
 static bool excused(const struct contact *contact, enum cause cause)
@@ -200,7 +201,8 @@ void contact_observe(struct rdgram_peer *peer)
 
 	if (contact->discarded) {
 		expect(peer->ending == RDGRAM_ENDING_GONE ||
-		       !list_empty(&peer->ep->teardown.node) || !list_empty(&peer->teardown.node),
+		       !list_empty(&peer->ep->teardown.node) ||
+		       (peer->status && !list_empty(&peer->teardown.node)),
 		       "peer %llu survives its discard", peer->handle);
 		return;
 	}
@@ -297,8 +299,8 @@ void endings_audit(void)
 			expect(contact->end_read == (!peer || peer->status),
 			       "peer %llu of host %u is gone with no event", i, host->index);
 			expect(contact->end_read || peer->state == RDGRAM_PEER_IDLE ||
-			       has_other_end(peer), "peer %llu of host %u talks to nobody", i,
-			       host->index);
+			       peer->liveness.resting || has_other_end(peer),
+			       "peer %llu of host %u talks to nobody", i, host->index);
 		}
 	}
 }

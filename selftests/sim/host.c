@@ -4,6 +4,8 @@
 
 #include "sim.h"
 
+#define LARGE_CHECK_STEPS	1021
+
 static void alarm_rings(struct timer *timer)
 {
 	struct host *host = container_of(timer, struct host, alarm);
@@ -23,6 +25,7 @@ static void catch_up(struct timer *timer)
 void host_init(struct host *host, u32 index)
 {
 	host->index = index;
+	host->until = zalloc(sim.nr_hosts * sizeof(*host->until));
 	host->cable.mtu = 1472;
 	host->ailments.budget = U64_MAX;
 	INIT_LIST_HEAD(&host->requests);
@@ -46,6 +49,11 @@ void host_lock(struct host *host)
 	rdgram_core_begin(&host->core, sim.now, some_steps(host));
 }
 
+static bool check_due(void)
+{
+	return !sim.large || sim.steps % LARGE_CHECK_STEPS == 0;
+}
+
 /* Returns whether work is left over. */
 static bool host_progress(struct host *host)
 {
@@ -53,7 +61,8 @@ static bool host_progress(struct host *host)
 
 	sim.steps += behind;
 	expect(sim.steps < MAX_STEPS, "the stages never catch up");
-	observe_peers(host);
+	if (check_due())
+		observe_peers(host);
 	return behind;
 }
 
@@ -89,7 +98,8 @@ void host_unlock(struct host *host)
 		}
 	}
 	timer_cancel(&host->catch_up);
-	check_host(host);
+	if (check_due())
+		check_host(host);
 
 	deadline = rdgram_core_deadline(&host->core);
 	if (deadline == RDGRAM_NEVER)

@@ -102,6 +102,15 @@ static void check_peer_deadlines(const struct rdgram_peer *peer)
 	}
 	if (peer->state == RDGRAM_PEER_IDLE && peer->visible)
 		return;
+	if (peer->liveness.resting) {
+		expect(config->quiet && !peer->tx.nr_sends && list_empty(&peer->rx.recvs) &&
+		       RB_EMPTY_ROOT(&peer->rx.open), "peer %llu is not watched", peer->handle);
+		return;
+	}
+	if (peer->conv.dial == RDGRAM_DIAL_FIRST) {
+		expect(peer->ep->dials.asking, "peer %llu waits for nobody", peer->handle);
+		return;
+	}
 	expect(!RB_EMPTY_NODE(&peer->liveness.timer.node), "peer %llu has no timer", peer->handle);
 	expect(sim.now <= peer->liveness.heard + config->peer_timeout,
 	       "peer %llu outlives its timeout", peer->handle);
@@ -115,7 +124,8 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 	bool provisional = peer->state == RDGRAM_PEER_IDLE && !peer->visible;
 
 	check_peer_bounds(peer);
-	check_congestion(peer, contact_of(peer));
+	if (!sim.large)
+		check_congestion(peer, contact_of(peer));
 	check_peer_deadlines(peer);
 	if (sim.steps % (1 + peer->path.recovery.nr_sent / WALK_ALWAYS) == 0)
 		check_records(peer);

@@ -1,8 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The way from one host to another, and what befalls a packet on it. */
+#include <stdlib.h>
 #include <sys/socket.h>
 
 #include "sim.h"
+
+/* A packet in the queue of its host's own interface. */
+struct departure {
+	struct timer timer;
+	struct rdgram_dest dest;
+	struct rdgram_netbuf *buf;
+	bool ecn;
+};
 
 /* Each host has a second address, which it answers from but never sends from first. */
 struct rdgram_addr address_of(u32 host, u32 port, bool alias)
@@ -11,36 +20,18 @@ struct rdgram_addr address_of(u32 host, u32 port, bool alias)
 		.link = RDGRAM_LINK_UDP,
 		.family = AF_INET,
 		.port = FIRST_PORT + port,
-		.ip = { 10, 0, alias, host },
+		.ip = { 10, host >> 8, alias, host },
 	};
 }
 
 struct host *host_at(const struct rdgram_addr *addr)
 {
-	return &sim.hosts[addr->ip[3]];
+	return &sim.hosts[addr->ip[1] << 8 | addr->ip[3]];
 }
 
 struct endpoint *endpoint_at(const struct rdgram_addr *addr)
 {
 	return host_at(addr)->port[addr->port - FIRST_PORT];
-}
-
-/* Returns false if the queue in front of @cable has no room for @size bytes. */
-static bool enqueue(struct cable *cable, u32 size, u64 *delay, bool *congested)
-{
-	u64 wait = max(cable->busy_until, sim.now) - sim.now;
-	u64 backlog;
-
-	if (!cable->ns_per_kb)
-		return true;
-	backlog = wait * 1000 / cable->ns_per_kb;
-	if (backlog + size > cable->queue)
-		return false;
-	*congested |= cable->mark_above && backlog > cable->mark_above;
-	wait += (u64)size * cable->ns_per_kb / 1000;
-	cable->busy_until = sim.now + wait;
-	*delay += wait;
-	return true;
 }
 
 static bool weather_loses(struct cable *cable)
@@ -95,7 +86,7 @@ static void carry(const struct rdgram_dest *dest, struct page *page, u8 *data, u
 	bool congested = chance(sim.weather.mark);
 	u64 delay = 0;
 
-	if (!fate && !enqueue(&host_at(&dest->to)->cable, size, &delay, &congested))
+	if (!fate && !server_enqueue(&host_at(&dest->to)->cable.port, size, &delay, &congested))
 		fate = "queue full";
 	for (u32 at = 0; tracing && at < size; at += stride)
 		trace_packet(dest, data + at, min(stride, size - at), fate);
@@ -113,6 +104,49 @@ static void carry(const struct rdgram_dest *dest, struct page *page, u8 *data, u
 	if (chance(sim.weather.replay))
 		arrival_post(dest, buf_create(page, data, size), stride, false,
 			     spread(MSEC, 30 * SEC));
+}
+
+static void packet_departs(struct timer *timer)
+{
+	struct departure *departure = container_of(timer, struct departure, timer);
+	struct rdgram_netbuf *buf = departure->buf;
+
+	carry(&departure->dest, buf->page, buf->data, buf->size, buf->size, departure->ecn);
+	rdgram_host_netbuf_put(buf);
+	free(departure);
+}
+
+/* Like carry(), but through the uplink's queue if there is one. */
+static void depart(const struct rdgram_dest *dest, struct page *page, u8 *data, u32 size,
+		   u32 stride, bool ecn)
+{
+	struct server *uplink = &dest->host->cable.uplink;
+	struct departure *departure;
+	bool congested = false;
+	u64 delay = 0;
+
+	server_occupy(&dest->host->processor, size);
+	if (!server_takes_time(uplink)) {
+		carry(dest, page, data, size, stride, ecn);
+		return;
+	}
+	if (!server_enqueue(uplink, size, &delay, &congested)) {
+		trace(dest->host, "its own queue is full");
+		return;
+	}
+	departure = zalloc(sizeof(*departure));
+	departure->dest = *dest;
+	departure->buf = buf_create(page, data, size);
+	departure->ecn = ecn;
+	timer_init(&departure->timer, packet_departs);
+	timer_start(&departure->timer, delay);
+	sim.longest_wait = max(sim.longest_wait, delay);
+	sim.last_arrival = max(sim.last_arrival, sim.now + delay);
+}
+
+u32 rdgram_host_queued(struct rdgram_endpoint *ep)
+{
+	return server_backlog(&host_of(ep->core)->cable.uplink);
 }
 
 static void check_run(const struct rdgram_netbuf *buf, u32 size, u32 stride)
@@ -136,7 +170,8 @@ void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 
 	check_run(buf, size, stride);
 	stride = min(stride, size);
-	if (sim.filter || host_at(&dest->to)->cable.ns_per_kb || chance(sim.weather.cut))
+	if (sim.filter || server_takes_time(&host->cable.uplink) ||
+	    server_takes_time(&host_at(&dest->to)->cable.port) || chance(sim.weather.cut))
 		step = stride;
 
 	if (host->cable.no_route) {
@@ -146,8 +181,8 @@ void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 		trace(host, "%u bytes are too big for the route", stride);
 	} else if (!host->off) {
 		for (u32 at = 0; at < size; at += step)
-			carry(dest, buf->page, buf->data + at, min(step, size - at),
-			      min(stride, size - at), ecn);
+			depart(dest, buf->page, buf->data + at, min(step, size - at),
+			       min(stride, size - at), ecn);
 	}
 	rdgram_host_netbuf_put(buf);
 

@@ -220,6 +220,7 @@ static void free_records(void)
 		list_for_each_entry_safe(contact, next_contact, &host->all_contacts, node)
 			free(contact);
 		free(host->contacts);
+		free(host->until);
 	}
 	list_for_each_entry_safe(endpoint, next_endpoint, &sim.endpoints, node)
 		free(endpoint);

@@ -87,6 +87,19 @@ static inline void transfer(struct contact *contact, struct endpoint *to, u64 le
 	expect(!message->status, "the send fails with %d", message->status);
 }
 
+/* @queue is in bytes. */
+static inline void shape(struct server *link, u32 mbit_per_s, u32 queue)
+{
+	link->ns_per_kb = 8000000 / mbit_per_s;
+	link->queue = queue;
+}
+
+/* How long @bytes take on @link. */
+static inline u64 time_on(const struct server *link, u64 bytes)
+{
+	return bytes * link->ns_per_kb / 1000;
+}
+
 static inline u64 counted(const struct endpoint *endpoint, enum rdgram_counter counter)
 {
 	return endpoint->ep->counters[counter];

@@ -28,6 +28,7 @@ typedef s64 ktime_t;
 #define U8_MAX		0xff
 #define U16_MAX		0xffff
 #define U32_MAX		0xffffffffU
+#define S32_MAX		0x7fffffff
 #define U64_MAX		(~0ULL)
 #define S64_MAX		0x7fffffffffffffffLL
 #define BITS_PER_LONG	__WORDSIZE
@@ -109,6 +110,12 @@ struct hlist_node {
 #define GENMASK_ULL(h, l)	((U64_MAX << (l)) & (U64_MAX >> (63 - (h))))
 #define hweight64(x)		((unsigned int)__builtin_popcountll(x))
 #define __ffs64(x)		((unsigned int)__builtin_ctzll(x))
+
+static inline u64 div_u64_rem(u64 n, u32 d, u32 *remainder)
+{
+	*remainder = n % d;
+	return n / d;
+}
 
 static inline int fls64(u64 x)
 {

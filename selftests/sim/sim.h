@@ -12,7 +12,8 @@
 #define MSEC		1000000ULL
 #define SEC		1000000000ULL
 
-#define MAX_HOSTS	64
+#define MANY_HOSTS	64
+#define MAX_HOSTS	1024
 #define MAX_STEPS	20000000
 #define PORTS		16
 #define FIRST_PORT	7400
@@ -51,9 +52,21 @@ struct weather {
 	u32 merge;			/* packets that arrive together are joined */
 	u32 icmp;			/* an undeliverable packet is reported */
 	u32 pause;			/* the sender's link fills up */
+	bool prompt;			/* an adapter waits 1 us for packets to join, not up to 5 */
 };
 
-/* The cable of one host. */
+/* The Ethernet, IP and UDP headers of a packet, which a link carries too. */
+#define FRAMING		42
+
+/* Something that takes packets one at a time, and the queue in front of it. */
+struct server {
+	u32 ns_per_kb, ns_per_packet;	/* both 0 if it takes no time */
+	u32 queue, mark_above;		/* bytes, or packets if only those take time */
+	u64 busy_until;
+	u64 dropped;
+};
+
+/* The cable of one host. All cables meet at one switch. */
 struct cable {
 	u32 mtu;			/* of the routes from it */
 	u32 hole;			/* larger packets vanish, unless this is 0 */
@@ -61,9 +74,8 @@ struct cable {
 	bool deaf, mute, no_route;
 	bool rejects;			/* a firewall says that every port is closed */
 	bool drops_ecn;			/* ECN-capable packets vanish */
-	u32 ns_per_kb;			/* of the queue in front of it, or 0 */
-	u32 queue, mark_above;		/* bytes */
-	u64 busy_until;
+	struct server uplink;		/* the host's own interface */
+	struct server port;		/* the switch's, towards the host */
 };
 
 /* What goes wrong inside one host. Chances are in thousandths. */
@@ -89,6 +101,7 @@ struct host {
 	u32 receive_mtu;		/* of its endpoints, or 0 for the largest */
 	struct endpoint *port[PORTS];
 	struct cable cable;
+	struct server processor;	/* of packets, both ways */
 	struct ailments ailments;
 	u32 locked;
 	u32 nr_refusing;
@@ -108,7 +121,7 @@ struct host {
 	struct list_head all_contacts;
 	struct list_head requests;	/* not yet released, oldest first */
 	struct list_head sent;		/* messages, oldest first */
-	u64 until[MAX_HOSTS][NR_CAUSES];	/* when each cause last held, for each host */
+	u64 (*until)[NR_CAUSES];	/* when each cause last held, for each host */
 };
 
 /* The records below last as long as the run, unlike what they stand for. */
@@ -216,6 +229,7 @@ struct sim {
 	u64 progress;			/* when a copy or an operation last ended */
 	u64 live;			/* allocations, and bytes held */
 	u64 lifetime;			/* the longest that any packet was under way */
+	u64 longest_wait;		/* and that any waited inside a host */
 	u64 last_arrival;		/* of any packet so far, replays included */
 	u32 nr_hosts;
 	struct host *hosts;
@@ -225,6 +239,7 @@ struct sim {
 	bool (*filter)(const struct rdgram_dest *dest, const u8 *packet, u32 size);
 	bool aliases;			/* second addresses are looked up */
 	bool forged;			/* a peer lies, so only local promises hold */
+	bool large;			/* too large to check every host at every step */
 };
 
 extern struct sim sim;
@@ -282,6 +297,12 @@ struct page *page_create(u32 size);
 void page_put(struct page *page);
 struct rdgram_netbuf *buf_create(struct page *page, u8 *data, u32 size);
 struct rdgram_chunk *chunk_create(u32 size);
+
+/* server.c */
+bool server_takes_time(const struct server *server);
+u64 server_backlog(const struct server *server);
+void server_occupy(struct server *server, u32 size);
+bool server_enqueue(struct server *server, u32 size, u64 *delay, bool *congested);
 
 /* network.c and arrival.c */
 struct rdgram_addr address_of(u32 host, u32 port, bool alias);

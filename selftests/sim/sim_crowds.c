@@ -85,8 +85,8 @@ static void newcomer_beside(u32 messages_each)
 	u64 alone, beside;
 
 	serve(SHARE, NULL);
-	server->host->cable.ns_per_kb = 800;
-	server->host->cable.queue = MIB;
+	server->host->cable.port.ns_per_kb = 800;
+	server->host->cable.port.queue = MIB;
 	first = new_client();
 	alone = stream(first, count);
 	call_discard(first->endpoint, first);
@@ -98,12 +98,12 @@ static void newcomer_beside(u32 messages_each)
 	expect(10 * alone >= 8 * beside, "%llu ns alone, and %llu ns now", alone, beside);
 }
 
-SCENARIO(a_newcomer_streams_beside_a_thousand_quiet_peers, 1, MAX_HOSTS)
+SCENARIO(a_newcomer_streams_beside_a_thousand_quiet_peers, 1, MANY_HOSTS)
 {
 	newcomer_beside(1);
 }
 
-SCENARIO(a_newcomer_streams_beside_a_thousand_that_were_busy, 1, MAX_HOSTS)
+SCENARIO(a_newcomer_streams_beside_a_thousand_that_were_busy, 1, MANY_HOSTS)
 {
 	newcomer_beside(40);
 }
@@ -172,7 +172,7 @@ SCENARIO(peers_that_keep_their_credit_leave_another_its_max_envelopes, 1, 42)
 	sim_wait(server->ep->unexpected.nr == config.max_envelopes, 100 * MSEC);
 }
 
-SCENARIO(peers_whose_reserves_are_full_do_not_fill_the_pool_with_promises, 1, MAX_HOSTS)
+SCENARIO(peers_whose_reserves_are_full_do_not_fill_the_pool_with_promises, 1, MANY_HOSTS)
 {
 	const u64 memory = 2ULL * MIB;
 	const u32 crowd = memory / sizeof(struct rdgram_msg) / RDGRAM_FIRST_CREDIT * 5 / 8;
@@ -199,7 +199,7 @@ SCENARIO(an_idle_endpoint_gives_back_credit_when_its_share_shrinks, 1, 9)
 	sim_wait(promised() * sizeof(struct rdgram_msg) <= less * 3 / 4, 10 * SEC);
 }
 
-SCENARIO(newcomers_are_busy_once_memory_does_not_cover_their_first_credit, 1, MAX_HOSTS)
+SCENARIO(newcomers_are_busy_once_memory_does_not_cover_their_first_credit, 1, MANY_HOSTS)
 {
 	const u64 memory = MIB / 4;
 	struct message *message;

@@ -237,7 +237,7 @@ static bool lose_replies(const struct rdgram_dest *dest, const u8 *packet, u32 s
 	return false;
 }
 
-SCENARIO(unfinished_handshakes_are_bounded_and_shut_nobody_out, 5, MAX_HOSTS)
+SCENARIO(unfinished_handshakes_are_bounded_and_shut_nobody_out, 5, MANY_HOSTS)
 {
 	struct rdgram_config config = default_config();
 	struct endpoint *server, *stranger;
@@ -247,7 +247,7 @@ SCENARIO(unfinished_handshakes_are_bounded_and_shut_nobody_out, 5, MAX_HOSTS)
 	server = open_at(0, &config);
 	bytes_to_strangers = 0;
 	sim.filter = lose_replies;
-	for (u32 i = 2; i < MAX_HOSTS; i++) {
+	for (u32 i = 2; i < MANY_HOSTS; i++) {
 		excuse(&sim.hosts[i], NULL, SILENT, RDGRAM_NEVER);
 		send_to(dial(open_at(i, NULL), 0), i);
 	}

@@ -17,7 +17,7 @@ TEST(a_few_hosts_keep_the_promises)
 
 TEST(sixty_four_hosts_keep_the_promises)
 {
-	run_seeds(20, MAX_HOSTS);
+	run_seeds(20, MANY_HOSTS);
 	EXPECT_GT(totals.messages, 500 * totals.runs);
 }
 

@@ -137,17 +137,17 @@ static u64 fairness(void)
 	return 1000 * sum * sum / (INCAST_SENDERS * squares);
 }
 
-SCENARIO(incast_fills_a_short_queue_fairly, 2, INCAST_SENDERS + 1)
+SCENARIO(incast_fills_a_short_queue_fairly, 8, INCAST_SENDERS + 1)
 {
 	struct cable *cable = &sim.hosts[0].cable;
 	struct endpoint *sink = open_at(0, NULL);
 	u64 start = sim.now, ideal, index;
 
-	cable->ns_per_kb = 8000;
-	cable->queue = 150000;
-	cable->mark_above = sim.seed % 2 ? cable->queue / 3 : 0;
+	cable->port.ns_per_kb = 8000;
+	cable->port.queue = 150000;
+	cable->port.mark_above = sim.seed % 2 ? cable->port.queue / 3 : 0;
 	sim.weather.merge = 1000;
-	ideal = (u64)INCAST_SENDERS * 2 * MIB * cable->ns_per_kb / 1000;
+	ideal = (u64)INCAST_SENDERS * 2 * MIB * cable->port.ns_per_kb / 1000;
 
 	receive(sink, INCAST_SENDERS);
 	for (u32 i = 1; i <= INCAST_SENDERS; i++)
@@ -156,7 +156,7 @@ SCENARIO(incast_fills_a_short_queue_fairly, 2, INCAST_SENDERS + 1)
 	index = fairness();
 	sim_wait(list_empty(&sink->host->requests), 4 * ideal);
 	printf("# %s: fairness %llu in 1000, payload at %llu%% of the link's rate\n",
-	       cable->mark_above ? "with ECN" : "tail drop", index,
+	       cable->port.mark_above ? "with ECN" : "tail drop", index,
 	       100 * ideal / (sim.now - start));
 	expect(index >= 900 && 9 * (sim.now - start) <= 10 * ideal, "too unfair or too slow");
 }
@@ -165,9 +165,9 @@ SCENARIO(congestion_marks_slow_a_sender_before_any_loss, 1, 2)
 {
 	struct cable *cable = &sim.hosts[1].cable;
 
-	cable->ns_per_kb = 8000;
-	cable->queue = 400000;
-	cable->mark_above = 30000;
+	cable->port.ns_per_kb = 8000;
+	cable->port.queue = 400000;
+	cable->port.mark_above = 30000;
 	pair_up(NULL);
 	transfer(to_b, b, 16 * MIB);
 	expect(counted(b, RDGRAM_C_ECN_MARKS) && counted(a, RDGRAM_C_CONGESTION_EVENTS) &&

@@ -50,6 +50,7 @@ static u32 print_ack(const struct rdgram_wire_ack *ack, u32 room)
 
 		printf(" %u-%u", last + 1 - be32_to_cpu(range[i].count), last);
 	}
+	fputs(ack->flags & RDGRAM_ACK_HOLD ? " hold" : "", stdout);
 	fputs(ack->flags & RDGRAM_ACK_RECALL ? " recall)" : ")", stdout);
 	return sizeof(*ack) + ack->ranges * sizeof(*range);
 }

@@ -47,9 +47,17 @@ static void choose_host(struct host *host)
 		host->receive_mtu = 1024;
 	cable->drops_ecn = chance(50);
 	if (chance(150)) {
-		cable->ns_per_kb = spread(100, 80000);
-		cable->queue = spread(20000, 200000);
-		cable->mark_above = chance(300) ? cable->queue / 3 : 0;
+		cable->port.ns_per_kb = spread(100, 80000);
+		cable->port.queue = spread(20000, 200000);
+		cable->port.mark_above = chance(300) ? cable->port.queue / 3 : 0;
+	}
+	if (chance(100)) {
+		cable->uplink.ns_per_kb = spread(100, 80000);
+		cable->uplink.queue = spread(20000, 2000000);
+	}
+	if (chance(50)) {
+		host->processor.ns_per_packet = spread(100, 50000);
+		host->processor.queue = spread(300, 1000);
 	}
 	ailments->no_memory = sometimes(120, 4, 200);
 	ailments->short_copy = sometimes(300, 30, 500);
@@ -82,6 +90,8 @@ void workload_open(struct host *host, u32 port)
 	if (chance(300))
 		config.ignore_hint = BIT_ULL(63);
 	config.patient = chance(200);
+	config.quiet = chance(200);
+	config.newreno = chance(200);
 	if (keyed)
 		config.key.key[0] = 1 + chance(150);
 	endpoint_open(host, port, &config);

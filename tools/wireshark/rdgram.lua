@@ -40,6 +40,7 @@ field("uint64", "seq", "Message")
 field("uint8", "ack.ranges", "Ranges")
 field("uint8", "ack.stall", "Stall", base.DEC, stalls)
 field("bool", "ack.recall", "Skip unused credit", 8, nil, 0x01)
+field("bool", "ack.hold", "Send envelopes alone", 8, nil, 0x02)
 field("uint32", "ack.delay", "Delay in microseconds")
 field("uint32", "ack.ce_count", "Congestion marks")
 field("uint64", "ack.accepted", "Accepted below")
@@ -84,6 +85,7 @@ local function parse_ack(rest)
 	local ranges = rest:len() > 1 and rest:range(1, 1):uint() or 0
 	local layout = {
 		{ "ack.ranges", 1, 1 }, { "ack.stall", 2, 1 }, { "ack.recall", 3, 1 },
+		{ "ack.hold", 3, 1 },
 		{ "ack.delay", 4, 4 }, { "ack.ce_count", 8, 4 },
 		{ "ack.accepted", 12, 8 }, { "ack.credit", 20, 8 },
 	}

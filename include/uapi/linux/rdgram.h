@@ -169,6 +169,7 @@ struct rdgram_inline {
 #define RDGRAM_FEATURE_TRAFFIC_CLASS	(1ULL << 0)	/* an endpoint's dscp and priority */
 #define RDGRAM_FEATURE_PATIENT		(1ULL << 1)	/* RDGRAM_ENDPOINT_PATIENT */
 #define RDGRAM_FEATURE_ARENA		(1ULL << 2)	/* a queue's arena_size */
+#define RDGRAM_FEATURE_QUIET		(1ULL << 3)	/* RDGRAM_ENDPOINT_QUIET */
 
 /**
  * struct rdgram_setup - RDGRAM_IOC_SETUP: make the rings
@@ -258,6 +259,8 @@ struct rdgram_enter {
 
 /* A handshake rides out the network's errors as a live peer does. */
 #define RDGRAM_ENDPOINT_PATIENT	(1U << 0)
+/* Probe a peer only while a send, a receive for it alone, or a part of a message waits for it. */
+#define RDGRAM_ENDPOINT_QUIET	(1U << 1)
 
 /**
  * struct rdgram_endpoint_opts - settings of an endpoint; 0 asks for the default

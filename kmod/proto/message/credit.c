@@ -16,6 +16,10 @@
 #define RDGRAM_RESERVES_SHARE	4	/* all reserves of the budget, against the host's */
 #define RDGRAM_DEFERRED_SCAN	64
 #define RDGRAM_GRANT_BATCH	64
+#define RDGRAM_GRANT_STEP	1048576U	/* a grant of this much is never put off */
+#define RDGRAM_LATELY_NS	(50 * NSEC_PER_MSEC)
+#define RDGRAM_TICK_SHIFT	20	/* about a millisecond */
+#define RDGRAM_HOLD_MESSAGES	4
 #define RDGRAM_MIN_PEERS	16	/* however little memory there is */
 
 void rdgram_credit_init_endpoint(struct rdgram_endpoint *ep)
@@ -34,8 +38,8 @@ void rdgram_credit_init_peer(struct rdgram_peer *peer)
 {
 	struct rdgram_peer_credit *credit = &peer->credit;
 
-	INIT_LIST_HEAD(&credit->ungranted[RDGRAM_MATCHED]);
-	INIT_LIST_HEAD(&credit->ungranted[RDGRAM_BUFFERED]);
+	rdgram_line_init(&credit->ungranted[RDGRAM_MATCHED]);
+	rdgram_line_init(&credit->ungranted[RDGRAM_BUFFERED]);
 	INIT_LIST_HEAD(&credit->holder_node);
 	credit->limit = RDGRAM_FIRST_NUMBER + RDGRAM_FIRST_CREDIT;
 	credit->acked_seq = RDGRAM_FIRST_NUMBER;
@@ -117,8 +121,8 @@ static void rdgram_credit_account(struct rdgram_msg *msg)
 	rdgram_credit_set_transit(msg, rdgram_left(min(msg->granted, msg->need), msg->consumed));
 }
 
-/* Decide, at first sight, whether to keep the part that comes unasked. */
-void rdgram_credit_admit(struct rdgram_msg *msg)
+/* Decide, at first sight, whether to keep the part that comes unasked, unless it came @bare. */
+void rdgram_credit_admit(struct rdgram_msg *msg, bool bare)
 {
 	u8 class = msg->op ? RDGRAM_MATCHED : RDGRAM_BUFFERED;
 	struct rdgram_peer *peer = msg->peer;
@@ -128,53 +132,102 @@ void rdgram_credit_admit(struct rdgram_msg *msg)
 	if ((msg->op || rdgram_credit_reserve(msg)) &&
 	    (ep->credit.transit[class] < 2ULL * ep->config.window ||
 	     peer->credit.transit[class] < RDGRAM_RESERVE)) {
-		msg->granted = min_t(u64, msg->len, RDGRAM_EAGER_MAX);
+		peer->credit.hold -= !!peer->credit.hold;
+		msg->granted = bare ? 0 : min_t(u64, msg->len, RDGRAM_EAGER_MAX);
 	} else {
-		msg->status_flags = RDGRAM_STATUS_RESEND;
+		peer->credit.hold = RDGRAM_HOLD_MESSAGES;
 		rdgram_count(peer, RDGRAM_C_DEFERRED, 1);
 	}
+	if (!msg->granted)
+		msg->status_flags = RDGRAM_STATUS_RESEND;
+}
+
+/* The bytes that have come from @peer, of which half are forgotten every few round trips. */
+static u64 rdgram_credit_lately(struct rdgram_peer *peer)
+{
+	u32 period = max_t(u64, RDGRAM_LATELY_NS, 4 * peer->path.rtt.smoothed) >> RDGRAM_TICK_SHIFT;
+	u32 tick = rdgram_now(peer) >> RDGRAM_TICK_SHIFT, age = tick - peer->credit.forgotten_tick;
+	u32 all = peer->counters[RDGRAM_C_RX_BYTES], lately = all - peer->credit.forgotten;
+
+	if (age >= period) {
+		lately >>= min(age / period, 31U);
+		peer->credit.forgotten = all - lately;
+		peer->credit.forgotten_tick = tick;
+	}
+	return lately;
+}
+
+/* An even share of the window or what others leave of it, as far as @peer shows a use for it. */
+static u64 rdgram_credit_share(struct rdgram_peer *peer, u8 class)
+{
+	const struct rdgram_endpoint *ep = peer->ep;
+	u64 others = ep->credit.transit[class] - peer->credit.transit[class];
+	u64 share = max_t(u64, ep->config.window / max(ep->credit.senders[class], 1U),
+			  rdgram_left(ep->config.window, 2 * others));
+
+	return min(share, 2 * (RDGRAM_RESERVE + rdgram_credit_lately(peer)));
 }
 
 /* How much to add to @msg's grant: all that is missing, a good part, or nothing. */
 static u64 rdgram_credit_more(const struct rdgram_msg *msg)
 {
-	const struct rdgram_peer *peer = msg->peer;
-	const struct rdgram_endpoint *ep = peer->ep;
-	u32 share = ep->config.window / max(ep->credit.senders[msg->class], 1U);
-	u64 missing = msg->need - msg->granted;
-	u64 room = min(rdgram_left(share, peer->credit.transit[msg->class]),
-		       rdgram_left(ep->config.window, ep->credit.transit[msg->class]));
+	struct rdgram_peer *peer = msg->peer;
+	u64 spare = rdgram_left(peer->ep->config.window, peer->ep->credit.transit[msg->class]);
+	u64 share = rdgram_credit_share(peer, msg->class), missing = msg->need - msg->granted;
+	u64 transit = peer->credit.transit[msg->class];
+	u64 room = min(rdgram_left(share, transit), spare);
 
-	if (peer->credit.transit[msg->class] < RDGRAM_RESERVE)
-		return min(missing, max_t(u64, room, RDGRAM_RESERVE));
-	if (room >= missing)
+	/* A message that this finishes need not wait for a longer one's grant to be used. */
+	if (missing <= min(rdgram_left(2 * share, transit), spare))
 		return missing;
-	return room >= max(share / 4, RDGRAM_RESERVE) ? room : 0;
+	if (transit < RDGRAM_RESERVE)
+		return min(missing, max_t(u64, room, RDGRAM_RESERVE));
+	return room >= clamp_t(u64, share / 4, RDGRAM_RESERVE, RDGRAM_GRANT_STEP) ? room : 0;
+}
+
+static void rdgram_credit_queue(struct rdgram_msg *msg)
+{
+	rdgram_line_join(&msg->peer->credit.ungranted[msg->class], &msg->grant,
+			 msg->need - msg->granted);
+}
+
+/* Whether it waits for the window, for the budget or for neither. */
+static void rdgram_credit_unqueue(struct rdgram_msg *msg)
+{
+	rdgram_line_leave(&msg->peer->credit.ungranted[msg->class], &msg->grant);
 }
 
 /* When this stops short, the peer has data in transit, whose copying calls it again. */
+static noinline void rdgram_credit_grant_line(struct rdgram_peer *peer, struct rdgram_line *line)
+{
+	int batch = RDGRAM_GRANT_BATCH;
+
+	while (!rdgram_line_empty(line) && batch--) {
+		struct rdgram_msg *msg = container_of(rdgram_line_next(line, U64_MAX),
+						      struct rdgram_msg, grant);
+		u64 more = rdgram_credit_more(msg);
+
+		if (!more)
+			return;
+		rdgram_spend(rdgram_core_of(peer), 1);
+		msg->granted += more;
+		rdgram_credit_account(msg);
+		rdgram_msg_report(peer, msg->seq.key);
+		rdgram_line_served(line, &msg->grant, more);
+		if (msg->granted < msg->need)
+			rdgram_credit_queue(msg);
+		else
+			rdgram_credit_unqueue(msg);
+	}
+}
+
 static void rdgram_credit_grant(struct rdgram_peer *peer)
 {
-	struct rdgram_msg *msg, *next;
 	int class;
 
-	for (class = 0; class < RDGRAM_NR_CLASSES && rdgram_peer_live(peer); class++) {
-		int batch = RDGRAM_GRANT_BATCH;
-
-		list_for_each_entry_safe(msg, next, &peer->credit.ungranted[class], grant_node) {
-			u64 more = batch-- ? rdgram_credit_more(msg) : 0;
-
-			if (!more)
-				break;
-			rdgram_spend(rdgram_core_of(peer), 1);
-			msg->granted += more;
-			rdgram_credit_account(msg);
-			rdgram_msg_report(peer, msg->seq.key);
-			if (msg->granted < msg->need)
-				break;
-			rdgram_unlink(&msg->grant_node);
-		}
-	}
+	for (class = 0; class < RDGRAM_NR_CLASSES && rdgram_peer_live(peer); class++)
+		if (!rdgram_line_empty(&peer->credit.ungranted[class]))
+			rdgram_credit_grant_line(peer, &peer->credit.ungranted[class]);
 }
 
 void rdgram_credit_update(struct rdgram_msg *msg)
@@ -183,18 +236,18 @@ void rdgram_credit_update(struct rdgram_msg *msg)
 
 	if (msg->op && msg->class != RDGRAM_MATCHED) {
 		rdgram_credit_set_transit(msg, 0);
+		rdgram_credit_unqueue(msg);
 		msg->class = RDGRAM_MATCHED;
-		rdgram_unlink(&msg->grant_node);
 	}
 	rdgram_credit_account(msg);
 
 	if (msg->state != RDGRAM_MSG_OPEN || msg->granted >= msg->need) {
-		rdgram_unlink(&msg->grant_node);
-	} else if (list_empty(&msg->grant_node)) {
+		rdgram_credit_unqueue(msg);
+	} else if (list_empty(&msg->grant.node)) {
 		if (msg->op || msg->charge || rdgram_credit_reserve(msg))
-			list_add_tail(&msg->grant_node, &peer->credit.ungranted[msg->class]);
+			rdgram_credit_queue(msg);
 		else if (msg->len <= max_t(u64, peer->ep->config.budget, RDGRAM_RESERVE))
-			list_add_tail(&msg->grant_node, &peer->ep->credit.deferred);
+			list_add_tail(&msg->grant.node, &peer->ep->credit.deferred);
 	}
 	rdgram_credit_grant(peer);
 }
@@ -204,7 +257,7 @@ static bool rdgram_credit_undefer(struct rdgram_msg *msg)
 {
 	if (msg->op || msg->charge || !rdgram_credit_reserve(msg))
 		return false;
-	list_move_tail(&msg->grant_node, &msg->peer->credit.ungranted[RDGRAM_BUFFERED]);
+	rdgram_credit_queue(msg);
 	rdgram_credit_grant(msg->peer);
 	return true;
 }
@@ -215,7 +268,7 @@ static bool rdgram_credit_distribute(struct rdgram_endpoint *ep)
 	struct rdgram_msg *msg, *next;
 	int misses = 0;
 
-	list_for_each_entry_safe(msg, next, &ep->credit.deferred, grant_node) {
+	list_for_each_entry_safe(msg, next, &ep->credit.deferred, grant.node) {
 		bool left = rdgram_spend(ep->core, 1);
 
 		if (rdgram_credit_undefer(msg)) {
@@ -262,7 +315,7 @@ void rdgram_credit_release(struct rdgram_msg *msg)
 {
 	struct rdgram_peer *peer = msg->peer;
 
-	rdgram_unlink(&msg->grant_node);
+	rdgram_credit_unqueue(msg);
 	rdgram_credit_set_transit(msg, 0);
 	if (msg->charge) {
 		peer->credit.buffered -= msg->len;

@@ -3,7 +3,7 @@
 #ifndef RDGRAM_CREDIT_H
 #define RDGRAM_CREDIT_H
 
-#include "../base.h"
+#include "line.h"
 
 /* Incoming data is on its way to a receive's buffer, or to the budget. */
 enum rdgram_class { RDGRAM_MATCHED, RDGRAM_BUFFERED, RDGRAM_NR_CLASSES };
@@ -24,7 +24,9 @@ struct rdgram_endpoint_credit {
 struct rdgram_peer_credit {
 	u64 buffered;
 	u64 transit[RDGRAM_NR_CLASSES];
-	struct list_head ungranted[RDGRAM_NR_CLASSES];	/* messages that wait for the window */
+	struct rdgram_line ungranted[RDGRAM_NR_CLASSES];	/* messages that wait for the window */
+	u32 forgotten;			/* of rx_bytes, those that did not come lately; wraps */
+	u32 forgotten_tick;
 
 	u64 limit;			/* envelopes below this may be sent */
 	struct list_head holder_node;
@@ -34,6 +36,7 @@ struct rdgram_peer_credit {
 	u32 unused;			/* credit beyond the reserve, when last counted */
 	u32 kept;			/* and the rest of it, as far as that is the pool's */
 	u32 recent;			/* messages since it was last quiet */
+	u8 hold;			/* messages to admit before it may send unasked again */
 	bool recall;			/* the next ACK asks it to skip */
 };
 
@@ -44,7 +47,7 @@ void rdgram_credit_init_peer(struct rdgram_peer *peer);
 u64 rdgram_credit_budget(struct rdgram_endpoint *ep);
 bool rdgram_credit_peers_full(struct rdgram_endpoint *ep);
 bool rdgram_credit_covers_newcomer(struct rdgram_endpoint *ep);
-void rdgram_credit_admit(struct rdgram_msg *msg);
+void rdgram_credit_admit(struct rdgram_msg *msg, bool bare);
 void rdgram_credit_update(struct rdgram_msg *msg);
 void rdgram_credit_retry(struct rdgram_peer *peer);
 void rdgram_credit_release(struct rdgram_msg *msg);

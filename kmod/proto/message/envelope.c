@@ -167,7 +167,8 @@ void rdgram_envelopes_write_credit(struct rdgram_peer *peer, struct rdgram_wire_
 	}
 	rdgram_envelopes_set_ahead(peer, peer->credit.limit - peer->rx.seq);
 	ack->credit = cpu_to_be64(peer->credit.limit);
-	ack->flags = peer->credit.recall ? RDGRAM_ACK_RECALL : 0;
+	ack->flags = (peer->credit.recall ? RDGRAM_ACK_RECALL : 0) |
+		     (peer->credit.hold ? RDGRAM_ACK_HOLD : 0);
 	peer->credit.recall = false;
 }
 

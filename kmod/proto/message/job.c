@@ -26,30 +26,44 @@ static bool rdgram_fill_has_room(const struct rdgram_peer *peer)
 					    2ULL * (peer->path.congestion.cwnd + RDGRAM_RUN_BYTES));
 }
 
-static struct rdgram_op *rdgram_fill_pick(struct rdgram_peer *peer)
+/* The first send whose unasked part may be copied. */
+static struct rdgram_op *rdgram_fill_unasked(struct rdgram_sender *tx)
 {
-	struct rdgram_op *unasked, *granted;
+	struct rdgram_op *op = list_first_entry_or_null(&tx->unfilled, struct rdgram_op,
+							tx.fill.node);
+
+	return op && op->tx.seq.key < tx->credit && !tx->hold ? op : NULL;
+}
+
+static noinline struct rdgram_op *rdgram_fill_choose(struct rdgram_peer *peer)
+{
+	struct rdgram_sender *tx = &peer->tx;
+	struct rdgram_op *op = rdgram_fill_unasked(tx);
+	struct rdgram_ticket *ticket;
 	bool room;
 
-	unasked = list_first_entry_or_null(&peer->tx.fill[RDGRAM_FILL_UNASKED], struct rdgram_op,
-					   tx.fill_node);
-	granted = list_first_entry_or_null(&peer->tx.fill[RDGRAM_FILL_GRANTED], struct rdgram_op,
-					   tx.fill_node);
-	if ((!unasked && !granted) || !rdgram_peer_live(peer) ||
-	    peer->jobs.parked[RDGRAM_TX].buffer)
+	if (!rdgram_peer_live(peer) || peer->jobs.parked[RDGRAM_TX].buffer)
 		return NULL;
 
 	room = rdgram_fill_has_room(peer);
-	if (unasked && unasked->tx.seq.key >= peer->tx.credit)
-		unasked = NULL;
-	/* Later messages wait behind this envelope, so it has some room of its own. */
-	if (unasked && unasked == peer->tx.unannounced && !unasked->buffer.copied &&
-	    (!room || !granted) &&
-	    peer->tx.chunk_bytes < peer->ep->config.window + RDGRAM_RUN_BYTES)
-		return unasked;
-	if (!room)
+	if (!room && op && (op != tx->unannounced || op->buffer.copied))
+		op = NULL;
+	ticket = rdgram_line_next(&tx->fill,
+				 op ? min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
+	if (room)
+		return ticket ? container_of(ticket, struct rdgram_op, tx.fill) : op;
+
+	/* Other sends' copies must not keep one from its turn at sending, so it has room for one. */
+	if (ticket && list_empty(&container_of(ticket, struct rdgram_op, tx.fill)->tx.chunks))
+		op = container_of(ticket, struct rdgram_op, tx.fill);
+	return tx->chunk_bytes < peer->ep->config.window + RDGRAM_RUN_BYTES ? op : NULL;
+}
+
+static struct rdgram_op *rdgram_fill_pick(struct rdgram_peer *peer)
+{
+	if (list_empty(&peer->tx.unfilled) && rdgram_line_empty(&peer->tx.fill))
 		return NULL;
-	return unasked && (!granted || peer->jobs.unasked_turn) ? unasked : granted;
+	return rdgram_fill_choose(peer);
 }
 
 static bool rdgram_drain_ready(const struct rdgram_peer *peer)
@@ -85,7 +99,7 @@ void rdgram_job_queue_msg(struct rdgram_msg *msg)
 		if (list_empty(&msg->job_node))
 			list_add_tail(&msg->job_node, &ep->core->jobs.stash);
 		/* A receive may come in time to save this copy, unless somebody waits for it. */
-		if (!list_empty(&peer->credit.ungranted[RDGRAM_BUFFERED]) ||
+		if (!rdgram_line_empty(&peer->credit.ungranted[RDGRAM_BUFFERED]) ||
 		    ep->credit.transit[RDGRAM_BUFFERED] > ep->config.window / 2)
 			ep->core->jobs.stash_urgent = true;
 	}
@@ -172,7 +186,6 @@ static bool rdgram_job_begin_peer(struct rdgram_peer *peer, struct rdgram_job *j
 		rdgram_drain_begin(jobs->reading, job);
 	} else if (fill) {
 		peer->jobs.fill_turn = false;
-		peer->jobs.unasked_turn = !peer->jobs.unasked_turn;
 		rdgram_fill_begin(fill, job);
 	} else {
 		return false;

@@ -42,12 +42,11 @@ struct rdgram_peer_jobs {
 	struct rdgram_parked {
 		struct rdgram_buffer *buffer;
 		struct list_head node;
-		u64 id;
+		u64 id : 63, dir : 1;
 		u64 end;		/* of the bytes that are still to be copied */
-		u8 dir;
 	} parked[RDGRAM_NR_DIRS];
 	bool no_memory[RDGRAM_NR_DIRS];
-	bool fill_turn, unasked_turn;
+	bool fill_turn;
 };
 
 static inline void rdgram_buffer_init(struct rdgram_buffer *buffer, u64 len)

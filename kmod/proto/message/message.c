@@ -13,9 +13,7 @@ void rdgram_receiver_init(struct rdgram_receiver *rx)
 
 static struct rdgram_msg *rdgram_msg_find(const struct rb_root *root, u64 seq)
 {
-	struct rdgram_msg *msg = rdgram_msg_of(rdgram_ordered_floor(root, seq));
-
-	return msg && msg->seq.key == seq ? msg : NULL;
+	return rdgram_msg_of(rdgram_ordered_find(root, seq));
 }
 
 /* Where the accepted messages behind @after, or from the start, end. */
@@ -86,7 +84,7 @@ static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
 	rdgram_index_node_init(&msg->by_source);
 	INIT_LIST_HEAD(&msg->unexpected_node);
 	INIT_LIST_HEAD(&msg->job_node);
-	INIT_LIST_HEAD(&msg->grant_node);
+	rdgram_ticket_init(&msg->grant);
 	INIT_LIST_HEAD(&msg->status_node);
 	INIT_LIST_HEAD(&msg->stashed);
 	INIT_LIST_HEAD(&msg->pieces);
@@ -253,7 +251,7 @@ static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *
 		rdgram_ordered_add(&peer->rx.early, &msg->seq);
 
 	if (msg->len > RDGRAM_INLINE_MAX) {
-		rdgram_credit_admit(msg);
+		rdgram_credit_admit(msg, !data->len);
 		err = rdgram_piece_add(msg, data, span);
 	} else if (msg->len) {
 		rdgram_netbuf_read(span->in->buf, span->start, data->len, msg->data);

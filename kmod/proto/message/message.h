@@ -4,6 +4,7 @@
 #define RDGRAM_MESSAGE_H
 
 #include "../packet/input.h"
+#include "line.h"
 
 /*	EARLY -> OPEN -> ACCEPTED */
 enum rdgram_msg_state {
@@ -44,7 +45,7 @@ struct rdgram_msg {
 	struct list_head node;		/* in peer->rx.msgs */
 	struct list_head unexpected_node;
 	struct list_head job_node;	/* in peer->rx.drain or core->jobs.stash */
-	struct list_head grant_node;	/* in peer->credit.ungranted or ep->credit.deferred */
+	struct rdgram_ticket grant;	/* in peer->credit.ungranted, or on ep->credit.deferred */
 	struct list_head status_node;
 	struct list_head stashed;	/* pieces, moved to memory of our own */
 	struct list_head pieces;	/* those that follow without a hole */
@@ -65,7 +66,7 @@ struct rdgram_msg {
 	u8 state;			/* enum rdgram_msg_state */
 	u8 charge;			/* enum rdgram_charge */
 	u8 class;			/* that @transit is counted in */
-	u8 status_flags;		/* RDGRAM_STATUS_RESEND, if its unasked part was refused */
+	u8 status_flags;		/* RDGRAM_STATUS_RESEND, unless its unasked part is kept */
 	u8 data[RDGRAM_INLINE_MAX];
 };
 

@@ -82,6 +82,8 @@ static void rdgram_recv_post(struct rdgram_op *op)
 		return;
 	}
 	list_add_tail(&op->peer_node, &peer->rx.recvs);
+	if (unlikely(peer->liveness.resting))
+		rdgram_peer_schedule(peer);
 	if (rdgram_peer_ended(peer))
 		return;
 	rdgram_posted_add(op);

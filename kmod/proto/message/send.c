@@ -7,9 +7,9 @@
 void rdgram_sender_init(struct rdgram_sender *tx)
 {
 	INIT_LIST_HEAD(&tx->sends);
-	INIT_LIST_HEAD(&tx->ready);
-	INIT_LIST_HEAD(&tx->fill[RDGRAM_FILL_UNASKED]);
-	INIT_LIST_HEAD(&tx->fill[RDGRAM_FILL_GRANTED]);
+	rdgram_line_init(&tx->ready);
+	rdgram_line_init(&tx->fill);
+	INIT_LIST_HEAD(&tx->unfilled);
 	INIT_LIST_HEAD(&tx->lost);
 	tx->seq = RDGRAM_FIRST_NUMBER;
 	tx->credit = RDGRAM_FIRST_NUMBER + RDGRAM_FIRST_CREDIT;
@@ -22,8 +22,8 @@ void rdgram_send_init(struct rdgram_op *op, const struct rdgram_sqe *sqe)
 	op->result.cqe.tag = sqe->tag;
 	op->result.cqe.data = sqe->data;
 	rdgram_ordered_init(&op->tx.seq);
-	INIT_LIST_HEAD(&op->tx.ready_node);
-	INIT_LIST_HEAD(&op->tx.fill_node);
+	rdgram_ticket_init(&op->tx.ready);
+	rdgram_ticket_init(&op->tx.fill);
 	INIT_LIST_HEAD(&op->tx.chunks);
 	op->tx.data = NULL;
 	op->tx.counted = 0;
@@ -43,9 +43,7 @@ struct rdgram_op *rdgram_send_from(struct rdgram_peer *peer, u64 seq)
 
 struct rdgram_op *rdgram_send_find(struct rdgram_peer *peer, u64 seq)
 {
-	struct rdgram_op *op = rdgram_send_from(peer, seq);
-
-	return op && op->tx.seq.key == seq ? op : NULL;
+	return rb_entry_safe(rdgram_ordered_find(&peer->tx.by_seq, seq), struct rdgram_op, tx.seq.rb);
 }
 
 struct rdgram_op *rdgram_send_next(struct rdgram_op *op)
@@ -71,13 +69,20 @@ bool rdgram_send_announced(const struct rdgram_op *op)
 	return op->tx.seq.key < rdgram_send_announced_end(op->peer);
 }
 
+/* Whether its next output is its envelope alone. One that is copied already goes as it is. */
+bool rdgram_send_held(const struct rdgram_op *op)
+{
+	return unlikely(op->peer->tx.hold) && op->buffer.len > RDGRAM_INLINE_MAX &&
+	       list_empty(&op->tx.chunks) && !rdgram_send_announced(op);
+}
+
 bool rdgram_send_has_output(const struct rdgram_op *op)
 {
 	if (unlikely(rdgram_send_aborted(&op->tx)))
 		return op->tx.state == RDGRAM_SEND_ABORT_DUE;
 	if (op->tx.data)
-		return op->tx.sent < op->buffer.len || !rdgram_send_announced(op);
-	return !list_empty(&op->tx.chunks);
+		return op->tx.sent < op->tx.limit || !rdgram_send_announced(op);
+	return !list_empty(&op->tx.chunks) || rdgram_send_held(op);
 }
 
 /* Every frame of the unasked part carries the envelope, so any may arrive first. */
@@ -145,8 +150,8 @@ static void rdgram_send_finish(struct rdgram_op *op, int status)
 	if (peer->tx.unannounced == op)
 		peer->tx.unannounced = rdgram_send_next(op);
 	rdgram_ordered_del(&peer->tx.by_seq, &op->tx.seq);
-	rdgram_unlink(&op->tx.ready_node);
-	rdgram_unlink(&op->tx.fill_node);
+	rdgram_line_leave(&peer->tx.ready, &op->tx.ready);
+	rdgram_line_leave(&peer->tx.fill, &op->tx.fill);
 	rdgram_send_drop_chunks(op);
 	peer->tx.nr_sends--;
 	peer->tx.copied_bytes -= rdgram_send_copied_bytes(op);
@@ -156,6 +161,19 @@ static void rdgram_send_finish(struct rdgram_op *op, int status)
 	rdgram_send_complete(op, op->tx.error ?: status, status);
 }
 
+/* The bytes of @op, which has output, that have yet to leave. */
+static u64 rdgram_send_left(const struct rdgram_op *op)
+{
+	const struct rdgram_chunk *chunk;
+
+	if (rdgram_send_aborted(&op->tx))
+		return 0;
+	if (op->tx.data)
+		return op->buffer.len - op->tx.sent;
+	chunk = list_first_entry(&op->tx.chunks, struct rdgram_chunk, node);
+	return op->buffer.len - chunk->offset - chunk->sent;
+}
+
 /* Put @op on the lists that its state calls for. */
 static void rdgram_send_requeue(struct rdgram_op *op)
 {
@@ -163,17 +181,18 @@ static void rdgram_send_requeue(struct rdgram_op *op)
 	struct rdgram_sender *tx = &op->peer->tx;
 
 	if (!announced || !rdgram_send_has_output(op))
-		rdgram_unlink(&op->tx.ready_node);
-	else if (list_empty(&op->tx.ready_node))
-		list_add_tail(&op->tx.ready_node, &tx->ready);
+		rdgram_line_leave(&tx->ready, &op->tx.ready);
+	else
+		rdgram_line_join(&tx->ready, &op->tx.ready, rdgram_send_left(op));
 
 	if (op->tx.data)
 		return;
 	if (rdgram_send_aborted(&op->tx) || op->buffer.copied >= op->tx.limit)
-		rdgram_unlink(&op->tx.fill_node);
-	else if (list_empty(&op->tx.fill_node))
-		list_add_tail(&op->tx.fill_node,
-			      &tx->fill[announced ? RDGRAM_FILL_GRANTED : RDGRAM_FILL_UNASKED]);
+		rdgram_line_leave(&tx->fill, &op->tx.fill);
+	else if (announced)
+		rdgram_line_join(&tx->fill, &op->tx.fill, op->buffer.len - op->buffer.copied);
+	else if (list_empty(&op->tx.fill.node))
+		list_add_tail(&op->tx.fill.node, &tx->unfilled);
 	rdgram_job_schedule(op->peer);
 }
 
@@ -188,7 +207,7 @@ static void rdgram_send_chunk_sent(struct rdgram_op *op, u32 bytes)
 	}
 }
 
-/* The next output of @op has left: its ABORT, or so many @bytes. */
+/* The next output of @op has left: its ABORT, its envelope alone, or so many @bytes. */
 void rdgram_send_sent(struct rdgram_op *op, u32 bytes)
 {
 	struct rdgram_sender *tx = &op->peer->tx;
@@ -196,16 +215,19 @@ void rdgram_send_sent(struct rdgram_op *op, u32 bytes)
 
 	if (unlikely(aborted))
 		op->tx.state = RDGRAM_SEND_ABORT_SENT;
+	else if (unlikely(!bytes))
+		op->tx.limit = 0;
 	else if (op->tx.data)
 		op->tx.sent += bytes;
 	else
 		rdgram_send_chunk_sent(op, bytes);
+	rdgram_line_served(&tx->ready, &op->tx.ready, bytes);
 
 	if (tx->unannounced == op) {
 		if (!aborted)
 			op->tx.outcome = RDGRAM_OUTCOME_UNKNOWN;
 		tx->unannounced = rdgram_send_next(op);
-		if (!list_empty(&tx->fill[RDGRAM_FILL_UNASKED]))
+		if (!list_empty(&tx->unfilled))
 			rdgram_job_schedule(op->peer);
 	}
 	rdgram_send_requeue(op);
@@ -275,6 +297,7 @@ void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk)
 	list_add_tail(&chunk->node, &op->tx.chunks);
 	peer->tx.chunk_bytes += rdgram_chunk_weight(chunk);
 	op->buffer.copied += chunk->len;
+	rdgram_line_served(&peer->tx.fill, &op->tx.fill, chunk->len);
 	rdgram_send_requeue(op);
 	rdgram_peer_schedule(peer);
 	if (op->flags & RDGRAM_F_BUFFERED && op->buffer.copied == op->buffer.len)
@@ -331,7 +354,7 @@ int rdgram_send_credit(struct rdgram_peer *peer, u64 accepted, u64 credit)
 		return -EINPROGRESS;
 	if (credit > peer->tx.credit) {
 		peer->tx.credit = credit;
-		if (!list_empty(&peer->tx.fill[RDGRAM_FILL_UNASKED]))
+		if (!list_empty(&peer->tx.unfilled))
 			rdgram_job_schedule(peer);
 	}
 	return 0;
@@ -347,6 +370,13 @@ void rdgram_send_skip(struct rdgram_peer *peer)
 	peer->tx.seq += min_t(u64, unused, RDGRAM_CREDIT_MAX);
 	peer->tx.skip = peer->tx.seq;
 	peer->tx.skip_due = true;
+}
+
+/* The peer has begun to throw away what comes unasked, or has stopped. */
+void rdgram_send_hold(struct rdgram_peer *peer, bool hold)
+{
+	peer->tx.hold = hold;
+	rdgram_job_schedule(peer);
 }
 
 static void rdgram_send_grant(struct rdgram_op *op, u64 grant, bool resend)

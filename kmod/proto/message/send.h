@@ -4,6 +4,7 @@
 #define RDGRAM_SEND_H
 
 #include "../op/room.h"
+#include "line.h"
 
 struct rdgram_record;
 
@@ -21,8 +22,8 @@ enum rdgram_send_state {
 /* A send's part of its operation. */
 struct rdgram_send {
 	struct rdgram_ordered seq;
-	struct list_head ready_node;
-	struct list_head fill_node;
+	struct rdgram_ticket ready;
+	struct rdgram_ticket fill;	/* in peer->tx.fill, or on peer->tx.unfilled */
 	struct list_head chunks;	/* copied, not all sent */
 	const u8 *data;			/* all of it, if copied at submission */
 	u64 limit;			/* how much may be sent */
@@ -48,15 +49,14 @@ struct rdgram_chunk {
 	u16 stride, gap;
 };
 
-enum rdgram_fill { RDGRAM_FILL_UNASKED, RDGRAM_FILL_GRANTED, RDGRAM_NR_FILLS };
-
 /* A peer's sends. */
 struct rdgram_sender {
 	struct list_head sends;		/* by sequence number */
 	struct rb_root by_seq;
 	struct rdgram_op *unannounced;	/* the first whose envelope has not left */
-	struct list_head ready;		/* announced sends with data to go */
-	struct list_head fill[RDGRAM_NR_FILLS];	/* sends to copy */
+	struct rdgram_line ready;	/* announced sends with data to go */
+	struct rdgram_line fill;	/* and with data to copy */
+	struct list_head unfilled;	/* the other sends with data to copy, in order */
 	struct list_head lost;		/* records with data to send again */
 	u64 seq;			/* of the next send */
 	u64 credit;
@@ -67,7 +67,7 @@ struct rdgram_sender {
 	u32 nr_sends;
 	struct rdgram_room room;
 	bool skip_due;
-	bool ready_turn;		/* granted data goes before a new message */
+	bool hold;			/* the peer wants envelopes alone */
 };
 
 static inline bool rdgram_send_aborted(const struct rdgram_send *send)
@@ -94,6 +94,7 @@ void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk);
 void rdgram_send_abort(struct rdgram_op *op, int status);
 
 /* From the building of packets. */
+bool rdgram_send_held(const struct rdgram_op *op);
 bool rdgram_send_has_output(const struct rdgram_op *op);
 u8 rdgram_send_frame_flags(const struct rdgram_op *op, u64 offset, bool whole);
 void rdgram_send_sent(struct rdgram_op *op, u32 bytes);
@@ -103,6 +104,7 @@ void rdgram_chunk_put(struct rdgram_peer *peer, struct rdgram_chunk *chunk);
 int rdgram_send_credit(struct rdgram_peer *peer, u64 accepted, u64 credit);
 int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status *status);
 void rdgram_send_skip(struct rdgram_peer *peer);
+void rdgram_send_hold(struct rdgram_peer *peer, bool hold);
 void rdgram_send_rejected_from(struct rdgram_peer *peer, u64 seq);
 
 /* resend.c: what became of packets of a record, which have left their path's flight */

@@ -11,7 +11,7 @@ bool rdgram_bulk_eligible(const struct rdgram_path *path, const struct rdgram_op
 {
 	const struct rdgram_chunk *chunk;
 
-	if (op->tx.data || rdgram_send_aborted(&op->tx))
+	if (list_empty(&op->tx.chunks))
 		return false;
 	chunk = list_first_entry(&op->tx.chunks, struct rdgram_chunk, node);
 	return chunk->stride <= path->pmtu.mtu && !(chunk->sent % (chunk->stride - chunk->gap));
@@ -21,11 +21,12 @@ bool rdgram_bulk_eligible(const struct rdgram_path *path, const struct rdgram_op
 static u32 rdgram_bulk_packets(const struct rdgram_path *path, const struct rdgram_chunk *chunk)
 {
 	u32 left = DIV_ROUND_UP(chunk->len - chunk->sent, chunk->stride - chunk->gap);
-	u32 room = DIV_ROUND_UP(rdgram_congestion_room(path), chunk->stride);
+	u32 room = DIV_ROUND_UP(rdgram_path_room(path), chunk->stride);
+	u32 worth = min(path->congestion.cwnd / 3, path->pacer.quantum);
 
 	if (room >= left)
 		return left;
-	return room * chunk->stride >= path->congestion.cwnd / 3 || path->recovery.probe ? room : 0;
+	return room * chunk->stride >= worth || path->recovery.probe ? room : 0;
 }
 
 /* The size of the ACK that is owed, if it fits behind a run that ends at byte @end of @chunk. */

@@ -139,7 +139,7 @@ static int rdgram_frames_data(struct rdgram_train *train, struct rdgram_op *op,
 	to += rdgram_wire_put_data(to, &data);
 	if (chunk)
 		rdgram_chunk_read(chunk, to, offset, data.len);
-	else
+	else if (data.len)
 		memcpy(to, op->tx.data + offset, data.len);
 	train->has_data = true;
 	rdgram_spend(op->ep->core, 1);
@@ -173,6 +173,8 @@ bool rdgram_frames_send(struct rdgram_train *train, struct rdgram_op *op)
 
 	if (unlikely(rdgram_send_aborted(&op->tx)))
 		n = rdgram_frames_abort(train, op->tx.seq.key);
+	else if (rdgram_send_held(op))
+		n = rdgram_frames_data(train, op, NULL, 0, 0);
 	else if (op->tx.data)
 		n = rdgram_frames_data(train, op, NULL, op->tx.sent, op->buffer.len - op->tx.sent);
 	else

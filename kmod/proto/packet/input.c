@@ -81,7 +81,7 @@ static int rdgram_input_data(struct rdgram_packet *pkt, const void *frame, u32 p
 		return size;
 	span.start = pos + size;
 	span.payload = data.len;
-	if (data.flags & RDGRAM_DATA_PART && span.start + data.len == pkt->end &&
+	if (data.flags & RDGRAM_DATA_PART && data.len && span.start + data.len == pkt->end &&
 	    pkt->end < in->size) {
 		span.skip = pos - in->start - RDGRAM_HEADER_SIZE;
 		span.payload += span.skip;
@@ -118,6 +118,8 @@ static int rdgram_input_ack(struct rdgram_packet *pkt, const struct rdgram_wire_
 		return err;
 	if (unlikely(ack->flags & RDGRAM_ACK_RECALL))
 		rdgram_send_skip(peer);
+	if (unlikely(!(ack->flags & RDGRAM_ACK_HOLD) == peer->tx.hold))
+		rdgram_send_hold(peer, !peer->tx.hold);
 	pkt->in->had_ack = true;
 	return size;
 }

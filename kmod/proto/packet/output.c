@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * What a peer sends next. ACK, SKIP and STATUS frames come first and
- * need no window, then lost data, then new messages and granted data in turns.
+ * need no window, then lost data, then messages as line.h orders them.
  */
 #include "output.h"
 #include "train.h"
@@ -9,6 +9,8 @@
 /* A close notice is not repeated later, so one that may settle sends goes out this often. */
 #define RDGRAM_CLOSE_COPIES	3
 #define RDGRAM_CLOSE_RECENT_NS	NSEC_PER_SEC
+/* Unless the copies would hold up the notices to more peers than this. */
+#define RDGRAM_CLOSE_CROWD	128
 
 /* The next message to announce, if its data and its credit are there. */
 static struct rdgram_op *rdgram_output_new(const struct rdgram_peer *peer)
@@ -18,9 +20,17 @@ static struct rdgram_op *rdgram_output_new(const struct rdgram_peer *peer)
 	return op && op->tx.seq.key < peer->tx.credit && rdgram_send_has_output(op) ? op : NULL;
 }
 
-static struct rdgram_op *rdgram_output_ready(struct rdgram_peer *peer)
+/* The send whose turn it is. A new one counts as short, since all later ones wait behind it. */
+static struct rdgram_op *rdgram_output_next(const struct rdgram_peer *peer)
 {
-	return list_first_entry_or_null(&peer->tx.ready, struct rdgram_op, tx.ready_node);
+	struct rdgram_op *op = rdgram_output_new(peer);
+	struct rdgram_ticket *ticket;
+
+	if (likely(rdgram_line_empty(&peer->tx.ready)))
+		return op;
+	ticket = rdgram_line_next(&peer->tx.ready,
+				 op ? min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
+	return ticket ? container_of(ticket, struct rdgram_op, tx.ready) : op;
 }
 
 /* Whether @op is there, and its next output has to be copied into a train. */
@@ -31,6 +41,8 @@ static bool rdgram_output_copies(const struct rdgram_path *path, const struct rd
 
 static u32 rdgram_output_op_bytes(const struct rdgram_op *op)
 {
+	if (rdgram_send_held(op))
+		return RDGRAM_DATA_HEADER_MAX;
 	if (!op->tx.data)
 		return rdgram_send_aborted(&op->tx) ? sizeof(struct rdgram_wire_seq) :
 						      RDGRAM_TRAIN_BYTES;
@@ -58,16 +70,25 @@ static u32 rdgram_output_data_bytes(struct rdgram_path *path, u32 room)
 		if (bytes >= most)
 			return most;
 	}
-	list_for_each_entry(op, &peer->tx.ready, tx.ready_node) {
-		if (bytes >= most || !rdgram_output_copies(path, op))
-			break;
-		bytes += rdgram_output_op_bytes(op);
+	if (unlikely(!rdgram_line_empty(&peer->tx.ready))) {
+		struct rdgram_op *next = rdgram_output_next(peer);
+
+		if (!rdgram_output_copies(path, next))
+			return bytes;
+		if (rdgram_send_announced(next))
+			bytes += rdgram_output_op_bytes(next);
+		list_for_each_entry(op, &peer->tx.ready.waiting, tx.ready.node) {
+			if (bytes >= most || !rdgram_output_copies(path, op))
+				break;
+			bytes += op == next ? 0 : rdgram_output_op_bytes(op);
+		}
 	}
 	op = rdgram_output_new(peer);
 	while (bytes < most && rdgram_output_copies(path, op)) {
 		bytes += rdgram_output_op_bytes(op);
 		op = rdgram_send_next(op);
-		if (op && (!op->tx.data || op->tx.seq.key >= peer->tx.credit))
+		if (op && (op->tx.seq.key >= peer->tx.credit ||
+			   !(op->tx.data || rdgram_send_held(op))))
 			break;
 	}
 	return min(bytes, most);
@@ -106,9 +127,7 @@ static void rdgram_output_fill(struct rdgram_train *train, bool data)
 		if (!rdgram_frames_resend(train, record))
 			return;
 	do {
-		op = rdgram_output_ready(peer);
-		if (!rdgram_output_copies(path, op))
-			op = rdgram_output_new(peer);
+		op = rdgram_output_next(peer);
 	} while (rdgram_output_copies(path, op) && rdgram_frames_send(train, op));
 }
 
@@ -117,7 +136,7 @@ static bool rdgram_output_train(struct rdgram_path *path)
 {
 	const struct list_head *lost = path->peer->tx.lost.next;
 	struct rdgram_recovery *rec = &path->recovery;
-	u32 room = rdgram_congestion_room(path);
+	u32 room = rdgram_path_room(path);
 	u32 data = room ? rdgram_output_data_bytes(path, room) : 0;
 	u32 bytes = data + rdgram_output_control_bytes(path);
 	u32 ack = path->acks.due == RDGRAM_NEVER ? 0 : rdgram_ack_size(path);
@@ -135,18 +154,10 @@ static bool rdgram_output_train(struct rdgram_path *path)
 
 static bool rdgram_output_bulk(struct rdgram_path *path)
 {
-	struct rdgram_peer *peer = path->peer;
-	struct rdgram_op *new = rdgram_output_new(peer), *ready = rdgram_output_ready(peer), *op;
+	struct rdgram_op *op = rdgram_output_next(path->peer);
 
-	if (new && !rdgram_bulk_eligible(path, new))
-		new = NULL;
-	if (ready && !rdgram_bulk_eligible(path, ready))
-		ready = NULL;
-	op = ready && (!new || peer->tx.ready_turn) ? ready : new;
-	if (!op || !list_empty(&peer->tx.lost) || !rdgram_bulk_output(path, op))
-		return false;
-	peer->tx.ready_turn = op == new;
-	return true;
+	return op && rdgram_bulk_eligible(path, op) && list_empty(&path->peer->tx.lost) &&
+	       rdgram_bulk_output(path, op);
 }
 
 static void rdgram_output_mtu_probe(struct rdgram_path *path)
@@ -175,6 +186,18 @@ static void rdgram_output_ecn_probe(struct rdgram_path *path)
 	rdgram_train_send(&train);
 }
 
+static void rdgram_output_witness(struct rdgram_path *path)
+{
+	struct rdgram_train train;
+
+	if (path->recovery.probe || !rdgram_recovery_has_room(path) ||
+	    !rdgram_train_begin(&train, path, path->pmtu.mtu, 1))
+		return;
+	if (rdgram_train_record(&train, RDGRAM_REC_PING, 0))
+		rdgram_train_pad(&train);
+	rdgram_train_send(&train);
+}
+
 static void rdgram_output_ack(struct rdgram_path *path)
 {
 	u32 size = rdgram_ack_size(path);
@@ -190,7 +213,7 @@ static void rdgram_output_ack(struct rdgram_path *path)
 
 static bool rdgram_output_pending(const struct rdgram_peer *peer)
 {
-	return peer->tx.unannounced || !list_empty(&peer->tx.ready) ||
+	return peer->tx.unannounced || !rdgram_line_empty(&peer->tx.ready) ||
 	       !list_empty(&peer->rx.status_due) || !list_empty(&peer->tx.lost) ||
 	       peer->tx.skip_due;
 }
@@ -201,11 +224,17 @@ static bool rdgram_output_frames(struct rdgram_path *path)
 	struct rdgram_peer *peer = path->peer;
 	bool more = rdgram_output_pending(peer);
 
+	path->pacer.due = RDGRAM_NEVER;
+	if (more)
+		rdgram_pacer_refill(path);
 	while (more && rdgram_recovery_has_room(path)) {
 		bool sent = rdgram_output_train(path);
 
-		if (!(rdgram_output_pending(peer) && rdgram_output_bulk(path)) && !sent)
+		if (!(rdgram_output_pending(peer) && rdgram_output_bulk(path)) && !sent) {
+			if (unlikely(path->pacer.allowance < (s32)path->pacer.quantum))
+				rdgram_pacer_wait(path);
 			break;
+		}
 		more = rdgram_output_pending(peer);
 		if (rdgram_spent(rdgram_core_of(peer)) || peer->ep->pause)
 			return more;
@@ -226,6 +255,8 @@ static bool rdgram_output(struct rdgram_peer *peer)
 
 	rdgram_pmtu_refresh(path);
 	more = rdgram_output_frames(path);
+	if (unlikely(path->recovery.witness))
+		rdgram_output_witness(path);
 	if (unlikely(path->pmtu.mtu < path->pmtu.limit))
 		rdgram_output_mtu_probe(path);
 	if (peer->liveness.ping_due || path->acks.due <= rdgram_now(peer))
@@ -282,7 +313,9 @@ void rdgram_output_close(struct rdgram_peer *peer, bool died)
 {
 	const struct rdgram_acks *acks = &peer->path.acks;
 	bool recent = acks->nr && rdgram_now(peer) - acks->largest_time < RDGRAM_CLOSE_RECENT_NS;
-	int copies = recent ? RDGRAM_CLOSE_COPIES : 1;
+	bool crowd = rdgram_endpoint_tearing_down(peer->ep) &&
+		     peer->ep->directory.nr_peers > RDGRAM_CLOSE_CROWD;
+	int copies = recent && !crowd ? RDGRAM_CLOSE_COPIES : 1;
 
 	while (copies--)
 		rdgram_output_notice(peer, died);

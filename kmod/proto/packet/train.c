@@ -101,7 +101,7 @@ bool rdgram_train_next(struct rdgram_train *train, u32 bytes)
 	u32 start = train->start + train->mtu;
 
 	if (start + RDGRAM_HEADER_SIZE + bytes > train->size ||
-	    (train->has_data && rdgram_congestion_room(train->path) <= train->mtu))
+	    (train->has_data && rdgram_path_room(train->path) <= train->mtu))
 		return false;
 	rdgram_train_pad(train);
 	rdgram_train_close(train);

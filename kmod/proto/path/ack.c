@@ -67,8 +67,8 @@ static void rdgram_ack_insert(struct rdgram_acks *acks, u64 first, u64 last)
 		first = min(first, rdgram_range_first(&range[end]));
 	}
 	/* The new range replaces those from @at to @end, or the lowest if all are taken. */
-	at = min(at, RDGRAM_ACK_RANGES - 1);
-	tail = min(acks->nr - end, RDGRAM_ACK_RANGES - 1 - at);
+	at = min(at, RDGRAM_RANGES_KEPT - 1);
+	tail = min(acks->nr - end, RDGRAM_RANGES_KEPT - 1 - at);
 	if (tail && end != at + 1)
 		memmove(&range[at + 1], &range[end], tail * sizeof(*range));
 	acks->nr = at + 1 + tail;

@@ -7,6 +7,7 @@ void rdgram_path_init(struct rdgram_path *path, struct rdgram_peer *peer)
 {
 	path->peer = peer;
 	path->acks.due = RDGRAM_NEVER;
+	path->pacer.due = RDGRAM_NEVER;
 	path->acks.ce_count = (u32)RDGRAM_FIRST_NUMBER;
 	rdgram_rtt_init(&path->rtt);
 	rdgram_recovery_init(&path->recovery);
@@ -25,13 +26,11 @@ bool rdgram_path_route(struct rdgram_path *path, const struct rdgram_addr *to,
 	return true;
 }
 
-/* The handshake is over. With @timed, its last packet answered the last one sent. */
-void rdgram_path_establish(struct rdgram_path *path, u32 remote_mtu, bool timed)
+/* The handshake is over. */
+void rdgram_path_establish(struct rdgram_path *path, u32 remote_mtu)
 {
 	struct rdgram_recovery *rec = &path->recovery;
 
-	if (timed && !rec->pto_count)
-		rdgram_rtt_sample(&path->rtt, rdgram_now(path->peer) - rec->last_sent, 0);
 	rec->pto_count = 0;
 	rec->unanswered = 0;
 	path->pmtu.remote = min_t(u32, remote_mtu, RDGRAM_MTU_MAX);

@@ -7,10 +7,12 @@
 #ifndef RDGRAM_PATH_H
 #define RDGRAM_PATH_H
 
-#include "../base.h"
+#include "congestion.h"
 
 /* An ACK or a timer may visit every record in flight, so this bounds their work too. */
 #define RDGRAM_MAX_RECORDS	2048
+/* Each new range is reported at once, so these are for ACKs that are lost. */
+#define RDGRAM_RANGES_KEPT	8
 
 enum rdgram_record_kind {
 	RDGRAM_REC_MESSAGES,		/* @count whole messages from @seq */
@@ -52,7 +54,7 @@ struct rdgram_acks {
 		u64 last;
 		u32 count;
 		u32 reports;
-	} range[RDGRAM_ACK_RANGES];	/* highest first */
+	} range[RDGRAM_RANGES_KEPT];	/* highest first */
 	u64 largest_time;
 	u64 due;			/* when to send one, or RDGRAM_NEVER */
 	u32 ce_count;
@@ -94,13 +96,7 @@ struct rdgram_recovery {
 	u8 pto_count;
 	u8 unanswered;			/* probes since the last ACK frame */
 	bool probe;			/* one packet may ignore the window */
-};
-
-struct rdgram_congestion {
-	u64 recovery_pn;		/* losses below this are already paid for */
-	u32 cwnd, ssthresh;
-	u32 prior_cwnd, prior_ssthresh;
-	u32 acked;
+	bool witness;			/* and a small one is to follow it */
 };
 
 struct rdgram_pmtu {
@@ -131,6 +127,7 @@ struct rdgram_path {
 	struct rdgram_rtt rtt;
 	struct rdgram_recovery recovery;
 	struct rdgram_congestion congestion;
+	struct rdgram_pacer pacer;
 	struct rdgram_pmtu pmtu;
 	struct rdgram_ecn ecn;
 };
@@ -139,7 +136,7 @@ struct rdgram_path {
 void rdgram_path_init(struct rdgram_path *path, struct rdgram_peer *peer);
 bool rdgram_path_route(struct rdgram_path *path, const struct rdgram_addr *to,
 		       const struct rdgram_netbuf *cause);
-void rdgram_path_establish(struct rdgram_path *path, u32 remote_mtu, bool timed);
+void rdgram_path_establish(struct rdgram_path *path, u32 remote_mtu);
 void rdgram_path_stop(struct rdgram_path *path);
 
 /* ack.c */
@@ -181,6 +178,7 @@ static inline void rdgram_recovery_end_backoff(struct rdgram_path *path)
 static inline void rdgram_recovery_end_probe(struct rdgram_path *path)
 {
 	path->recovery.probe = false;
+	path->recovery.witness = false;
 }
 
 static inline bool rdgram_recovery_has_room(const struct rdgram_path *path)
@@ -190,7 +188,7 @@ static inline bool rdgram_recovery_has_room(const struct rdgram_path *path)
 
 /* rtt.c */
 void rdgram_rtt_init(struct rdgram_rtt *rtt);
-void rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay);
+u64 rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay);
 u64 rdgram_rtt_loss_delay(const struct rdgram_rtt *rtt);
 u64 rdgram_rtt_pto(const struct rdgram_rtt *rtt, bool first);
 void rdgram_rtt_note_loss(struct rdgram_rtt *rtt);
@@ -204,19 +202,19 @@ static inline u64 rdgram_rtt_ack_allowance(const struct rdgram_rtt *rtt)
 	return rtt->wary ? rtt->ack_delay : RDGRAM_ACK_DELAY_NS;
 }
 
-/* congestion.c */
-void rdgram_congestion_init(struct rdgram_path *path);
-void rdgram_congestion_acked(struct rdgram_path *path, u32 bytes, u32 was_in_flight);
-bool rdgram_congestion_event(struct rdgram_path *path, u64 pn);
-void rdgram_congestion_collapse(struct rdgram_path *path);
-void rdgram_congestion_undo(struct rdgram_path *path);
-
-/* Bytes that may leave now. A last packet may overshoot it. */
-static inline u32 rdgram_congestion_room(const struct rdgram_path *path)
+/* So small a window can be kept only by spacing its packets. */
+static inline bool rdgram_congestion_fractional(const struct rdgram_path *path)
 {
-	if (path->recovery.in_flight < path->congestion.cwnd)
-		return path->congestion.cwnd - path->recovery.in_flight;
-	return path->recovery.probe;
+	return path->congestion.cwnd < RDGRAM_MINIMUM_PACKETS * path->pmtu.mtu;
+}
+
+/* Bytes that the window and the pacer let leave now. A last packet may overshoot them. */
+static inline u32 rdgram_path_room(const struct rdgram_path *path)
+{
+	s32 room = min_t(s32, path->congestion.cwnd - path->recovery.in_flight,
+			 path->pacer.allowance);
+
+	return room > 0 ? room : path->recovery.probe;
 }
 
 /* pmtu.c */

@@ -5,6 +5,7 @@
 #define RDGRAM_PACKET_THRESHOLD	3
 #define RDGRAM_REORDER_MAX	4096
 #define RDGRAM_COLLAPSE_PTOS	3
+#define RDGRAM_WITNESS_PTOS	2
 
 void rdgram_recovery_init(struct rdgram_recovery *rec)
 {
@@ -56,6 +57,7 @@ void rdgram_recovery_sent(struct rdgram_path *path, struct rdgram_record *first,
 	if (data) {
 		first->flight_size = size;
 		rec->in_flight += packets * size;
+		path->pacer.allowance -= packets * size;
 		rec->probe = false;
 	}
 	path->pmtu.probing |= first->kind == RDGRAM_REC_MTU_PROBE;
@@ -115,13 +117,15 @@ bool rdgram_recovery_purge(struct rdgram_path *path)
 	return true;
 }
 
-/* Cut the window for packet @pn, and watch whether it turns up after all. */
-static void rdgram_recovery_congested(struct rdgram_path *path, u64 pn, u64 time)
+/* Cut the window for @bytes from packet @pn on, and watch whether that turns up after all. */
+static void rdgram_recovery_congested(struct rdgram_path *path, u64 pn, u64 time, u32 bytes)
 {
 	struct rdgram_recovery *rec = &path->recovery;
+	bool cut = rdgram_congestion_event(path, pn, false);
 
 	rdgram_rtt_note_loss(&path->rtt);
-	if (!rdgram_congestion_event(path, pn))
+	rdgram_congestion_lost(path, bytes);
+	if (!cut)
 		return;
 	rec->suspect_pn = pn;
 	rec->suspect_time = time;
@@ -157,7 +161,8 @@ void rdgram_recovery_detect_loss(struct rdgram_path *path)
 			largest_size = max_t(u32, largest_size, record->packet_size);
 		}
 		if (record->flight_size)
-			rdgram_recovery_congested(path, record->pn + __ffs64(lost), record->time);
+			rdgram_recovery_congested(path, record->pn + __ffs64(lost), record->time,
+						  hweight64(lost) * record->flight_size);
 		data |= record->flight_size;
 		rdgram_record_lose(path, record, lost);
 	}
@@ -179,7 +184,7 @@ static bool rdgram_acked_has(const struct rdgram_acked *acked, u64 pn)
 
 /* Learn from packets that were given up on, now that more is known of them. */
 static void rdgram_recovery_review(struct rdgram_path *path, const struct rdgram_acked *acked,
-				   u64 ack_delay)
+				   u64 ack_delay, u32 timeouts)
 {
 	struct rdgram_recovery *rec = &path->recovery;
 
@@ -202,7 +207,10 @@ static void rdgram_recovery_review(struct rdgram_path *path, const struct rdgram
 	if (rec->probed_pn && acked->largest >= rec->probed_pn) {
 		if (!rdgram_acked_has(acked, rec->probed_pn)) {
 			rdgram_count(path->peer, RDGRAM_C_LOST_PACKETS, 1);
-			rdgram_recovery_congested(path, rec->probed_pn, rec->last_sent);
+			/* RFC 9002, 7.6: after so long, none of the window counts as carried. */
+			rdgram_recovery_congested(path, rec->probed_pn, rec->last_sent,
+						  timeouts < RDGRAM_COLLAPSE_PTOS ? path->pmtu.mtu :
+										    U32_MAX);
 		} else if (rec->pto_count) {
 			/* Packets time out before their ACKs, so there is no other sample. */
 			rdgram_rtt_sample(&path->rtt, rdgram_now(path->peer) - rec->probed_time,
@@ -243,13 +251,12 @@ static u64 rdgram_acked_bits(const struct rdgram_acked *acked, const struct rdgr
 	return bits & record->in_flight;
 }
 
-/* Returns the bytes that were acknowledged and may open the window. */
-static u32 rdgram_recovery_take_acked(struct rdgram_path *path, const struct rdgram_acked *acked,
-				      u64 ack_delay)
+static void rdgram_recovery_take_acked(struct rdgram_path *path, const struct rdgram_acked *acked,
+				       u64 ack_delay, struct rdgram_sample *sample)
 {
 	struct rdgram_recovery *rec = &path->recovery;
 	struct rdgram_record *record, *next;
-	u32 bytes, growth = 0, passed = 0;
+	u32 bytes, passed = 0;
 
 	list_for_each_entry_safe(record, next, &rec->sent, sent_node) {
 		u64 bits;
@@ -263,43 +270,44 @@ static u32 rdgram_recovery_take_acked(struct rdgram_path *path, const struct rdg
 		}
 		rec->pto_count = 0;
 		if (record->packet_size && bits & ~rdgram_record_below(record, acked->largest))
-			rdgram_rtt_sample(&path->rtt, rdgram_now(path->peer) - record->time,
-					  ack_delay);
+			sample->rtt = rdgram_rtt_sample(&path->rtt,
+							rdgram_now(path->peer) - record->time,
+							ack_delay);
 		if (unlikely(path->pmtu.strikes || record->kind == RDGRAM_REC_MTU_PROBE))
 			rdgram_pmtu_acked(path, record);
 		if (unlikely(path->ecn.strikes || path->ecn.probing))
 			rdgram_ecn_acked(path, record);
 		bytes = rdgram_record_remove(path, record, bits);
 		if (record->pn >= path->congestion.recovery_pn)
-			growth += bytes;
+			sample->bytes += bytes;
 		rdgram_record_acked(path->peer, record, bits);
 	}
 	rdgram_spend(rdgram_core_of(path->peer), passed / 2);
-	return growth;
 }
 
 /* RFC 9002, A.7 */
 int rdgram_recovery_ack(struct rdgram_path *path, const struct rdgram_wire_ack *ack, u32 ranges)
 {
 	struct rdgram_recovery *rec = &path->recovery;
-	u32 ce_count = be32_to_cpu(ack->ce_count), was_in_flight = rec->in_flight, growth;
+	u32 ce_count = be32_to_cpu(ack->ce_count), timeouts = rec->pto_count;
+	u32 was_in_flight = rec->in_flight;
+	struct rdgram_sample sample = {};
 	u64 ack_delay = (u64)be32_to_cpu(ack->delay_us) * NSEC_PER_USEC;
-	u64 recovery_pn = path->congestion.recovery_pn;
 	struct rdgram_acked *acked = &rdgram_core_of(path->peer)->acked;
 
 	if (rdgram_acked_parse(rec, acked, (const void *)(ack + 1), ranges))
 		return -EPROTO;
 	rec->unanswered = 0;
-	growth = rdgram_recovery_take_acked(path, acked, ack_delay);
+	rdgram_recovery_take_acked(path, acked, ack_delay, &sample);
 	if (unlikely(rec->suspect_pn || rec->probed_pn))
-		rdgram_recovery_review(path, acked, ack_delay);
+		rdgram_recovery_review(path, acked, ack_delay, timeouts);
 	rec->largest_acked = max(rec->largest_acked, acked->largest);
 
 	/* RFC 9002, 7.1. A mark is no mistake, so this cut is never undone. */
 	if ((s32)(ce_count - rec->ce_count) > 0) {
 		rec->ce_count = ce_count;
 		rec->suspect_pn = 0;
-		rdgram_congestion_event(path, acked->largest);
+		rdgram_congestion_event(path, acked->largest, true);
 	}
 	if (list_empty(&rec->sent)) {
 		rec->loss_time = RDGRAM_NEVER;
@@ -308,12 +316,20 @@ int rdgram_recovery_ack(struct rdgram_path *path, const struct rdgram_wire_ack *
 	} else {
 		rdgram_recovery_detect_loss(path);
 	}
-	if (growth && recovery_pn == path->congestion.recovery_pn)
-		rdgram_congestion_acked(path, growth, was_in_flight);
+	/* RFC 9002, 7.8: a window that was not used has proved nothing. */
+	if (was_in_flight >= path->congestion.cwnd / 2 && rec->in_flight != was_in_flight) {
+		if (acked->largest < path->congestion.recovery_pn)
+			sample.bytes = 0;
+		rdgram_congestion_sample(path, &sample);
+	}
 	return 0;
 }
 
-/* RFC 9002, 6.2.4: the probe carries the oldest packet's contents, which are likeliest lost. */
+/*
+ * RFC 9002, 6.2.4: the probe carries the oldest packet's contents, which are likeliest
+ * lost. That is no verdict. If the path drops all packets that are large or ECN-capable,
+ * the ACK of a small and plain one behind the probe will be.
+ */
 static void rdgram_recovery_probe(struct rdgram_path *path)
 {
 	struct rdgram_recovery *rec = &path->recovery;
@@ -326,18 +342,12 @@ static void rdgram_recovery_probe(struct rdgram_path *path)
 		rec->pto_count += rec->pto_count < U8_MAX;
 		rec->probe = true;
 		rdgram_count(path->peer, RDGRAM_C_PROBE_TIMEOUTS, 1);
-		/* If the MTU has fallen since, the probes that went unanswered had its size. */
-		rdgram_pmtu_lost(path, min(record->packet_size, path->pmtu.mtu));
+		rec->witness = rec->pto_count >= RDGRAM_WITNESS_PTOS || path->pmtu.strikes ||
+			       path->ecn.strikes;
 	}
-	if (record->flight_size)
-		rdgram_ecn_lost(path);
 	if (record->flight_size && !rec->probed_pn) {
 		rec->probed_pn = pn;
 		rec->probed_time = record->time;
-	}
-	if (record->flight_size && rec->pto_count >= RDGRAM_COLLAPSE_PTOS) {
-		rdgram_recovery_congested(path, rec->probed_pn, record->time);
-		rdgram_congestion_collapse(path);
 	}
 	list_for_each_entry_safe(record, next, &rec->sent, sent_node) {
 		if (record->pn > pn)

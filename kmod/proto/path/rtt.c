@@ -13,16 +13,17 @@ void rdgram_rtt_init(struct rdgram_rtt *rtt)
 	rtt->variation = RDGRAM_INITIAL_RTT_NS / 2;
 }
 
-/* RFC 9002, 5.2 and 5.3 */
-void rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
+/* RFC 9002, 5.2 and 5.3. Returns @sample less the ACK's delay, or 0 if it is of no use. */
+u64 rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
 {
 	/* A first sample that spanned an outage is forgotten, not averaged away. */
 	bool first = !rtt->latest || sample < rtt->min / 16;
-	u64 error;
+	u64 error, net;
 
 	/* So late an ACK repeats one that was lost, and says nothing of the path. */
 	if (ack_delay > RDGRAM_STALE_ACK_NS)
-		return;
+		return 0;
+	net = max_t(u64, rdgram_left(sample, ack_delay), 1);
 	ack_delay = min_t(u64, ack_delay, RDGRAM_ACK_DELAY_NS);
 	rtt->ack_delay = max_t(u32, ack_delay, rtt->ack_delay - rtt->ack_delay / 16);
 	rtt->wary -= !!rtt->wary;
@@ -31,7 +32,7 @@ void rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
 		rtt->min = sample;
 		rtt->smoothed = sample;
 		rtt->variation = sample / 2;
-		return;
+		return net;
 	}
 	rtt->min = min(rtt->min, sample);
 	if (sample >= rtt->min + ack_delay)
@@ -39,6 +40,7 @@ void rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
 	error = max(sample, rtt->smoothed) - min(sample, rtt->smoothed);
 	rtt->variation = (3 * rtt->variation + error) / 4;
 	rtt->smoothed = (7 * rtt->smoothed + sample) / 8;
+	return net;
 }
 
 /* RFC 9002, 6.1.2 */

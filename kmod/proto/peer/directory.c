@@ -30,9 +30,8 @@ static u64 rdgram_addr_key(const struct rdgram_endpoint *ep, const struct rdgram
 
 struct rdgram_peer *rdgram_peer_find(struct rdgram_core *core, u64 handle)
 {
-	struct rdgram_index_node *node = rdgram_index_find(&core->handles, handle, 0);
-
-	return node ? container_of(node, struct rdgram_peer, entry.by_handle) : NULL;
+	return rb_entry_safe(rdgram_ordered_find(&core->handles, handle), struct rdgram_peer,
+			     entry.by_handle.rb);
 }
 
 /* A live peer goes by its conversation id, any other by our half of it. */
@@ -109,7 +108,7 @@ void rdgram_directory_add(struct rdgram_peer *peer, const struct rdgram_addr *ad
 	struct rdgram_directory *directory = &peer->ep->directory;
 	struct rdgram_directory_entry *entry = &peer->entry;
 
-	rdgram_index_node_init(&entry->by_handle);
+	rdgram_ordered_init(&entry->by_handle);
 	rdgram_index_node_init(&entry->by_conv);
 	rdgram_index_node_init(&entry->by_id);
 	rdgram_index_node_init(&entry->by_addr);
@@ -140,7 +139,8 @@ void rdgram_peer_reveal(struct rdgram_peer *peer)
 	rdgram_directory_promote(peer);
 	peer->visible = true;
 	peer->handle = ++core->last_handle;
-	rdgram_index_add(&core->handles, &peer->entry.by_handle, peer->handle, 0);
+	peer->entry.by_handle.key = peer->handle;
+	rdgram_ordered_add(&core->handles, &peer->entry.by_handle);
 }
 
 static void rdgram_directory_unfile(struct rdgram_peer *peer)
@@ -170,7 +170,7 @@ void rdgram_directory_del(struct rdgram_peer *peer)
 	struct rdgram_core *core = rdgram_core_of(peer);
 
 	rdgram_directory_unfile(peer);
-	rdgram_index_del(&core->handles, &peer->entry.by_handle);
+	rdgram_ordered_del(&core->handles, &peer->entry.by_handle);
 	rdgram_ordered_del(&directory->by_age, &peer->entry.by_age);
 	list_del(&peer->node);
 	directory->nr_peers--;

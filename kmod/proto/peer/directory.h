@@ -19,8 +19,8 @@ struct rdgram_directory {
 
 /* A peer's places in it, and among the queue's handles. */
 struct rdgram_directory_entry {
-	struct rdgram_index_node by_handle, by_conv, by_id, by_addr;
-	struct rdgram_ordered by_age;
+	struct rdgram_index_node by_conv, by_id, by_addr;
+	struct rdgram_ordered by_handle, by_age;
 };
 
 void rdgram_directory_init(struct rdgram_endpoint *ep);

@@ -50,6 +50,7 @@ static void rdgram_handshake_send(struct rdgram_peer *peer, u8 type, u64 conv, u
 	struct rdgram_wire_handshake packet;
 
 	rdgram_recovery_restart(path, rdgram_now(peer));
+	peer->conv.asked = peer->conv.asked ?: rdgram_now(peer);
 	if (!path->dest)
 		rdgram_path_route(path, &peer->addr, NULL);
 	rdgram_handshake_build(peer->ep, &packet, type, conv, peer->conv.cid, cookie);
@@ -68,8 +69,34 @@ void rdgram_handshake_start(struct rdgram_peer *peer)
 		return;
 	rdgram_peer_set_state(peer, RDGRAM_PEER_CONNECTING);
 	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
-	peer->conv.handshake_due = true;
+	rdgram_dial_ask(peer);
 	rdgram_peer_schedule(peer);
+}
+
+/* Send the HELLO or CONFIRM again, unless the other end has had it. */
+void rdgram_handshake_repeat(struct rdgram_peer *peer)
+{
+	if (peer->state == RDGRAM_PEER_CONNECTING)
+		rdgram_dial_ask(peer);
+	else
+		peer->conv.handshake_due = !peer->conv.confirmed;
+}
+
+/*
+ * It may answer any of the packets that were sent. Counting from the first errs on the
+ * long side, which later samples correct; otherwise a long path would give no sample at all.
+ */
+static void rdgram_handshake_answered(struct rdgram_peer *peer)
+{
+	u64 rtt = rdgram_now(peer) - peer->conv.asked;
+
+	if (!peer->conv.asked)
+		return;
+	peer->conv.asked = 0;
+	if (peer->path.rtt.latest && peer->path.recovery.pto_count)
+		return;
+	rdgram_rtt_sample(&peer->path.rtt, rtt, 0);
+	rdgram_dial_answered(peer, rtt);
 }
 
 void rdgram_handshake_output(struct rdgram_peer *peer)
@@ -237,9 +264,9 @@ static void rdgram_challenge_input(struct rdgram_endpoint *ep,
 	}
 	peer->conv.cookie = be64_to_cpu(packet->cookie);
 	rdgram_liveness_reached(&peer->liveness);
+	rdgram_handshake_answered(peer);
 	rdgram_recovery_end_backoff(&peer->path);
-	peer->conv.handshake_due = true;
-	rdgram_peer_schedule(peer);
+	rdgram_dial_continue(peer);
 }
 
 /* A conversation that @peer, now live, proves to be over. */
@@ -257,10 +284,8 @@ static struct rdgram_peer *rdgram_handshake_rival(struct rdgram_peer *peer)
 }
 
 static void rdgram_handshake_establish(struct rdgram_peer *peer,
-				       const struct rdgram_wire_handshake *packet, bool confirm)
+				       const struct rdgram_wire_handshake *packet)
 {
-	/* After a crossing it is unclear what this packet answers. */
-	bool timed = peer->state == (confirm ? RDGRAM_PEER_IDLE : RDGRAM_PEER_CONNECTING);
 	struct rdgram_conversation *conv = &peer->conv;
 	struct rdgram_peer *other;
 
@@ -269,7 +294,8 @@ static void rdgram_handshake_establish(struct rdgram_peer *peer,
 	rdgram_peer_set_id(peer, be64_to_cpu(packet->id));
 	rdgram_peer_set_conv(peer, rdgram_conv(conv->cid, conv->remote_cid), true);
 	rdgram_peer_set_state(peer, RDGRAM_PEER_LIVE);
-	rdgram_path_establish(&peer->path, be32_to_cpu(packet->mtu), timed);
+	rdgram_handshake_answered(peer);
+	rdgram_path_establish(&peer->path, be32_to_cpu(packet->mtu));
 	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
 	rdgram_liveness_reached(&peer->liveness);
 	rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
@@ -304,7 +330,7 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 			rdgram_peer_end(peer, -EBUSY);
 			return;
 		}
-		rdgram_handshake_establish(peer, packet, confirm);
+		rdgram_handshake_establish(peer, packet);
 	} else {
 		peer = rdgram_peer_by_conv(ep, rdgram_conv(ours, theirs), true);
 	}

@@ -9,15 +9,11 @@ struct rdgram_conversation {
 	u64 cid, remote_cid;		/* the two halves of its id */
 	u64 out;			/* the id in the packets that we send */
 	u64 cookie;
+	u64 asked;			/* when the packet that awaits an answer first left, or 0 */
+	u8 dial;			/* enum rdgram_dial_state */
 	bool confirmed;			/* it is known to be live at the other end */
 	bool handshake_due;		/* a HELLO or CONFIRM */
 };
-
-/* Send the HELLO or CONFIRM again, unless the other end has had it. */
-static inline void rdgram_handshake_repeat(struct rdgram_conversation *conv)
-{
-	conv->handshake_due = !conv->confirmed;
-}
 
 static inline void rdgram_handshake_confirm(struct rdgram_conversation *conv)
 {
@@ -26,6 +22,7 @@ static inline void rdgram_handshake_confirm(struct rdgram_conversation *conv)
 
 void rdgram_handshake_init(struct rdgram_peer *peer);
 void rdgram_handshake_start(struct rdgram_peer *peer);
+void rdgram_handshake_repeat(struct rdgram_peer *peer);
 void rdgram_handshake_output(struct rdgram_peer *peer);
 void rdgram_handshake_input(struct rdgram_endpoint *ep, const struct rdgram_input *in,
 			    const struct rdgram_wire_handshake *packet);

@@ -6,7 +6,6 @@
  */
 #include "../proto.h"
 
-#define RDGRAM_HELLO_RETRY_NS	(20 * NSEC_PER_MSEC)
 #define RDGRAM_BACKOFF_MAX_NS	(500 * NSEC_PER_MSEC)
 #define RDGRAM_PTO_MAX_NS	NSEC_PER_SEC
 #define RDGRAM_BACKOFF_SHIFT	16
@@ -22,6 +21,12 @@ void rdgram_liveness_init(struct rdgram_peer *peer)
 	peer->liveness.reset_time = RDGRAM_NEVER;
 }
 
+/* Up to a quarter less, and not the same twice, so that peers which lost together fall out of step. */
+static u64 rdgram_jitter(const struct rdgram_peer *peer, u64 time, u32 tries)
+{
+	return time - (time >> 10) * (ror64(peer->conv.cid, 8 + 5 * tries % 56) & 0xff);
+}
+
 /* When to send again because no answer came (RFC 9002, 6.2.1). */
 static u64 rdgram_retry_time(const struct rdgram_peer *peer)
 {
@@ -30,7 +35,11 @@ static u64 rdgram_retry_time(const struct rdgram_peer *peer)
 	u32 shift = rec->pto_count;
 
 	if (!rdgram_peer_live(peer)) {
-		base = RDGRAM_HELLO_RETRY_NS;
+		if (peer->conv.dial != RDGRAM_DIAL_ASKING && peer->conv.dial != RDGRAM_DIAL_LATE)
+			return RDGRAM_NEVER;
+		base = rdgram_dial_patience(peer);
+	} else if (rec->loss_time != RDGRAM_NEVER) {
+		return RDGRAM_NEVER;
 	} else if (!list_empty(&rec->sent) || !peer->conv.confirmed) {
 		base = rdgram_rtt_pto(&peer->path.rtt, !shift);
 		most = max(most, min_t(u64, base, RDGRAM_PTO_MAX_NS));
@@ -41,7 +50,15 @@ static u64 rdgram_retry_time(const struct rdgram_peer *peer)
 	} else {
 		return RDGRAM_NEVER;
 	}
-	return rec->last_sent + min(base << min_t(u32, shift, RDGRAM_BACKOFF_SHIFT), most);
+	base = min(base << min_t(u32, shift, RDGRAM_BACKOFF_SHIFT), most);
+	return rec->last_sent + (shift ? rdgram_jitter(peer, base, shift) : base);
+}
+
+/* Whether an operation would fail if @peer ended. */
+static bool rdgram_peer_awaited(const struct rdgram_peer *peer)
+{
+	return peer->tx.nr_sends || !list_empty(&peer->rx.recvs) ||
+	       !RB_EMPTY_ROOT(&peer->rx.open) || !RB_EMPTY_ROOT(&peer->rx.early);
 }
 
 /* The first probe is spread by the peer's random id, so that idle peers do not march in step. */
@@ -49,7 +66,7 @@ static u64 rdgram_ping_time(const struct rdgram_peer *peer)
 {
 	u64 timeout = peer->ep->config.peer_timeout;
 
-	if (!rdgram_peer_live(peer))
+	if (!rdgram_peer_live(peer) || peer->liveness.resting)
 		return RDGRAM_NEVER;
 	if (peer->liveness.pings)
 		return peer->liveness.ping_time + timeout / 16;
@@ -58,7 +75,8 @@ static u64 rdgram_ping_time(const struct rdgram_peer *peer)
 
 static u64 rdgram_death_time(const struct rdgram_peer *peer)
 {
-	if (rdgram_peer_live(peer) && peer->liveness.pings < RDGRAM_MIN_PINGS)
+	if (rdgram_peer_live(peer) ? peer->liveness.pings < RDGRAM_MIN_PINGS :
+				     peer->conv.dial == RDGRAM_DIAL_FIRST)
 		return RDGRAM_NEVER;
 	return peer->liveness.heard + peer->ep->config.peer_timeout;
 }
@@ -78,10 +96,11 @@ static u64 rdgram_peer_deadline(const struct rdgram_peer *peer)
 		return peer->visible ? RDGRAM_NEVER : rdgram_death_time(peer);
 	time = min3(rdgram_death_time(peer), rdgram_ping_time(peer), rdgram_stall_time(peer));
 	time = min3(time, peer->liveness.reset_time, peer->path.recovery.loss_time);
-	time = min(time, rdgram_refusals_time(peer));
+	time = min3(time, rdgram_refusals_time(peer), rdgram_dial_time(peer));
 	/* While the endpoint is paused these would be due for ever. */
 	if (!peer->ep->pause)
-		time = min3(time, peer->path.acks.due, rdgram_retry_time(peer));
+		time = min3(min(time, peer->path.pacer.due), peer->path.acks.due,
+			    rdgram_retry_time(peer));
 	return time;
 }
 
@@ -99,7 +118,8 @@ static u64 rdgram_peer_deadline_floor(const struct rdgram_peer *peer)
 {
 	const struct rdgram_path *path = &peer->path;
 
-	return min3(min(path->acks.due, path->recovery.loss_time), rdgram_refusals_time(peer),
+	return min3(min3(path->acks.due, path->recovery.loss_time, path->pacer.due),
+		    rdgram_refusals_time(peer),
 		    path->recovery.last_sent + rdgram_rtt_ack_allowance(&path->rtt));
 }
 
@@ -108,6 +128,8 @@ void rdgram_liveness_update(struct rdgram_peer *peer)
 	struct timerqueue_node *timer = &peer->liveness.timer;
 	u64 time, armed = timerqueue_node_queued(timer) ? (u64)timer->expires : RDGRAM_NEVER;
 
+	if (unlikely(peer->liveness.resting) && rdgram_peer_awaited(peer))
+		rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
 	if (armed <= rdgram_peer_deadline_floor(peer))
 		return;
 	time = rdgram_peer_deadline(peer);
@@ -129,7 +151,7 @@ void rdgram_liveness_reset(struct rdgram_peer *peer)
 /* Have the peer's next output call for an answer. */
 void rdgram_liveness_probe(struct rdgram_peer *peer)
 {
-	rdgram_handshake_repeat(&peer->conv);
+	rdgram_handshake_repeat(peer);
 	peer->liveness.ping_due = rdgram_peer_live(peer);
 }
 
@@ -169,6 +191,16 @@ static void rdgram_peer_check_stall(struct rdgram_peer *peer)
 	rdgram_event_peer_stalled(peer, peer->liveness.stall);
 }
 
+static void rdgram_peer_ping(struct rdgram_peer *peer)
+{
+	struct rdgram_liveness *liveness = &peer->liveness;
+
+	liveness->resting = peer->ep->config.quiet && !rdgram_peer_awaited(peer);
+	liveness->ping_due = !liveness->resting;
+	liveness->ping_time = rdgram_now(peer);
+	liveness->pings = liveness->resting ? 0 : min(liveness->pings + 1, RDGRAM_MIN_PINGS);
+}
+
 static void rdgram_peer_expire(struct rdgram_peer *peer)
 {
 	u64 now = rdgram_now(peer);
@@ -190,17 +222,16 @@ static void rdgram_peer_expire(struct rdgram_peer *peer)
 	}
 	if (peer->state != RDGRAM_PEER_IDLE) {
 		rdgram_peer_check_stall(peer);
+		if (now >= rdgram_dial_time(peer))
+			rdgram_dial_expire(peer);
 		if (now >= peer->path.acks.due)
 			rdgram_ack_expired(&peer->path);
 		if (now >= peer->path.recovery.loss_time)
 			rdgram_recovery_detect_loss(&peer->path);
 		else if (now >= rdgram_retry_time(peer) && !peer->ep->pause)
 			rdgram_peer_retry(peer);
-		if (now >= rdgram_ping_time(peer)) {
-			peer->liveness.ping_due = true;
-			peer->liveness.ping_time = now;
-			peer->liveness.pings = min(peer->liveness.pings + 1, RDGRAM_MIN_PINGS);
-		}
+		if (now >= rdgram_ping_time(peer))
+			rdgram_peer_ping(peer);
 	}
 	/* The build stage sets its timer again. */
 	rdgram_peer_schedule(peer);

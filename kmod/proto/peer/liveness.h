@@ -10,7 +10,7 @@
 /* Reports that the peer's port is closed, since it was last heard: see unreachable.c. */
 struct rdgram_refusals {
 	u64 since;
-	u64 due;			/* the next probe, or the end */
+	u32 due;			/* microseconds from then to the next probe, or the end */
 	u8 probes;
 	bool seen;			/* without this, the rest means nothing */
 	bool repeated;
@@ -26,6 +26,7 @@ struct rdgram_liveness {
 	int dial_error;			/* that a patient handshake last met */
 	u8 pings;			/* since @heard */
 	bool ping_due;
+	bool resting;			/* nothing waits for it, so it is not probed */
 	u8 persist_count;		/* requests for credit since @moved */
 	u8 stall;			/* the cause, once one has been raised */
 	u8 remote_stall;		/* what its last ACK said */
@@ -35,6 +36,7 @@ static inline void rdgram_liveness_heard(struct rdgram_liveness *liveness, u64 n
 {
 	liveness->heard = now;
 	liveness->pings = 0;
+	liveness->resting = false;
 	liveness->refusals.seen = false;
 }
 

@@ -16,7 +16,6 @@ struct rdgram_peer *rdgram_peer_create(struct rdgram_endpoint *ep, const struct 
 	INIT_LIST_HEAD(&peer->build_node);
 	INIT_LIST_HEAD(&peer->jobs.node);
 	INIT_LIST_HEAD(&peer->events.node);
-	INIT_LIST_HEAD(&peer->teardown.node);
 	rdgram_directory_add(peer, addr);
 	rdgram_handshake_init(peer);
 	rdgram_liveness_init(peer);
@@ -37,6 +36,8 @@ void rdgram_peer_set_state(struct rdgram_peer *peer, u8 state)
 				    RDGRAM_NOTICE_PEER_DISCARDED : RDGRAM_NOTICE_PEER_ENDED);
 	rdgram_directory_promote(peer);
 	peer->state = state;
+	if (peer->conv.dial)
+		rdgram_dial_yield(peer, RDGRAM_DIAL_NONE);
 }
 
 /* Cut the peer off from the network. From here on it sends and hears nothing. */
@@ -47,6 +48,7 @@ static void rdgram_peer_stop(struct rdgram_peer *peer, int status, enum rdgram_c
 	peer->status = status;
 	peer->sends_lost = peer->tx.nr_sends;
 	rdgram_peer_set_state(peer, RDGRAM_PEER_ENDED);
+	INIT_LIST_HEAD(&peer->teardown.node);
 	rdgram_unlink(&peer->build_node);
 	rdgram_liveness_stop(peer);
 	rdgram_envelopes_stop(peer);

@@ -50,9 +50,12 @@ struct rdgram_peer {
 	struct rdgram_peer_jobs jobs;
 	struct rdgram_peer_flushes flushes;
 	struct rdgram_peer_events events;
-	struct rdgram_teardown teardown;
+	union {
+		struct list_head dial_node;		/* while it connects */
+		struct rdgram_teardown teardown;	/* once it has stopped */
+	};
 
-	u64 counters[RDGRAM_NR_COUNTERS];
+	u64 counters[RDGRAM_NR_PEER_COUNTERS];
 };
 
 /* A peer has its first credit unasked, so there must be memory for that too. */
@@ -71,7 +74,7 @@ static inline u64 rdgram_now(const struct rdgram_peer *peer)
 
 static inline void rdgram_count(struct rdgram_peer *peer, enum rdgram_counter counter, u64 n)
 {
-	peer->counters[counter] += n;
+	peer->counters[rdgram_peer_counter(counter)] += n;
 	peer->ep->counters[counter] += n;
 }
 

@@ -18,7 +18,12 @@
 static bool rdgram_refusals_probed(const struct rdgram_refusals *refusals)
 {
 	return refusals->probes >= RDGRAM_REFUSED_PROBES &&
-	       refusals->due >= refusals->since + RDGRAM_REFUSED_NS;
+	       refusals->due >= RDGRAM_REFUSED_NS / NSEC_PER_USEC;
+}
+
+static void rdgram_refusals_set_time(struct rdgram_refusals *refusals, u64 time)
+{
+	refusals->due = min_t(u64, div_u64(time - refusals->since, NSEC_PER_USEC), U32_MAX);
 }
 
 /* When to call rdgram_refusals_expire(). After a lone refusal, the usual probes take over. */
@@ -28,7 +33,7 @@ u64 rdgram_refusals_time(const struct rdgram_peer *peer)
 
 	if (likely(!refusals->seen) || (!refusals->repeated && rdgram_refusals_probed(refusals)))
 		return RDGRAM_NEVER;
-	return refusals->due;
+	return refusals->since + (u64)refusals->due * NSEC_PER_USEC;
 }
 
 /* Probe the peer, or end it. */
@@ -41,7 +46,7 @@ void rdgram_refusals_expire(struct rdgram_peer *peer)
 		return;
 	}
 	refusals->probes++;
-	refusals->due = rdgram_now(peer) + RDGRAM_REFUSED_PROBE_NS;
+	rdgram_refusals_set_time(refusals, rdgram_now(peer) + RDGRAM_REFUSED_PROBE_NS);
 	rdgram_liveness_probe(peer);
 }
 
@@ -51,11 +56,11 @@ static void rdgram_refusals_add(struct rdgram_peer *peer)
 
 	if (refusals->seen) {
 		refusals->repeated = true;
-		refusals->due = max(refusals->due, rdgram_now(peer));
+		rdgram_refusals_set_time(refusals, max(rdgram_refusals_time(peer), rdgram_now(peer)));
 	} else {
 		*refusals = (struct rdgram_refusals){
 			.since = rdgram_now(peer),
-			.due = rdgram_now(peer) + RDGRAM_REFUSED_PROBE_NS,
+			.due = RDGRAM_REFUSED_PROBE_NS / NSEC_PER_USEC,
 			.seen = true,
 		};
 	}

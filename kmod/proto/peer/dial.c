@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "../proto.h"
+
+#define RDGRAM_DIALS_MIN	8
+#define RDGRAM_DIALS_MAX	256
+/* The window grows while answers take no longer than this beyond the quickest. */
+#define RDGRAM_PROMPT_NS	(5 * NSEC_PER_MSEC)
+#define RDGRAM_HELLO_RETRY_NS	(20 * NSEC_PER_MSEC)
+
+enum rdgram_turn { RDGRAM_TURN_OLDEST, RDGRAM_TURN_NEWEST, RDGRAM_TURN_AGAIN, RDGRAM_NR_TURNS };
+
+void rdgram_dials_init(struct rdgram_dials *dials)
+{
+	INIT_LIST_HEAD(&dials->first);
+	INIT_LIST_HEAD(&dials->again);
+	dials->least_rtt = RDGRAM_NEVER;
+	dials->window = RDGRAM_DIALS_MIN;
+}
+
+static void rdgram_dial_set(struct rdgram_peer *peer, enum rdgram_dial_state state)
+{
+	struct rdgram_dials *dials = &peer->ep->dials;
+
+	if (peer->conv.dial == RDGRAM_DIAL_FIRST || peer->conv.dial == RDGRAM_DIAL_AGAIN)
+		list_del(&peer->dial_node);
+	dials->asking += (state == RDGRAM_DIAL_ASKING) - (peer->conv.dial == RDGRAM_DIAL_ASKING);
+	peer->conv.dial = state;
+	if (state == RDGRAM_DIAL_FIRST)
+		list_add_tail(&peer->dial_node, &dials->first);
+	else if (state == RDGRAM_DIAL_AGAIN)
+		list_add_tail(&peer->dial_node, &dials->again);
+}
+
+/* Send a HELLO now: its turn has come, or the last one was answered. */
+void rdgram_dial_continue(struct rdgram_peer *peer)
+{
+	/* Its silence counts from here. */
+	if (peer->conv.dial == RDGRAM_DIAL_FIRST)
+		rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
+	rdgram_dial_set(peer, RDGRAM_DIAL_ASKING);
+	rdgram_recovery_restart(&peer->path, rdgram_now(peer));
+	peer->conv.handshake_due = true;
+	rdgram_peer_schedule(peer);
+}
+
+/* With three kinds of turn, a crowd of silent addresses shuts out neither a newcomer nor a retry. */
+static struct rdgram_peer *rdgram_dials_next(struct rdgram_dials *dials)
+{
+	dials->turn = (dials->turn + 1) % RDGRAM_NR_TURNS;
+	if (list_empty(&dials->first) ||
+	    (dials->turn == RDGRAM_TURN_AGAIN && !list_empty(&dials->again)))
+		return list_first_entry(&dials->again, struct rdgram_peer, dial_node);
+	if (dials->turn == RDGRAM_TURN_NEWEST)
+		return list_last_entry(&dials->first, struct rdgram_peer, dial_node);
+	return list_first_entry(&dials->first, struct rdgram_peer, dial_node);
+}
+
+static bool rdgram_dials_waiting(const struct rdgram_dials *dials)
+{
+	return !list_empty(&dials->first) || !list_empty(&dials->again);
+}
+
+/* Put @peer in a @state in which it has no turn, and give the free ones to the next in line. */
+void rdgram_dial_yield(struct rdgram_peer *peer, enum rdgram_dial_state state)
+{
+	struct rdgram_dials *dials = &peer->ep->dials;
+
+	rdgram_dial_set(peer, state);
+	while (dials->asking < dials->window && rdgram_dials_waiting(dials) &&
+	       peer->ep->state == RDGRAM_EP_OPEN)
+		rdgram_dial_continue(rdgram_dials_next(dials));
+}
+
+static void rdgram_dials_resize(struct rdgram_dials *dials, int change)
+{
+	dials->window = clamp_t(u32, dials->window + change, RDGRAM_DIALS_MIN, RDGRAM_DIALS_MAX);
+}
+
+/* Its turn is over. */
+void rdgram_dial_expire(struct rdgram_peer *peer)
+{
+	rdgram_dials_resize(&peer->ep->dials, -1);
+	rdgram_dial_yield(peer, RDGRAM_DIAL_LATE);
+}
+
+/* Have @peer, which is connecting, send a HELLO when its turn comes. */
+void rdgram_dial_ask(struct rdgram_peer *peer)
+{
+	if (peer->conv.dial == RDGRAM_DIAL_NONE)
+		rdgram_dial_yield(peer, RDGRAM_DIAL_FIRST);
+	else if (peer->conv.dial == RDGRAM_DIAL_ASKING || peer->conv.dial == RDGRAM_DIAL_LATE)
+		rdgram_dial_yield(peer, RDGRAM_DIAL_AGAIN);
+}
+
+/* An answer to a handshake packet has taken @rtt. */
+void rdgram_dial_answered(struct rdgram_peer *peer, u64 rtt)
+{
+	struct rdgram_dials *dials = &peer->ep->dials;
+
+	dials->rtt = max(rtt, dials->rtt - dials->rtt / 16);
+	dials->least_rtt = min(dials->least_rtt, rtt);
+	rdgram_dials_resize(dials, rtt - dials->least_rtt > RDGRAM_PROMPT_NS ? -1 :
+				   rdgram_dials_waiting(dials));
+}
+
+/* How long @peer first waits for an answer to its HELLO. */
+u64 rdgram_dial_patience(const struct rdgram_peer *peer)
+{
+	return max_t(u64, 2 * max(peer->ep->dials.rtt, peer->path.rtt.latest),
+		     RDGRAM_HELLO_RETRY_NS);
+}
+
+/* When its turn is over. */
+u64 rdgram_dial_time(const struct rdgram_peer *peer)
+{
+	if (peer->conv.dial != RDGRAM_DIAL_ASKING)
+		return RDGRAM_NEVER;
+	return peer->path.recovery.last_sent + rdgram_dial_patience(peer);
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* P14: thousands of handshakes and probes make peers slow, and not dead. */
+#include "scenario.h"
+
+static struct contact *dial_port(struct endpoint *from, u32 host, u32 port)
+{
+	struct rdgram_addr addr = address_of(host, port, false);
+
+	return call_lookup(from, &addr);
+}
+
+static u64 total(enum rdgram_counter counter)
+{
+	struct endpoint *endpoint;
+	u64 sum = 0;
+
+	list_for_each_entry(endpoint, &sim.endpoints, node)
+		sum += counted(endpoint, counter);
+	return sum;
+}
+
+static void await_sends(u64 limit)
+{
+	u64 deadline = sim.now + limit;
+	struct host *host;
+
+	for_each_host(host)
+		while (!list_empty(&host->requests) && sim_step(deadline))
+			;
+	expect(sim.now < deadline && !total(RDGRAM_C_SENDS_FAILED) && !total(RDGRAM_C_PEERS_ENDED),
+	       "%llu sends fail", total(RDGRAM_C_SENDS_FAILED));
+}
+
+static void open_all(u32 first_host, const struct rdgram_config *config)
+{
+	sim.large = true;
+	for (u32 host = first_host; host < sim.nr_hosts; host++)
+		for (u32 port = 0; port < PORTS; port++)
+			endpoint_open(&sim.hosts[host], port, config);
+}
+
+/* Returns how many messages that is. */
+static u32 send_to_all(struct endpoint *from, u32 first_host)
+{
+	u32 count = 0;
+
+	host_lock(from->host);
+	for (u32 host = first_host; host < sim.nr_hosts; host++) {
+		for (u32 port = 0; port < PORTS; port++) {
+			if (sim.hosts[host].port[port] == from)
+				continue;
+			send_to(dial_port(from, host, port), 64);
+			count++;
+		}
+	}
+	host_unlock(from->host);
+	return count;
+}
+
+SCENARIO(four_thousand_peers_are_dialled_over_a_slow_link, 2, 1 + 4000 / PORTS)
+{
+	struct endpoint *from = open_at(0, NULL);
+
+	shape(&from->host->cable.uplink, 2, sim.seed ? 100000 : 3000);
+	shape(&from->host->cable.port, 2, sim.seed ? 100000 : 3000);
+	open_all(1, NULL);
+	send_to_all(from, 1);
+	await_sends(30 * SEC);
+}
+
+SCENARIO(silent_addresses_hold_up_no_dial_for_long, 1, 3)
+{
+	struct endpoint *from = open_at(0, NULL), *to = open_at(1, NULL);
+	u64 start = sim.now;
+
+	sim.large = true;
+	sim.hosts[2].cable.deaf = true;
+	for (u32 i = 0; i < 1000; i++) {
+		struct rdgram_addr addr = address_of(2, i % PORTS, false);
+
+		addr.ip[2] = i / PORTS;
+		send_to(call_lookup(from, &addr), 1);
+	}
+	transfer(dial(from, 1), to, 1);
+	expect(sim.now - start < 100 * MSEC, "it takes %llu ms", (sim.now - start) / MSEC);
+	sim_wait(list_empty(&from->host->requests), from->config.peer_timeout + 8 * SEC);
+	expect(counted(from, RDGRAM_C_TX_PACKETS) < 2000 * (sim.now - start) / SEC, "%llu packets",
+	       counted(from, RDGRAM_C_TX_PACKETS));
+}
+
+SCENARIO(two_hundred_ranks_start_at_once_on_slow_processors, 1, 13)
+{
+	struct endpoint *endpoint;
+	struct host *host;
+	u64 messages = 0;
+
+	for_each_host(host)
+		host->processor = (struct server){ .ns_per_packet = 100 * USEC, .queue = 1000 };
+	open_all(0, NULL);
+	list_for_each_entry(endpoint, &sim.endpoints, node)
+		messages += send_to_all(endpoint, 0);
+	await_sends(60 * SEC);
+	printf("# %llu packets for %llu messages\n", total(RDGRAM_C_TX_PACKETS), messages);
+	expect(total(RDGRAM_C_TX_PACKETS) <= 8 * messages, "too many");
+}
+
+static struct contact *rest_in_peace(void)
+{
+	struct rdgram_config config = default_config();
+	struct contact *contact;
+	u64 packets;
+
+	config.quiet = true;
+	contact = dial(open_at(0, &config), 1);
+	transfer(contact, open_at(1, &config), 1);
+	sim_run(SEC);
+	packets = total(RDGRAM_C_TX_PACKETS);
+	sim_run(5 * config.peer_timeout);
+	expect(total(RDGRAM_C_TX_PACKETS) == packets, "an idle peer is probed");
+	return contact;
+}
+
+SCENARIO(a_quiet_endpoint_probes_only_a_peer_that_it_waits_for, 2, 2)
+{
+	struct contact *contact = rest_in_peace();
+	struct endpoint *endpoint = contact->endpoint;
+	u64 start = sim.now;
+
+	host_crash(&sim.hosts[1]);
+	if (sim.seed)
+		send_to(contact, 1);
+	else
+		call_recv(endpoint, contact, RDGRAM_OP_RECV, &(struct call){ .len = 1 });
+	sim_wait(contact->status, endpoint->config.peer_timeout + MSEC);
+	expect(contact->status == -EHOSTDOWN && sim.now - start >= endpoint->config.peer_timeout,
+	       "%d after %llu ms", contact->status, (sim.now - start) / MSEC);
+}
+
+TEST_HARNESS_MAIN
