@@ -4,7 +4,12 @@
 $(call program,build/bench/pair,$(addprefix tools/bench/,pair.c sockets.c rdgram.c fabric.c ucx.c),\
 	$(LIBRDGRAM) -lfabric -lucp -lucs)
 $(call program,build/bench/share,tools/bench/share.c,$(LIBRDGRAM))
+$(call program,build/bench/contention,tools/bench/contention.c \
+	$(addprefix selftests/sharing/,crowds.c flow.c links.c),\
+	build/selftests/libsupport.a $(LIBRDGRAM) -pthread)
 $(call program,build/bench/cost,tools/bench/cost.c,$(LIBRDGRAM))
+
+CFLAGS_tools/bench = -Iselftests
 
 PACKAGES += libfabric-dev libucx-dev perftest openmpi-bin netpipe-openmpi
 
@@ -14,7 +19,7 @@ cost: lab
 	@tools/bench/cost $(LAB_KERNEL) $(PROFILE)
 
 bench: lab
-	+@$(SUBMAKE) build/bench/pair build/bench/share
+	+@$(SUBMAKE) build/bench/pair build/bench/share build/bench/contention
 	@tools/vm/run -k $(LAB_KERNEL) --rdma -t 3600 -o build/bench \
 		bash -c 'tools/bench/rounds "$$@" >"$$RDGRAM_OUT/rounds.jsonl"' rounds $(ARGS)
 	@python3 -B tools/bench/report.py build/bench/rounds.jsonl

@@ -84,6 +84,29 @@ OTHERS: list[tuple[str, Key, Key | None, str]] = [
      "≥ 0.25"),
 ]
 
+# The same, for the steps of tools/bench/contention.c.
+CONTENTION = [
+    ("64 KiB among a stream of 32 KiB messages, s", "longer", None, "≤ 0.6"),
+    ("2,000 B behind 8 MiB, s", "2000-behind", None, "≤ 0.15"),
+    ("32 KiB behind 8 MiB, s", "32k-behind", None, "≤ 0.15"),
+    ("To a receiver that began late, Mbit/s, to one on time", "late", "on-time", "≥ 0.9"),
+    ("4 MiB beside a slow peer, s, to alone", "beside-slow", "alone", "≤ 2"),
+    ("Delay in four senders' own interface, ms, to TCP's", "own-queue", "own-queue-tcp", "≤ 2"),
+    ("rdgram beside TCP in that interface, Mbit/s, to both", "own-share", "own-share-both", ""),
+    ("A 50 ms path with a short queue, Mbit/s, to TCP", "long-path", "long-path-tcp", "≥ 0.95"),
+    ("Dials that fail, of 4,000 at once", "dials-failed", None, "0"),
+    ("Of those peers, told of the close", "told", None, "≥ 3,960"),
+    ("Until 99% of them are, s", "told-seconds", None, "≤ 2"),
+    ("Sends that fail when 200 endpoints send to all", "mesh-failed", None, "0"),
+    ("Packets for each of those messages", "mesh-packets", None, "≤ 8"),
+    ("Packets/s among 16,256 idle peers", "probes", None, ""),
+    ("The same with `RDGRAM_ENDPOINT_QUIET`", "probes-quiet", None, "0"),
+]
+
+
+def contended(step: str) -> Key:
+    return ("contention", "rdgram", step, 0, "value")
+
 
 def load(path: Path) -> Results:
     results: Results = defaultdict(list)
@@ -132,9 +155,13 @@ def tables(results: Results) -> str:
               for title, figure, base, target in OTHERS]
     others.append(["Raw UDP's 64 B round trip, µs", spread(results, trip("clean", "socket:udp")),
                    "", ""])
+    shared = [[title, spread(results, contended(step)),
+               ratio(results, contended(step), contended(base) if base else None), target]
+              for title, step, base, target in CONTENTION]
     return "\n\n".join([table(["", "rdgram", "TCP", "Ratio", "Target"], tcp),
                         table(["", *(NAMES[peer] for peer in peers)], rest),
-                        table(["", "Figure", "Ratio", "Target"], others)]) + "\n"
+                        table(["", "Figure", "Ratio", "Target"], others),
+                        table(["", "Figure", "Ratio", "Target"], shared)]) + "\n"
 
 
 def panel(results: Results, title: str, step: str, metric: str) -> Panel:
