@@ -89,8 +89,11 @@ static bool rdgram_put_peer_counters(struct sk_buff *skb, const struct rdgram_pe
 	u64 counters[RDGRAM_NR_COUNTERS];
 	int i;
 
-	for (i = 0; i < RDGRAM_NR_COUNTERS; i++)
-		counters[i] = rdgram_peer_counter(i) < 0 ? 0 : peer->counters[rdgram_peer_counter(i)];
+	for (i = 0; i < RDGRAM_NR_COUNTERS; i++) {
+		int at = rdgram_peer_counter(i);
+
+		counters[i] = at < 0 ? 0 : peer->counters[at];
+	}
 	return rdgram_put_counters(skb, counters);
 }
 

@@ -131,7 +131,8 @@ struct mesh load_mesh(unsigned int each, uint32_t flags, unsigned int idle_ms)
 	sleep_ms(idle_ms / 4);
 	packets = counter("tx_packets");
 	sleep_ms(idle_ms);
-	result.idle_packets = idle_ms ? (double)(counter("tx_packets") - packets) * 1000 / idle_ms : 0;
+	packets = counter("tx_packets") - packets;
+	result.idle_packets = idle_ms ? (double)packets * 1000 / idle_ms : 0;
 	pthread_barrier_wait(barrier);
 	for (unsigned int i = 0; i < PROCESSES; i++)
 		child_join(children[i]);

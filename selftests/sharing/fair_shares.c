@@ -52,7 +52,7 @@ TEST(a_conversation_keeps_to_one_transmit_queue)
 	      "ip -n b address add 192.0.2.2/24 dev eth0 && ip -n b link set eth0 up && "
 	      "tc -n a qdisc add dev eth0 root handle 1: mq");
 	for (int i = 0; i < 2; i++)
-		shell("tc -n a qdisc add dev eth0 parent 1:%d tbf rate 20mbit burst 4k limit 64m && "
+		shell("tc -n a qdisc add dev eth0 parent 1:%d tbf rate 20mbit burst 4k limit 9m && "
 		      "ip netns exec a sh -c 'echo %d >/sys/class/net/eth0/queues/tx-%d/xps_cpus'",
 		      i + 1, 1 << i, i);
 	flow_open(&flow, NULL);

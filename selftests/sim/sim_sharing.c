@@ -87,7 +87,7 @@ SCENARIO(a_longer_message_gets_through_a_stream_of_shorter_ones, 5, 2)
 SCENARIO(no_length_starves_beside_any_other, 40, 2)
 {
 	struct rdgram_config config = default_config();
-	u64 len = spread(2 * KIB, 2 * MIB), ahead, rivals, time;
+	u64 len = spread(2 * KIB, 2 * MIB), ahead, rivals, limit, time;
 	struct stream stream;
 
 	config.window = spread(64 * KIB, 4 * MIB);
@@ -97,7 +97,8 @@ SCENARIO(no_length_starves_beside_any_other, 40, 2)
 	stream_for(&stream, 50 * MSEC);
 	time = time_beside(&stream, len);
 	rivals = stream.len > RDGRAM_EAGER_MAX ? stream.sends : 1;
-	expect(time < min(time_on(&sim.hosts[1].cable.port, 12 * rivals * len + 2 * ahead), 20 * SEC),
+	limit = time_on(&sim.hosts[1].cable.port, 12 * rivals * len + 2 * ahead);
+	expect(time < min(limit, 20 * SEC),
 	       "%llu bytes take %llu ms beside %u of %u, with a window of %u", len, time / MSEC,
 	       stream.sends, stream.len, config.window);
 }

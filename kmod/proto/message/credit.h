@@ -24,7 +24,7 @@ struct rdgram_endpoint_credit {
 struct rdgram_peer_credit {
 	u64 buffered;
 	u64 transit[RDGRAM_NR_CLASSES];
-	struct rdgram_line ungranted[RDGRAM_NR_CLASSES];	/* messages that wait for the window */
+	struct rdgram_line ungranted[RDGRAM_NR_CLASSES];	/* they wait for the window */
 	u32 forgotten;			/* of rx_bytes, those that did not come lately; wraps */
 	u32 forgotten_tick;
 

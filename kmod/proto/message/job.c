@@ -53,7 +53,7 @@ static noinline struct rdgram_op *rdgram_fill_choose(struct rdgram_peer *peer)
 	if (room)
 		return ticket ? container_of(ticket, struct rdgram_op, tx.fill) : op;
 
-	/* Other sends' copies must not keep one from its turn at sending, so it has room for one. */
+	/* Other sends' copies must not keep this one from its turn at sending. */
 	if (ticket && list_empty(&container_of(ticket, struct rdgram_op, tx.fill)->tx.chunks))
 		op = container_of(ticket, struct rdgram_op, tx.fill);
 	return tx->chunk_bytes < peer->ep->config.window + RDGRAM_RUN_BYTES ? op : NULL;

@@ -33,7 +33,8 @@ struct rdgram_ticket *rdgram_line_next(const struct rdgram_line *line, u64 rival
 	return ticket->left.key <= rival ? ticket : NULL;
 }
 
-noinline void __rdgram_line_served(struct rdgram_line *line, struct rdgram_ticket *ticket, u64 bytes)
+noinline void __rdgram_line_served(struct rdgram_line *line, struct rdgram_ticket *ticket,
+				   u64 bytes)
 {
 	if (!list_is_first(&ticket->node, &line->waiting))
 		line->owed += bytes;

@@ -43,7 +43,8 @@ struct rdgram_op *rdgram_send_from(struct rdgram_peer *peer, u64 seq)
 
 struct rdgram_op *rdgram_send_find(struct rdgram_peer *peer, u64 seq)
 {
-	return rb_entry_safe(rdgram_ordered_find(&peer->tx.by_seq, seq), struct rdgram_op, tx.seq.rb);
+	return rb_entry_safe(rdgram_ordered_find(&peer->tx.by_seq, seq), struct rdgram_op,
+			     tx.seq.rb);
 }
 
 struct rdgram_op *rdgram_send_next(struct rdgram_op *op)

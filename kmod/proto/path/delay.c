@@ -18,7 +18,7 @@
 /* These give a large window a target of 15 us to 5 ms. */
 #define RDGRAM_QUEUE_MIN_NS	80000U
 #define RDGRAM_QUEUE_MAX_NS	26000000U
-#define RDGRAM_QUEUE_RELAX_US	1000000U	/* without a loss, the estimate doubles this often */
+#define RDGRAM_QUEUE_RELAX_US	1000000U	/* without a loss, it doubles this often */
 /* Cuts have failed after so many rounds and so long. Competing lasts a multiple of that. */
 #define RDGRAM_FUTILE_ROUNDS	12
 #define RDGRAM_FUTILE_US	20000U

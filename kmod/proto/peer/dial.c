@@ -43,7 +43,7 @@ void rdgram_dial_continue(struct rdgram_peer *peer)
 	rdgram_peer_schedule(peer);
 }
 
-/* With three kinds of turn, a crowd of silent addresses shuts out neither a newcomer nor a retry. */
+/* With three kinds of turn, silent addresses shut out neither a newcomer nor a retry. */
 static struct rdgram_peer *rdgram_dials_next(struct rdgram_dials *dials)
 {
 	dials->turn = (dials->turn + 1) % RDGRAM_NR_TURNS;

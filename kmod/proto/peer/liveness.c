@@ -21,7 +21,7 @@ void rdgram_liveness_init(struct rdgram_peer *peer)
 	peer->liveness.reset_time = RDGRAM_NEVER;
 }
 
-/* Up to a quarter less, and not the same twice, so that peers which lost together fall out of step. */
+/* Up to a quarter less, so that peers which lost packets together fall out of step. */
 static u64 rdgram_jitter(const struct rdgram_peer *peer, u64 time, u32 tries)
 {
 	return time - (time >> 10) * (ror64(peer->conv.cid, 8 + 5 * tries % 56) & 0xff);

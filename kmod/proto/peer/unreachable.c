@@ -56,7 +56,8 @@ static void rdgram_refusals_add(struct rdgram_peer *peer)
 
 	if (refusals->seen) {
 		refusals->repeated = true;
-		rdgram_refusals_set_time(refusals, max(rdgram_refusals_time(peer), rdgram_now(peer)));
+		if (rdgram_refusals_time(peer) < rdgram_now(peer))
+			rdgram_refusals_set_time(refusals, rdgram_now(peer));
 	} else {
 		*refusals = (struct rdgram_refusals){
 			.since = rdgram_now(peer),
