@@ -117,13 +117,25 @@ TEST_F(firewall, that_drops_ecn_capable_packets_gets_plain_ones)
 TEST_F(firewall, that_drops_everything_for_a_while_does_not_turn_ecn_off)
 {
 	uint64_t peer = node_connect(&self->near, &self->far, NULL);
-	long long fallbacks = counter("ecn_fallbacks"), marks = counter("ecn_marks");
+	long long fallbacks = counter("ecn_fallbacks"), timeouts = counter("probe_timeouts");
 
 	add_rules("input", "meta l4proto udp drop");
 	post_stuck_send(&self->near, peer, 1);
-	WAIT_UNTIL(counter("ecn_fallbacks") > fallbacks);
+	WAIT_UNTIL(counter("probe_timeouts") > timeouts + 6);
 	shell(NFT "flush ruleset");
 	expect_completion(&self->near, 1, 0);
+	CHECK_EQ(counter("ecn_fallbacks"), fallbacks);
+}
+
+TEST_F(firewall, that_stops_dropping_ecn_capable_packets_gets_them_again)
+{
+	uint64_t peer = node_connect(&self->near, &self->far, NULL);
+	long long fallbacks = counter("ecn_fallbacks"), marks = counter("ecn_marks");
+
+	add_rules("input", "ip ecn != not-ect drop; ip6 ecn != not-ect drop");
+	transfer(self, peer, 1);
+	CHECK_GT(counter("ecn_fallbacks"), fallbacks);
+	shell(NFT "flush ruleset");
 
 	/* It comes back with a probe, which leaves beside data. netem marks what it would lose. */
 	net_impair("a loss 20% ecn");

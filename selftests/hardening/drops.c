@@ -183,6 +183,28 @@ FIXTURE_VARIANT(drop) {
 	void (*provoke)(void);
 };
 
+/* A frame is a step, so each of these buffers is more work than a softirq may do. */
+static void overload(void)
+{
+	long long before = counter("drop_overload");
+	struct packet packet;
+
+	mock_connect(&mock);
+	packet = packet_header(FRAMES, 0, mock.conv);
+	while (packet.len + 12 <= 1000) {
+		packet_put(&packet, 4, FRAME_ABORT << 24);
+		packet_put(&packet, 8, 0);
+	}
+	for (int round = 0; round < 200 && counter("drop_overload") == before; round++) {
+		for (int buffer = 0; buffer < 16; buffer++) {
+			mock_cork(&mock, (int)packet.len);
+			for (int i = 0; i < 64; i++)
+				mock_send(&mock, &packet);
+			mock_uncork(&mock);
+		}
+	}
+}
+
 #define REASON(name, provoke)	FIXTURE_VARIANT_ADD(drop, name) { "drop_" #name, provoke }
 
 REASON(checksum, checksum);
@@ -200,6 +222,7 @@ REASON(reassembly, reassembly);
 REASON(no_route, no_route);
 REASON(too_big, too_big);
 REASON(link, full_link);
+REASON(overload, overload);
 
 FIXTURE_SETUP(drop)
 {

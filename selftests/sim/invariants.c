@@ -32,6 +32,15 @@ static void check_records(struct rdgram_peer *peer)
 	expect(weight == rec->in_flight, "%llu bytes fly, not %u", weight, rec->in_flight);
 }
 
+/* Data that overtook its lone envelope would be admitted, and the rest never asked for. */
+static void check_sends(struct rdgram_peer *peer)
+{
+	struct rdgram_op *op;
+
+	list_for_each_entry(op, &peer->tx.sends, peer_node)
+		expect(op->tx.limit || !op->buffer.copied, "a send that was held has a copy");
+}
+
 static void check_messages(struct rdgram_peer *peer)
 {
 	u64 buffered = 0, count = 0, announced = 0, failed = 0, transit[RDGRAM_NR_CLASSES] = {};
@@ -104,7 +113,8 @@ static void check_peer_deadlines(const struct rdgram_peer *peer)
 		return;
 	if (peer->liveness.resting) {
 		expect(config->quiet && !peer->tx.nr_sends && list_empty(&peer->rx.recvs) &&
-		       RB_EMPTY_ROOT(&peer->rx.open), "peer %llu is not watched", peer->handle);
+		       RB_EMPTY_ROOT(&peer->rx.open) && !peer->path.recovery.nr_sent &&
+		       peer->conv.confirmed, "peer %llu is not watched", peer->handle);
 		return;
 	}
 	if (peer->conv.dial == RDGRAM_DIAL_FIRST) {
@@ -129,6 +139,8 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 	check_peer_deadlines(peer);
 	if (sim.steps % (1 + peer->path.recovery.nr_sent / WALK_ALWAYS) == 0)
 		check_records(peer);
+	if (sim.steps % (1 + peer->tx.nr_sends / WALK_ALWAYS) == 0)
+		check_sends(peer);
 	if (sim.steps % (1 + peer->rx.nr_msgs / WALK_ALWAYS) == 0)
 		check_messages(peer);
 

@@ -88,6 +88,24 @@ SCENARIO(silent_addresses_hold_up_no_dial_for_long, 1, 3)
 	       counted(from, RDGRAM_C_TX_PACKETS));
 }
 
+SCENARIO(a_peer_that_started_late_slows_no_other_dial, 1, 3)
+{
+	struct endpoint *from = open_at(0, NULL), *to = open_at(1, NULL);
+	struct message *message;
+	u64 packets;
+
+	sim.hosts[1].cable.deaf = true;
+	sim.hosts[2].cable.deaf = true;
+	message = send_to(dial(from, 1), 1);
+	sim_run(4 * SEC);
+	to->host->cable.deaf = false;
+	sim_wait(message->over, SEC);
+	packets = counted(from, RDGRAM_C_TX_PACKETS);
+	send_to(dial(from, 2), 1);
+	sim_run(100 * MSEC);
+	expect(counted(from, RDGRAM_C_TX_PACKETS) - packets >= 3, "its HELLO is not repeated");
+}
+
 SCENARIO(two_hundred_ranks_start_at_once_on_slow_processors, 1, 13)
 {
 	struct endpoint *endpoint;

@@ -115,6 +115,19 @@ SCENARIO(a_short_message_passes_the_body_of_a_long_one, 8, 2)
 	expect(time < 150 * MSEC, "%llu bytes take %llu ms", len, time / MSEC);
 }
 
+SCENARIO(short_messages_go_on_passing_one_long_one, 2, 2)
+{
+	struct stream stream = stream_open(NULL, 8 * MIB, 1);
+
+	slow_link(20, 2 * MSEC, 30);
+	stream_for(&stream, 300 * MSEC);
+	for (int i = 0; i < 100; i++) {
+		u64 time = time_beside(&stream, sim.seed ? 32 * KIB : 2000);
+
+		expect(time < 150 * MSEC, "message %d takes %llu ms", i, time / MSEC);
+	}
+}
+
 SCENARIO(a_receiver_that_was_late_gets_each_message_once, 4, 2)
 {
 	struct rdgram_config config = default_config();

@@ -160,6 +160,26 @@ SCENARIO(a_part_is_answered_with_a_grant_and_can_be_withdrawn, 1, 2)
 	expect(cqe.status == -ECONNABORTED && cqe.len == 0x10000, "status %d", cqe.status);
 }
 
+SCENARIO(an_envelope_goes_alone_only_on_request, 1, 2)
+{
+	shake_hands();
+	feed("01 01 002c 00000000" IN "01 00 00 02 00000000 ffffff9c" SEQ0 "00000000ffffffac");
+	send_to(contact, 0x1000);
+	sim_run(USEC);
+	expect_sent("01 11 002c ffffff9c" OUT "02 03 0000" SEQ0
+		    "0000000000000000 0000000000001000");
+	feed("01 11 002c ffffff9c" IN "03 01 0000" SEQ0 SEQ1 "0000000000001000");
+	expect_sent("02 03 0594" SEQ0 "0000000000000000 0000000000001000");
+}
+
+SCENARIO(an_envelope_that_comes_alone_is_answered_with_a_grant, 1, 2)
+{
+	shake_hands();
+	receive(endpoint, 1);
+	feed("01 11 002c ffffff9c" IN "02 03 0000" SEQ0 "0000000000000000 0000000000001000");
+	expect_sent("03 01 0000" SEQ0 SEQ1 "0000000000001000");
+}
+
 SCENARIO(a_send_is_withdrawn_and_a_conversation_closed, 1, 2)
 {
 	shake_hands();

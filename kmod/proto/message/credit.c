@@ -145,7 +145,8 @@ void rdgram_credit_admit(struct rdgram_msg *msg, bool bare)
 /* The bytes that have come from @peer, of which half are forgotten every few round trips. */
 static u64 rdgram_credit_lately(struct rdgram_peer *peer)
 {
-	u32 period = max_t(u64, RDGRAM_LATELY_NS, 4 * peer->path.rtt.smoothed) >> RDGRAM_TICK_SHIFT;
+	u32 period = clamp_t(u64, (4 * peer->path.rtt.smoothed) >> RDGRAM_TICK_SHIFT,
+			     RDGRAM_LATELY_NS >> RDGRAM_TICK_SHIFT, U32_MAX);
 	u32 tick = rdgram_now(peer) >> RDGRAM_TICK_SHIFT, age = tick - peer->credit.forgotten_tick;
 	u32 all = peer->counters[RDGRAM_C_RX_BYTES], lately = all - peer->credit.forgotten;
 

@@ -227,8 +227,9 @@ bool rdgram_job_begin(struct rdgram_core *core, struct rdgram_job *job)
 static void rdgram_fill_end(struct rdgram_core *core, struct rdgram_job *job, struct rdgram_op *op)
 {
 	struct rdgram_peer *peer = op->state == RDGRAM_OPSTATE_FINISHING ? NULL : op->peer;
-	/* A refusal can have sent the copy back to the start meanwhile. */
-	bool wanted = peer && op->buffer.copied == job->offset && !rdgram_send_aborted(&op->tx);
+	/* Meanwhile it can have been sent back to the start, or its envelope have left alone. */
+	bool wanted = peer && op->buffer.copied == job->offset && op->tx.limit &&
+		      !rdgram_send_aborted(&op->tx);
 	struct rdgram_chunk *chunk = job->chunk;
 
 	rdgram_op_job_done(core, op);

@@ -3,8 +3,6 @@
 
 /* Bytes that others get for each that the longest waiting does. */
 #define RDGRAM_LINE_RATIO	7
-/* So many pass it before its turn comes, so that one short message is not interrupted. */
-#define RDGRAM_LINE_PATIENCE	131072
 
 /* Also to say that a message which is in line has another number of bytes @left. */
 noinline void rdgram_line_join(struct rdgram_line *line, struct rdgram_ticket *ticket, u64 left)

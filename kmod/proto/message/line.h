@@ -9,6 +9,9 @@
 
 #include "../base.h"
 
+/* So many bytes pass the first before its turn, so that one short message is not interrupted. */
+#define RDGRAM_LINE_PATIENCE	131072
+
 struct rdgram_line {
 	struct list_head waiting;	/* the longest first */
 	struct rb_root by_left;
@@ -56,9 +59,11 @@ void __rdgram_line_served(struct rdgram_line *line, struct rdgram_ticket *ticket
 static inline void rdgram_line_served(struct rdgram_line *line, struct rdgram_ticket *ticket,
 				      u64 bytes)
 {
-	/* With nobody else in line, nobody was passed. */
-	if (line->waiting.next != line->waiting.prev ||
-	    (!rdgram_line_empty(line) && line->waiting.next != &ticket->node))
+	if (rdgram_line_empty(line))
+		return;
+	/* One that is alone has passed nobody, and may only have had what it was owed. */
+	if (ticket->node.next != ticket->node.prev || line->waiting.next != &ticket->node ||
+	    line->owed >= RDGRAM_LINE_PATIENCE)
 		__rdgram_line_served(line, ticket, bytes);
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Data leaves as ECN-capable, unless the path drops such packets (RFC 9000,
- * 13.4.2). An outage looks the same at first, so after falling back to plain
+ * 13.4.2). Heavy loss can look the same, so after falling back to plain
  * packets an empty ECN-capable probe finds out, and a false alarm is brief.
  */
 #include "../proto.h"

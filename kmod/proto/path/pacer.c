@@ -26,19 +26,28 @@ static u64 rdgram_pacer_bytes(const struct rdgram_path *path, u64 time)
 	return div64_u64(rdgram_pacer_rate(path) * time, path->rtt.smoothed ?: 1);
 }
 
+static bool rdgram_pacer_meets_queue(const struct rdgram_path *path)
+{
+	return path->rtt.smoothed >= path->rtt.min + RDGRAM_HOST_QUEUE_NS;
+}
+
+/* The bytes that may wait below us, by the rate at which the path delivers. */
+static u32 rdgram_pacer_host_limit(const struct rdgram_path *path)
+{
+	return max_t(u64, RDGRAM_HOST_PACKETS * path->pmtu.mtu,
+		     div64_u64((u64)path->recovery.in_flight * RDGRAM_HOST_QUEUE_NS,
+			       path->rtt.smoothed));
+}
+
 /*
- * Whether enough waits below us. The host counts for the whole endpoint, so only a
- * path that meets a queue is held back. Its ACKs then bring the next refill.
+ * The host counts for the whole endpoint, so only a path that meets a queue is held
+ * back, and only with so much in flight that its ACKs bring the next refill.
  */
 static bool rdgram_pacer_host_full(const struct rdgram_path *path)
 {
-	u32 in_flight = path->recovery.in_flight, most = RDGRAM_HOST_PACKETS * path->pmtu.mtu;
-
-	if (in_flight < most || path->rtt.smoothed < path->rtt.min + RDGRAM_HOST_QUEUE_NS)
-		return false;
-	return rdgram_host_queued(path->peer->ep) >=
-	       max_t(u64, div64_u64((u64)in_flight * RDGRAM_HOST_QUEUE_NS, path->rtt.smoothed),
-		     most);
+	return rdgram_pacer_meets_queue(path) &&
+	       path->recovery.in_flight >= RDGRAM_HOST_PACKETS * path->pmtu.mtu &&
+	       rdgram_host_queued(path->peer->ep) >= rdgram_pacer_host_limit(path);
 }
 
 static noinline void rdgram_pacer_refill_paced(struct rdgram_path *path)
@@ -53,6 +62,9 @@ static noinline void rdgram_pacer_refill_paced(struct rdgram_path *path)
 	} else {
 		u64 bytes = rdgram_pacer_bytes(path, RDGRAM_QUANTUM_NS);
 
+		/* A window that the host's queue keeps from being used says nothing of the rate. */
+		if (rdgram_pacer_meets_queue(path))
+			bytes = min_t(u64, bytes, rdgram_pacer_host_limit(path) / 2);
 		pacer->quantum = clamp_t(u64, bytes, mtu, RDGRAM_RUN_BYTES);
 		/* A timer may be late, and a path that was idle may send a first window at once. */
 		burst = max_t(u64, 2 * bytes,
@@ -71,8 +83,8 @@ static noinline void rdgram_pacer_refill_paced(struct rdgram_path *path)
 /* The path's peer is about to send. */
 void rdgram_pacer_refill(struct rdgram_path *path)
 {
-	if (path->rtt.min > RDGRAM_QUANTUM_NS || unlikely(rdgram_congestion_fractional(path)) ||
-	    (path->rtt.smoothed > RDGRAM_HOST_QUEUE_NS && rdgram_host_queued(path->peer->ep))) {
+	if (path->rtt.min > RDGRAM_QUANTUM_NS || rdgram_pacer_meets_queue(path) ||
+	    unlikely(rdgram_congestion_fractional(path))) {
 		rdgram_pacer_refill_paced(path);
 	} else {
 		path->pacer.allowance = S32_MAX;

@@ -76,7 +76,8 @@ struct rdgram_acked {
 struct rdgram_rtt {
 	u64 smoothed, variation, min, latest;
 	u32 ack_delay;			/* about the longest that ACKs have lately waited */
-	u32 wary;			/* samples until the last loss is forgotten */
+	u16 wary;			/* samples until the last loss is forgotten */
+	bool guessed;			/* from a handshake packet that was repeated */
 };
 
 /* Packets sent. */
@@ -189,6 +190,7 @@ static inline bool rdgram_recovery_has_room(const struct rdgram_path *path)
 /* rtt.c */
 void rdgram_rtt_init(struct rdgram_rtt *rtt);
 u64 rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay);
+void rdgram_rtt_handshake(struct rdgram_rtt *rtt, u64 sample, bool repeated);
 u64 rdgram_rtt_loss_delay(const struct rdgram_rtt *rtt);
 u64 rdgram_rtt_pto(const struct rdgram_rtt *rtt, bool first);
 void rdgram_rtt_note_loss(struct rdgram_rtt *rtt);

@@ -343,7 +343,7 @@ static void rdgram_recovery_probe(struct rdgram_path *path)
 		rec->probe = true;
 		rdgram_count(path->peer, RDGRAM_C_PROBE_TIMEOUTS, 1);
 		rec->witness = rec->pto_count >= RDGRAM_WITNESS_PTOS || path->pmtu.strikes ||
-			       path->ecn.strikes;
+			       path->ecn.strikes || path->rtt.guessed;
 	}
 	if (record->flight_size && !rec->probed_pn) {
 		rec->probed_pn = pn;

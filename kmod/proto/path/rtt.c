@@ -17,7 +17,7 @@ void rdgram_rtt_init(struct rdgram_rtt *rtt)
 u64 rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
 {
 	/* A first sample that spanned an outage is forgotten, not averaged away. */
-	bool first = !rtt->latest || sample < rtt->min / 16;
+	bool first = !rtt->latest || rtt->guessed || sample < rtt->min / 16;
 	u64 error, net;
 
 	/* So late an ACK repeats one that was lost, and says nothing of the path. */
@@ -29,7 +29,8 @@ u64 rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
 	rtt->wary -= !!rtt->wary;
 	rtt->latest = max_t(u64, sample, 1);
 	if (first) {
-		rtt->min = sample;
+		rtt->min = rtt->guessed ? min(rtt->min, sample) : sample;
+		rtt->guessed = false;
 		rtt->smoothed = sample;
 		rtt->variation = sample / 2;
 		return net;
@@ -41,6 +42,15 @@ u64 rdgram_rtt_sample(struct rdgram_rtt *rtt, u64 sample, u64 ack_delay)
 	rtt->variation = (3 * rtt->variation + error) / 4;
 	rtt->smoothed = (7 * rtt->smoothed + sample) / 8;
 	return net;
+}
+
+/* @sample counts from the first copy of a packet. If that was @repeated, it is only a bound. */
+void rdgram_rtt_handshake(struct rdgram_rtt *rtt, u64 sample, bool repeated)
+{
+	if (repeated && rtt->latest && (!rtt->guessed || sample >= rtt->smoothed))
+		return;
+	rdgram_rtt_sample(rtt, sample, 0);
+	rtt->guessed = repeated;
 }
 
 /* RFC 9002, 6.1.2 */

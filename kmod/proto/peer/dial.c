@@ -6,6 +6,7 @@
 /* The window grows while answers take no longer than this beyond the quickest. */
 #define RDGRAM_PROMPT_NS	(5 * NSEC_PER_MSEC)
 #define RDGRAM_HELLO_RETRY_NS	(20 * NSEC_PER_MSEC)
+#define RDGRAM_FORGET_NS	NSEC_PER_SEC
 
 enum rdgram_turn { RDGRAM_TURN_OLDEST, RDGRAM_TURN_NEWEST, RDGRAM_TURN_AGAIN, RDGRAM_NR_TURNS };
 
@@ -76,10 +77,14 @@ static void rdgram_dials_resize(struct rdgram_dials *dials, int change)
 	dials->window = clamp_t(u32, dials->window + change, RDGRAM_DIALS_MIN, RDGRAM_DIALS_MAX);
 }
 
-/* Its turn is over. */
+/* Its turn is over. Where nobody answers, a slow answer of long ago is forgotten. */
 void rdgram_dial_expire(struct rdgram_peer *peer)
 {
-	rdgram_dials_resize(&peer->ep->dials, -1);
+	struct rdgram_dials *dials = &peer->ep->dials;
+
+	if (rdgram_now(peer) - dials->answered > RDGRAM_FORGET_NS)
+		dials->rtt = 0;
+	rdgram_dials_resize(dials, -1);
 	rdgram_dial_yield(peer, RDGRAM_DIAL_LATE);
 }
 
@@ -98,6 +103,7 @@ void rdgram_dial_answered(struct rdgram_peer *peer, u64 rtt)
 	struct rdgram_dials *dials = &peer->ep->dials;
 
 	dials->rtt = max(rtt, dials->rtt - dials->rtt / 16);
+	dials->answered = rdgram_now(peer);
 	dials->least_rtt = min(dials->least_rtt, rtt);
 	rdgram_dials_resize(dials, rtt - dials->least_rtt > RDGRAM_PROMPT_NS ? -1 :
 				   rdgram_dials_waiting(dials));

@@ -24,6 +24,7 @@ struct rdgram_dials {
 	struct list_head first, again;
 	u64 rtt;			/* about the longest that answers have lately taken */
 	u64 least_rtt;
+	u64 answered;			/* when the last came */
 	u32 asking, window;		/* dials that have a turn, and how many may */
 	u8 turn;			/* enum rdgram_turn */
 };

@@ -13,6 +13,9 @@
  */
 #include "../packet/packet.h"
 
+/* An answer that takes longer has waited for something else than the path. */
+#define RDGRAM_HANDSHAKE_RTT_MAX_NS	NSEC_PER_SEC
+
 /* Depends on both halves, so that two diallers who were offered one half cannot mix. */
 static u64 rdgram_conv(u64 receiver, u64 sender)
 {
@@ -82,20 +85,18 @@ void rdgram_handshake_repeat(struct rdgram_peer *peer)
 		peer->conv.handshake_due = !peer->conv.confirmed;
 }
 
-/*
- * It may answer any of the packets that were sent. Counting from the first errs on the
- * long side, which later samples correct; otherwise a long path would give no sample at all.
- */
+/* Only by counting from the first copy can a path that is slower than the repeats be measured. */
 static void rdgram_handshake_answered(struct rdgram_peer *peer)
 {
+	bool repeated = peer->conv.asked != peer->path.recovery.last_sent;
 	u64 rtt = rdgram_now(peer) - peer->conv.asked;
 
 	if (!peer->conv.asked)
 		return;
 	peer->conv.asked = 0;
-	if (peer->path.rtt.latest && peer->path.recovery.pto_count)
+	if (rtt > RDGRAM_HANDSHAKE_RTT_MAX_NS)
 		return;
-	rdgram_rtt_sample(&peer->path.rtt, rtt, 0);
+	rdgram_rtt_handshake(&peer->path.rtt, rtt, repeated);
 	rdgram_dial_answered(peer, rtt);
 }
 

@@ -54,11 +54,12 @@ static u64 rdgram_retry_time(const struct rdgram_peer *peer)
 	return rec->last_sent + (shift ? rdgram_jitter(peer, base, shift) : base);
 }
 
-/* Whether an operation would fail if @peer ended. */
+/* Whether an operation or a packet waits for an answer from @peer. */
 static bool rdgram_peer_awaited(const struct rdgram_peer *peer)
 {
 	return peer->tx.nr_sends || !list_empty(&peer->rx.recvs) ||
-	       !RB_EMPTY_ROOT(&peer->rx.open) || !RB_EMPTY_ROOT(&peer->rx.early);
+	       !RB_EMPTY_ROOT(&peer->rx.open) || !RB_EMPTY_ROOT(&peer->rx.early) ||
+	       peer->path.recovery.nr_sent || !peer->conv.confirmed;
 }
 
 /* The first probe is spread by the peer's random id, so that idle peers do not march in step. */
