@@ -94,8 +94,10 @@ static void rdgram_handshake_answered(struct rdgram_peer *peer)
 	if (!peer->conv.asked)
 		return;
 	peer->conv.asked = 0;
-	if (rtt > RDGRAM_HANDSHAKE_RTT_MAX_NS)
+	if (rtt > RDGRAM_HANDSHAKE_RTT_MAX_NS) {
+		rdgram_rtt_handshake(&peer->path.rtt, RDGRAM_HANDSHAKE_RTT_MAX_NS, true);
 		return;
+	}
 	rdgram_rtt_handshake(&peer->path.rtt, rtt, repeated);
 	rdgram_dial_answered(peer, rtt);
 }
