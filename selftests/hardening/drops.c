@@ -3,11 +3,13 @@
 #include <glob.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
+#include <sched.h>
 
 #include "mock.h"
 #include "support/harness.h"
 
 #define MAX_LOOSE_PIECES	2048
+#define WORKER_CPUS		"/sys/devices/virtual/workqueue/cpumask"
 #define OUTPUT_HOOK		"type filter hook output priority 0; "
 
 static struct node node, sender;
@@ -176,18 +178,15 @@ static void full_link(void)
 	hinder_a_send("drop_link", "labnet impair a delay 50ms limit 1", "labnet heal");
 }
 
-FIXTURE(drop) {};
-
-FIXTURE_VARIANT(drop) {
-	const char *counter;
-	void (*provoke)(void);
-};
-
-/* A frame is a step, so each of these buffers is more work than a softirq may do. */
+/*
+ * A frame is a step, so each of these buffers is more work than a softirq may do.
+ * The worker that would catch up has to share a processor with us, and we come first.
+ */
 static void overload(void)
 {
-	long long before = counter("drop_overload");
+	static uint8_t buffer[64 * 1000];
 	struct packet packet;
+	cpu_set_t first;
 
 	mock_connect(&mock);
 	packet = packet_header(FRAMES, 0, mock.conv);
@@ -195,15 +194,29 @@ static void overload(void)
 		packet_put(&packet, 4, FRAME_ABORT << 24);
 		packet_put(&packet, 8, 0);
 	}
-	for (int round = 0; round < 200 && counter("drop_overload") == before; round++) {
-		for (int buffer = 0; buffer < 16; buffer++) {
-			mock_cork(&mock, (int)packet.len);
-			for (int i = 0; i < 64; i++)
-				mock_send(&mock, &packet);
-			mock_uncork(&mock);
-		}
+	for (int i = 0; i < 64; i++)
+		memcpy(buffer + i * packet.len, packet.bytes, packet.len);
+
+	CPU_ZERO(&first);
+	CPU_SET(0, &first);
+	CHECK_SYS(sched_setaffinity(0, sizeof(first), &first));
+	shell("cat " WORKER_CPUS " >/tmp/worker_cpus && echo 1 >" WORKER_CPUS);
+	CHECK_SYS(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	for (int i = 0; i < 400; i++) {
+		mock_cork(&mock, (int)packet.len);
+		mock_send_bytes(&mock, buffer, 64 * packet.len);
+		mock_uncork(&mock);
 	}
+	CHECK_SYS(sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){}));
+	shell("cat /tmp/worker_cpus >" WORKER_CPUS);
 }
+
+FIXTURE(drop) {};
+
+FIXTURE_VARIANT(drop) {
+	const char *counter;
+	void (*provoke)(void);
+};
 
 #define REASON(name, provoke)	FIXTURE_VARIANT_ADD(drop, name) { "drop_" #name, provoke }
 

@@ -146,10 +146,10 @@ void mock_open(struct mock *mock, const struct node *node)
 	CHECK_SYS(setsockopt(mock->fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)));
 }
 
-void mock_send(const struct mock *mock, const struct packet *packet)
+void mock_send_bytes(const struct mock *mock, const void *bytes, size_t len)
 {
 	struct sockaddr_in to = { AF_INET, htons(mock->port), { htonl(INADDR_LOOPBACK) }, {} };
-	struct iovec iov = { (void *)packet->bytes, packet->len };
+	struct iovec iov = { (void *)bytes, len };
 	struct {
 		struct cmsghdr header;
 		struct in_pktinfo info;
@@ -160,6 +160,11 @@ void mock_send(const struct mock *mock, const struct packet *packet)
 	struct msghdr message = { &to, sizeof(to), &iov, 1, &source, sizeof(source), 0 };
 
 	CHECK_SYS(sendmsg(mock->fd, &message, 0));
+}
+
+void mock_send(const struct mock *mock, const struct packet *packet)
+{
+	mock_send_bytes(mock, packet->bytes, packet->len);
 }
 
 bool mock_receive(const struct mock *mock, struct packet *packet, uint64_t deadline)

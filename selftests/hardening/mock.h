@@ -54,6 +54,7 @@ size_t packet_last_frame(const struct packet *packet, uint8_t type);
 
 void mock_open(struct mock *mock, const struct node *node);
 void mock_send(const struct mock *mock, const struct packet *packet);
+void mock_send_bytes(const struct mock *mock, const void *bytes, size_t len);
 /* False if nothing has come by @deadline. */
 bool mock_receive(const struct mock *mock, struct packet *packet, uint64_t deadline);
 /* Send @packet, and wait for a reply of @type. */

@@ -55,6 +55,9 @@ TEST(a_conversation_keeps_to_one_transmit_queue)
 		shell("tc -n a qdisc add dev eth0 parent 1:%d tbf rate 20mbit burst 4k limit 9m && "
 		      "ip netns exec a sh -c 'echo %d >/sys/class/net/eth0/queues/tx-%d/xps_cpus'",
 		      i + 1, 1 << i, i);
+	/* As an adapter would, b takes a flow's packets on one processor. A veth alone does not. */
+	shell("ip netns exec b sh -c 'echo 1 | tee /sys/class/net/eth0/queues/*/rps_cpus' "
+	      ">/dev/null");
 	flow_open(&flow, NULL);
 	for (int i = 0; i < 20; i++) {
 		cpu_set_t cpus;
