@@ -7,6 +7,7 @@
 #include "support/harness.h"
 
 #define CONGESTION	"/sys/module/rdgram/parameters/congestion"
+#define QUEUES		"/sys/class/net/eth0/queues/"
 
 TEST(a_longer_message_gets_through_a_stream_of_shorter_ones)
 {
@@ -44,20 +45,21 @@ TEST(little_waits_there_under_newreno_too)
 TEST(a_conversation_keeps_to_one_transmit_queue)
 {
 	struct flow flow = { .len = 4000, .sends = 64, .receives = 128 };
+	const char *queues = "numtxqueues 2 numrxqueues 2";
 	long long lost = counter("lost_packets");
 
-	shell("ip netns add a && ip netns add b && ip link add eth0 netns a numtxqueues 2 "
-	      "numrxqueues 2 type veth peer name eth0 netns b numtxqueues 2 numrxqueues 2 && "
-	      "ip -n a address add 192.0.2.1/24 dev eth0 && ip -n a link set eth0 up && "
-	      "ip -n b address add 192.0.2.2/24 dev eth0 && ip -n b link set eth0 up && "
-	      "tc -n a qdisc add dev eth0 root handle 1: mq");
-	for (int i = 0; i < 2; i++)
-		shell("tc -n a qdisc add dev eth0 parent 1:%d tbf rate 20mbit burst 4k limit 9m && "
-		      "ip netns exec a sh -c 'echo %d >/sys/class/net/eth0/queues/tx-%d/xps_cpus'",
-		      i + 1, 1 << i, i);
-	/* As an adapter would, b takes a flow's packets on one processor. A veth alone does not. */
-	shell("ip netns exec b sh -c 'echo 1 | tee /sys/class/net/eth0/queues/*/rps_cpus' "
-	      ">/dev/null");
+	shell("ip netns add a && ip netns add b");
+	shell("ip link add eth0 netns a %s type veth peer name eth0 netns b %s", queues, queues);
+	shell("ip -n a address add 192.0.2.1/24 dev eth0 && ip -n a link set eth0 up");
+	shell("ip -n b address add 192.0.2.2/24 dev eth0 && ip -n b link set eth0 up");
+	shell("tc -n a qdisc add dev eth0 root handle 1: mq");
+	for (int i = 0; i < 2; i++) {
+		shell("tc -n a qdisc add dev eth0 parent 1:%d tbf rate 20mbit burst 4k limit 9m",
+		      i + 1);
+		shell("ip netns exec a sh -c 'echo %d >" QUEUES "tx-%d/xps_cpus'", 1 << i, i);
+		/* As with an adapter, b takes a flow on one processor. A veth alone would not. */
+		shell("ip netns exec b sh -c 'echo 1 >" QUEUES "rx-%d/rps_cpus'", i);
+	}
 	flow_open(&flow, NULL);
 	for (int i = 0; i < 20; i++) {
 		cpu_set_t cpus;

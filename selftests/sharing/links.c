@@ -80,9 +80,9 @@ double load_beside_slow_peer(bool slow)
 	net_up(true);
 	net_impair("delay 10ms");
 	flow_open(&policed, NULL);
-	shell("tc -n a qdisc add dev eth0 root handle 1: prio && "
-	      "tc -n a qdisc add dev eth0 parent 1:3 tbf rate 160kbit burst 4k limit 8k && "
-	      "tc -n a filter add dev eth0 protocol ip u32 match ip sport %u 0xffff flowid 1:3",
+	shell("tc -n a qdisc add dev eth0 root handle 1: prio");
+	shell("tc -n a qdisc add dev eth0 parent 1:3 tbf rate 160kbit burst 4k limit 8k");
+	shell("tc -n a filter add dev eth0 protocol ip u32 match ip sport %u 0xffff flowid 1:3",
 	      policed.from.name.port);
 	flows_run(&policed, slow ? 2000 : 0);
 	fast.to = policed.to;
@@ -96,8 +96,8 @@ double load_beside_slow_peer(bool slow)
 static void own_bottleneck(void)
 {
 	net_up(false);
-	shell("tc -n a qdisc add dev eth0 root handle 1: tbf rate 40mbit burst 70k limit 64m && "
-	      "tc -n a qdisc add dev eth0 parent 1: pfifo limit 1000");
+	shell("tc -n a qdisc add dev eth0 root handle 1: tbf rate 40mbit burst 70k limit 64m");
+	shell("tc -n a qdisc add dev eth0 parent 1: pfifo limit 1000");
 }
 
 /* The mean time that a datagram takes from "a" to "b". */
@@ -127,11 +127,10 @@ static double datagram_ms(void)
 	return (double)sum / PROBES / MSEC;
 }
 
-static long long backlog(void)
+static long long bytes_queued(void)
 {
-	shell("tc -n a -j -s qdisc show dev eth0 root | "
-	      "sed 's/.*\"backlog\":\\([0-9]*\\).*/\\1/' >/tmp/backlog");
-	return file_number("/tmp/backlog", "");
+	shell("tc -n a -j -s qdisc show dev eth0 root | sed 's/.*\"backlog\"://' >/tmp/queued");
+	return file_number("/tmp/queued", "");
 }
 
 struct own_queue load_own_queue(bool tcp)
@@ -147,7 +146,7 @@ struct own_queue load_own_queue(bool tcp)
 		sleep_ms(1000);
 		shared->delay_ms = datagram_ms();
 		for (int i = 0; i < 5; i++) {
-			long long bytes = backlog();
+			long long bytes = bytes_queued();
 
 			shared->bytes = bytes > shared->bytes ? bytes : shared->bytes;
 		}

@@ -91,7 +91,7 @@ SCENARIO(small_messages_stay_quick_among_bulk_transfers, 1, 2 + BULK_SENDERS)
 {
 	struct endpoint *sink = data_centre();
 	struct contact *client = dial(open_at(1 + BULK_SENDERS, NULL), 0);
-	u64 times[PINGS], idle, start, bytes;
+	u64 times[PINGS], idle, median, p99, start, bytes;
 
 	round_trip(client);
 	idle = round_trip(client);
@@ -112,10 +112,12 @@ SCENARIO(small_messages_stay_quick_among_bulk_transfers, 1, 2 + BULK_SENDERS)
 	timer_cancel(&arrivals);
 	bytes = counted(sink, RDGRAM_C_RX_BYTES) - bytes;
 	qsort(times, PINGS, sizeof(*times), compare);
+	median = times[PINGS / 2];
+	p99 = times[PINGS * 99 / 100];
 	printf("# payload at %.0f%% of the link; idle %.1f us, median %.1f us, p99 %.1f us\n",
 	       100.0 * time_on(&sink->host->cable.port, bytes) / (sim.now - start), idle / 1e3,
-	       times[PINGS / 2] / 1e3, times[PINGS * 99 / 100] / 1e3);
-	expect(times[PINGS * 99 / 100] <= 5 * idle, "the queue is too long");
+	       median / 1e3, p99 / 1e3);
+	expect(p99 <= 5 * idle, "the queue is too long");
 }
 
 SCENARIO(one_stream_fills_a_long_fat_path, 1, 2)

@@ -92,7 +92,7 @@ SCENARIO(no_length_starves_beside_any_other, 40, 2)
 
 	config.window = spread(64 * KIB, 4 * MIB);
 	stream = stream_open(&config, spread(KIB, 300 * KIB), spread(2, 32));
-	ahead = stream.sends * min(stream.len, RDGRAM_EAGER_MAX) + 2 * MIB / 4;
+	ahead = stream.sends * min_t(u32, stream.len, RDGRAM_EAGER_MAX) + 2 * MIB / 4;
 	slow_link(200, 200 * USEC, 60);
 	stream_for(&stream, 50 * MSEC);
 	time = time_beside(&stream, len);

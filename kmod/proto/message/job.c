@@ -49,7 +49,7 @@ static noinline struct rdgram_op *rdgram_fill_choose(struct rdgram_peer *peer)
 	if (!room && op && (op != tx->unannounced || op->buffer.copied))
 		op = NULL;
 	ticket = rdgram_line_next(&tx->fill,
-				 op ? min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
+				  op ? min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
 	if (room)
 		return ticket ? container_of(ticket, struct rdgram_op, tx.fill) : op;
 

@@ -29,7 +29,7 @@ static struct rdgram_op *rdgram_output_next(const struct rdgram_peer *peer)
 	if (likely(rdgram_line_empty(&peer->tx.ready)))
 		return op;
 	ticket = rdgram_line_next(&peer->tx.ready,
-				 op ? min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
+				  op ? min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
 	return ticket ? container_of(ticket, struct rdgram_op, tx.ready) : op;
 }
 
