@@ -229,9 +229,14 @@ void observe_peers(struct host *host)
 	struct rdgram_endpoint *ep;
 	struct rdgram_peer *peer;
 
-	list_for_each_entry(ep, &host->core.endpoints, node)
-		list_for_each_entry(peer, &ep->directory.peers, node)
+	list_for_each_entry(ep, &host->core.endpoints, node) {
+		list_for_each_entry(peer, &ep->directory.peers, node) {
 			contact_observe(peer);
+			/* The window that this pass built by, which the next may cut. */
+			if (!sim.large)
+				check_congestion(peer, contact_of(peer));
+		}
+	}
 }
 
 void check_host(struct host *host)
