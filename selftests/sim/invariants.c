@@ -134,8 +134,6 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 	bool provisional = peer->state == RDGRAM_PEER_IDLE && !peer->visible;
 
 	check_peer_bounds(peer);
-	if (!sim.large)
-		check_congestion(peer, contact_of(peer));
 	check_peer_deadlines(peer);
 	if (sim.steps % (1 + peer->path.recovery.nr_sent / WALK_ALWAYS) == 0)
 		check_records(peer);

@@ -48,8 +48,7 @@ static noinline struct rdgram_op *rdgram_fill_choose(struct rdgram_peer *peer)
 	room = rdgram_fill_has_room(peer);
 	if (!room && op && (op != tx->unannounced || op->buffer.copied))
 		op = NULL;
-	ticket = rdgram_line_next(&tx->fill,
-				  op ? min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
+	ticket = rdgram_send_turn(&tx->fill, op);
 	if (room)
 		return ticket ? container_of(ticket, struct rdgram_op, tx.fill) : op;
 

@@ -62,7 +62,7 @@ static inline void rdgram_line_served(struct rdgram_line *line, struct rdgram_ti
 	if (rdgram_line_empty(line))
 		return;
 	/* One that is alone has passed nobody, and may only have had what it was owed. */
-	if (ticket->node.next != ticket->node.prev || line->waiting.next != &ticket->node ||
+	if (!list_is_singular(&line->waiting) || !list_is_first(&ticket->node, &line->waiting) ||
 	    line->owed >= RDGRAM_LINE_PATIENCE)
 		__rdgram_line_served(line, ticket, bytes);
 }

@@ -77,6 +77,16 @@ bool rdgram_send_held(const struct rdgram_op *op)
 	       list_empty(&op->tx.chunks) && !rdgram_send_announced(op);
 }
 
+/*
+ * Whose turn it is in @line, or NULL if it is that of @new, a send that is not yet announced
+ * and may be NULL. That counts as short, since all later ones wait behind its envelope.
+ */
+struct rdgram_ticket *rdgram_send_turn(const struct rdgram_line *line, const struct rdgram_op *new)
+{
+	return rdgram_line_next(line,
+				new ? min_t(u64, new->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
+}
+
 bool rdgram_send_has_output(const struct rdgram_op *op)
 {
 	if (unlikely(rdgram_send_aborted(&op->tx)))
@@ -373,9 +383,11 @@ void rdgram_send_skip(struct rdgram_peer *peer)
 	peer->tx.skip_due = true;
 }
 
-/* The peer has begun to throw away what comes unasked, or has stopped. */
+/* Whether the peer throws away what comes unasked. */
 void rdgram_send_hold(struct rdgram_peer *peer, bool hold)
 {
+	if (likely(hold == peer->tx.hold))
+		return;
 	peer->tx.hold = hold;
 	rdgram_job_schedule(peer);
 }

@@ -87,6 +87,7 @@ struct rdgram_op *rdgram_send_from(struct rdgram_peer *peer, u64 seq);
 struct rdgram_op *rdgram_send_find(struct rdgram_peer *peer, u64 seq);
 struct rdgram_op *rdgram_send_next(struct rdgram_op *op);
 bool rdgram_send_announced(const struct rdgram_op *op);
+struct rdgram_ticket *rdgram_send_turn(const struct rdgram_line *line, const struct rdgram_op *new);
 bool rdgram_sends_fail_all(struct rdgram_peer *peer);
 
 /* From jobs. */

@@ -118,8 +118,7 @@ static int rdgram_input_ack(struct rdgram_packet *pkt, const struct rdgram_wire_
 		return err;
 	if (unlikely(ack->flags & RDGRAM_ACK_RECALL))
 		rdgram_send_skip(peer);
-	if (unlikely(!(ack->flags & RDGRAM_ACK_HOLD) == peer->tx.hold))
-		rdgram_send_hold(peer, !peer->tx.hold);
+	rdgram_send_hold(peer, ack->flags & RDGRAM_ACK_HOLD);
 	pkt->in->had_ack = true;
 	return size;
 }

@@ -20,7 +20,7 @@ static struct rdgram_op *rdgram_output_new(const struct rdgram_peer *peer)
 	return op && op->tx.seq.key < peer->tx.credit && rdgram_send_has_output(op) ? op : NULL;
 }
 
-/* The send whose turn it is. A new one counts as short, since all later ones wait behind it. */
+/* The send whose turn it is. */
 static struct rdgram_op *rdgram_output_next(const struct rdgram_peer *peer)
 {
 	struct rdgram_op *op = rdgram_output_new(peer);
@@ -28,8 +28,7 @@ static struct rdgram_op *rdgram_output_next(const struct rdgram_peer *peer)
 
 	if (likely(rdgram_line_empty(&peer->tx.ready)))
 		return op;
-	ticket = rdgram_line_next(&peer->tx.ready,
-				  op ? min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
+	ticket = rdgram_send_turn(&peer->tx.ready, op);
 	return ticket ? container_of(ticket, struct rdgram_op, tx.ready) : op;
 }
 
