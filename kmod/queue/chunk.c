@@ -43,7 +43,7 @@ struct rdgram_chunk *rdgram_chunk_alloc(u32 size)
 	return NULL;
 }
 
-static void rdgram_pages_unpool(struct rdgram_queue *queue, struct rdgram_pages *pages)
+static void rdgram_pages_unlist(struct rdgram_queue *queue, struct rdgram_pages *pages)
 {
 	list_del(&pages->chunk.node);
 	queue->chunk_bytes -= PAGE_SIZE << pages->order;
@@ -51,7 +51,7 @@ static void rdgram_pages_unpool(struct rdgram_queue *queue, struct rdgram_pages 
 
 static void rdgram_pages_evict(struct rdgram_queue *queue, struct rdgram_pages *pages)
 {
-	rdgram_pages_unpool(queue, pages);
+	rdgram_pages_unlist(queue, pages);
 	put_page(pages->page);
 	kfree(pages);
 }
@@ -68,7 +68,7 @@ struct rdgram_chunk *rdgram_chunk_reuse(struct rdgram_queue *queue, u32 size)
 		return NULL;
 	/* Order our writes after the reads of whoever dropped the last other reference. */
 	smp_acquire__after_ctrl_dep();
-	rdgram_pages_unpool(queue, pages);
+	rdgram_pages_unlist(queue, pages);
 	return &pages->chunk;
 }
 
@@ -76,15 +76,15 @@ void rdgram_host_chunk_free(struct rdgram_core *core, struct rdgram_chunk *chunk
 {
 	struct rdgram_pages *pages = rdgram_pages_of(chunk);
 	struct rdgram_queue *queue = rdgram_queue_of(core);
-	struct list_head *pool = &queue->chunks[pages->order];
+	struct list_head *list = &queue->chunks[pages->order];
 
-	list_add_tail(&chunk->node, pool);
+	list_add_tail(&chunk->node, list);
 	queue->chunk_bytes += PAGE_SIZE << pages->order;
 	if (queue->chunk_bytes > min_t(u64, RDGRAM_CHUNK_POOL, rdgram_host_budget(core) / 4))
-		rdgram_pages_evict(queue, list_first_entry(pool, struct rdgram_pages, chunk.node));
+		rdgram_pages_evict(queue, list_first_entry(list, struct rdgram_pages, chunk.node));
 }
 
-void rdgram_chunks_drain(struct rdgram_queue *queue)
+void rdgram_chunks_free(struct rdgram_queue *queue)
 {
 	struct rdgram_pages *pages, *next;
 	int order;

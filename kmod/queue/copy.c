@@ -51,8 +51,8 @@ size_t rdgram_user_read(struct rdgram_buffer *buffer, u64 at, void *to, size_t l
 	return rdgram_user_copy(buffer, at, to, len, false);
 }
 
-/* Append to what a drain has done. */
-static int rdgram_drain_bytes(struct rdgram_job *job, const void *from, u32 len)
+/* Append to what has been placed. */
+static int rdgram_place_bytes(struct rdgram_job *job, const void *from, u32 len)
 {
 	struct rdgram_buffer *buffer = job->buffer;
 	u32 done = rdgram_user_copy(buffer, job->offset + job->done, (void *)from, len, true);
@@ -64,10 +64,10 @@ static int rdgram_drain_bytes(struct rdgram_job *job, const void *from, u32 len)
 }
 
 /*
- * Append to a drain the payloads among the @size bytes at @from, the first of which has
+ * Place the payloads among the @size bytes at @from, the first of which has
  * @len bytes, up to message offset @end. The checks of copy_to_user() are made once for all.
  */
-static int rdgram_drain_block(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end,
+static int rdgram_place_block(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end,
 			      const u8 *from, u32 size, u32 len)
 {
 	u32 gap = piece->stride - piece->payload, payload = piece->payload, wanted, left;
@@ -96,8 +96,8 @@ static int rdgram_drain_block(struct rdgram_job *job, const struct rdgram_piece 
 	return missed ? -EFAULT : 0;
 }
 
-/* Drain straight from the skb, walking it once. */
-static int rdgram_drain_skb(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end)
+/* Straight from the skb, walking it once. */
+static int rdgram_place_skb(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end)
 {
 	struct sk_buff *skb = (struct sk_buff *)piece->buf;
 	struct skb_seq_state state;
@@ -109,20 +109,20 @@ static int rdgram_drain_skb(struct rdgram_job *job, const struct rdgram_piece *p
 		const u8 *data;
 		u32 size = skb_seq_read(start, &data, &state);
 
-		err = size ? rdgram_drain_block(job, piece, end, data, size, len) : -EFAULT;
+		err = size ? rdgram_place_block(job, piece, end, data, size, len) : -EFAULT;
 	}
 	skb_abort_seq_read(&state);
 	job->buffer->fault_at = job->offset + job->done;
 	return err;
 }
 
-static int rdgram_drain_piece(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end)
+static int rdgram_place_piece(struct rdgram_job *job, const struct rdgram_piece *piece, u64 end)
 {
 	u64 at = job->offset + job->done;
 
 	if (piece->buf)
-		return rdgram_drain_skb(job, piece, end);
-	return rdgram_drain_bytes(job, piece->data + (at - piece->offset), end - at);
+		return rdgram_place_skb(job, piece, end);
+	return rdgram_place_bytes(job, piece->data + (at - piece->offset), end - at);
 }
 
 /* Append to what a stash has done, in pieces of at most a page. */
@@ -165,7 +165,7 @@ static int rdgram_copy_pieces(struct rdgram_job *job)
 		u64 end = min(job->offset + job->len, piece->offset + piece->len);
 
 		if (job->offset + job->done < end)
-			err = job->type == RDGRAM_JOB_DRAIN ? rdgram_drain_piece(job, piece, end) :
+			err = job->type == RDGRAM_JOB_PLACE ? rdgram_place_piece(job, piece, end) :
 							      rdgram_stash_piece(job, piece, end);
 		if (err || job->done == job->len)
 			break;
@@ -266,7 +266,7 @@ void rdgram_copy(struct rdgram_job *job)
 	if (job->type == RDGRAM_JOB_FILL)
 		job->status = rdgram_fill(job);
 	else if (job->data)
-		job->status = rdgram_drain_bytes(job, job->data, job->len);
+		job->status = rdgram_place_bytes(job, job->data, job->len);
 	else
 		job->status = rdgram_copy_pieces(job);
 	rdgram_pkeys_swap(pkeys);

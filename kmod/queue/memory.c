@@ -10,7 +10,7 @@
 
 #include "queue.h"
 
-#define RDGRAM_POOL_MAX		512
+#define RDGRAM_FREELIST_MAX		512
 #define RDGRAM_STOCK_BYTES	SZ_128K	/* for each size of the sends' copies */
 #define RDGRAM_RECLAIM_PAGES	64
 
@@ -52,38 +52,38 @@ int rdgram_memory_init(void)
 	return -ENOMEM;
 }
 
-/* A pool would hide a use after free from KASAN. */
-static bool rdgram_pool_has_room(u32 nr, u32 most)
+/* A free list would hide a use after free from KASAN. */
+static bool rdgram_freelist_has_room(u32 nr, u32 most)
 {
 	return !IS_ENABLED(CONFIG_KASAN) && nr < most;
 }
 
-static void *rdgram_pool_take(struct rdgram_pool *pool)
+static void *rdgram_freelist_take(struct rdgram_freelist *list)
 {
-	void **object = pool->first;
+	void **object = list->first;
 
 	if (object) {
-		pool->first = *object;
-		WRITE_ONCE(pool->nr, pool->nr - 1);
+		list->first = *object;
+		WRITE_ONCE(list->nr, list->nr - 1);
 	}
 	return object;
 }
 
-static void rdgram_pool_give(struct rdgram_pool *pool, void *object)
+static void rdgram_freelist_give(struct rdgram_freelist *list, void *object)
 {
-	*(void **)object = pool->first;
-	if (!pool->first)
-		pool->last = object;
-	pool->first = object;
-	pool->nr++;
+	*(void **)object = list->first;
+	if (!list->first)
+		list->last = object;
+	list->first = object;
+	list->nr++;
 }
 
 /* Without @cache, its objects are from kmalloc(). */
-static void rdgram_pool_drain(struct rdgram_pool *pool, struct kmem_cache *cache)
+static void rdgram_freelist_empty(struct rdgram_freelist *list, struct kmem_cache *cache)
 {
 	void *object;
 
-	while ((object = rdgram_pool_take(pool))) {
+	while ((object = rdgram_freelist_take(list))) {
 		if (cache)
 			kmem_cache_free(cache, object);
 		else
@@ -94,15 +94,15 @@ static void rdgram_pool_drain(struct rdgram_pool *pool, struct kmem_cache *cache
 /* Returns whether the stock took it. */
 static bool rdgram_stock_give(struct rdgram_stock *stock, void *object, u32 most)
 {
-	if (!rdgram_pool_has_room(stock->freed.nr + READ_ONCE(stock->spare.nr), most))
+	if (!rdgram_freelist_has_room(stock->freed.nr + READ_ONCE(stock->spare.nr), most))
 		return false;
-	rdgram_pool_give(&stock->freed, object);
+	rdgram_freelist_give(&stock->freed, object);
 	return true;
 }
 
 static void rdgram_stock_refill(struct rdgram_stock *stock)
 {
-	struct rdgram_pool *freed = &stock->freed, *spare = &stock->spare;
+	struct rdgram_freelist *freed = &stock->freed, *spare = &stock->spare;
 
 	if (!freed->first)
 		return;
@@ -123,16 +123,16 @@ void rdgram_stocks_refill(struct rdgram_queue *queue)
 		rdgram_stock_refill(&queue->send_copies[i]);
 }
 
-void rdgram_pools_drain(struct rdgram_queue *queue)
+void rdgram_freelists_empty(struct rdgram_queue *queue)
 {
 	int i;
 
 	for (i = 0; i < RDGRAM_NR_OBJECTS; i++)
-		rdgram_pool_drain(&queue->pools[i], rdgram_caches[i]);
+		rdgram_freelist_empty(&queue->freelists[i], rdgram_caches[i]);
 	rdgram_stocks_refill(queue);
-	rdgram_pool_drain(&queue->requests.spare, rdgram_request_cache);
+	rdgram_freelist_empty(&queue->requests.spare, rdgram_request_cache);
 	for (i = 0; i < RDGRAM_COPY_SIZES; i++)
-		rdgram_pool_drain(&queue->send_copies[i].spare, NULL);
+		rdgram_freelist_empty(&queue->send_copies[i].spare, NULL);
 }
 
 /* From @cache, or else @size bytes. Only GFP_ATOMIC is charged past the cgroup's limit. */
@@ -153,16 +153,16 @@ void *rdgram_host_alloc(struct rdgram_core *core, enum rdgram_object kind, bool 
 {
 	struct rdgram_queue *queue = rdgram_queue_of(core);
 
-	return rdgram_pool_take(&queue->pools[kind]) ?:
+	return rdgram_freelist_take(&queue->freelists[kind]) ?:
 	       rdgram_alloc(queue, rdgram_caches[kind], 0, urgent);
 }
 
 void rdgram_host_free(struct rdgram_core *core, enum rdgram_object kind, void *object)
 {
-	struct rdgram_pool *pool = &rdgram_queue_of(core)->pools[kind];
+	struct rdgram_freelist *list = &rdgram_queue_of(core)->freelists[kind];
 
-	if (kind != RDGRAM_OBJ_PEER && rdgram_pool_has_room(pool->nr, RDGRAM_POOL_MAX))
-		rdgram_pool_give(pool, object);
+	if (kind != RDGRAM_OBJ_PEER && rdgram_freelist_has_room(list->nr, RDGRAM_FREELIST_MAX))
+		rdgram_freelist_give(list, object);
 	else
 		kmem_cache_free(rdgram_caches[kind], object);
 }
@@ -181,9 +181,9 @@ void rdgram_host_free_bytes(struct rdgram_core *core, void *bytes)
  * Runs without the lock, and may sleep. @spare is queue->requests.spare, or NULL. An
  * @urgent request may exceed the cgroup's limit.
  */
-struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urgent)
+struct rdgram_request *rdgram_request_alloc(struct rdgram_freelist *spare, bool urgent)
 {
-	struct rdgram_request *req = spare ? rdgram_pool_take(spare) : NULL;
+	struct rdgram_request *req = spare ? rdgram_freelist_take(spare) : NULL;
 
 	if (!req)
 		req = kmem_cache_alloc(rdgram_request_cache,
@@ -211,7 +211,7 @@ void *rdgram_copy_alloc(struct rdgram_queue *queue, size_t len)
 
 	if (len > RDGRAM_COPY_MAX)
 		return kvmalloc(len, gfp);
-	return rdgram_pool_take(&rdgram_copy_stock(queue, len)->spare) ?:
+	return rdgram_freelist_take(&rdgram_copy_stock(queue, len)->spare) ?:
 	       kmalloc(roundup_pow_of_two(len), gfp);
 }
 
@@ -231,7 +231,7 @@ void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req)
 		kfree(req->op.buffer.iov);
 	if (req->copy)
 		rdgram_copy_free(queue, req->copy, req->op.buffer.len);
-	if (!rdgram_stock_give(&queue->requests, req, RDGRAM_POOL_MAX))
+	if (!rdgram_stock_give(&queue->requests, req, RDGRAM_FREELIST_MAX))
 		kmem_cache_free(rdgram_request_cache, req);
 }
 

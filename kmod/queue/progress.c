@@ -88,7 +88,7 @@ static enum hrtimer_restart rdgram_queue_timer(struct hrtimer *timer)
 	rdgram_queue_lock(queue);
 	queue->timer_at = RDGRAM_NEVER;
 	if (queue->chunk_bytes && queue->core.now - queue->chunk_time > RDGRAM_CHUNK_IDLE_NS)
-		rdgram_chunks_drain(queue);
+		rdgram_chunks_free(queue);
 	rdgram_queue_progress(queue, rdgram_softirq_steps(queue));
 	rdgram_queue_unlock(queue);
 	return HRTIMER_NORESTART;

@@ -133,8 +133,8 @@ void rdgram_queue_release(struct rdgram_queue *queue)
 		cancel_work_sync(&queue->orphaned);
 
 		rdgram_rings_destroy(queue);
-		rdgram_chunks_drain(queue);
-		rdgram_pools_drain(queue);
+		rdgram_chunks_free(queue);
+		rdgram_freelists_empty(queue);
 		atomic_dec(&queue->user->queues);
 		mmdrop(queue->mm);
 	}

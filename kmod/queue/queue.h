@@ -80,15 +80,15 @@ struct rdgram_rings {
 };
 
 /* Free objects of one size, linked through their first word. */
-struct rdgram_pool {
+struct rdgram_freelist {
 	void *first, *last;
 	u32 nr;
 };
 
 /* Those that are freed under the lock, and that the submitter takes without it. */
 struct rdgram_stock {
-	struct rdgram_pool freed;
-	struct rdgram_pool spare;	/* under submit_mutex */
+	struct rdgram_freelist freed;
+	struct rdgram_freelist spare;	/* under submit_mutex */
 };
 
 struct rdgram_faulter {
@@ -144,7 +144,7 @@ struct rdgram_queue {
 	struct rdgram_faulter faulters[RDGRAM_FAULT_WORKERS];
 	bool faulter_starting;
 
-	struct rdgram_pool pools[RDGRAM_NR_OBJECTS];
+	struct rdgram_freelist freelists[RDGRAM_NR_OBJECTS];
 	struct rdgram_stock requests, send_copies[RDGRAM_COPY_SIZES];
 	struct list_head chunks[RDGRAM_CHUNK_ORDERS];
 	u32 chunk_bytes;
@@ -338,18 +338,18 @@ void rdgram_fault_end_job(struct rdgram_queue *queue, struct rdgram_job *job)
 /* memory.c */
 int rdgram_memory_init(void);
 void rdgram_memory_exit(void);
-struct rdgram_request *rdgram_request_alloc(struct rdgram_pool *spare, bool urgent);
+struct rdgram_request *rdgram_request_alloc(struct rdgram_freelist *spare, bool urgent);
 void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req);
 void *rdgram_copy_alloc(struct rdgram_queue *queue, size_t len);
 void rdgram_stocks_refill(struct rdgram_queue *queue);
-void rdgram_pools_drain(struct rdgram_queue *queue);
+void rdgram_freelists_empty(struct rdgram_queue *queue);
 void rdgram_memory_reclaim(void);
 
 /* chunk.c */
 struct rdgram_chunk *rdgram_chunk_reuse(struct rdgram_queue *queue, u32 size);
 struct rdgram_chunk *rdgram_chunk_alloc(u32 size);
 struct page *rdgram_chunk_page(struct rdgram_chunk *chunk);
-void rdgram_chunks_drain(struct rdgram_queue *queue);
+void rdgram_chunks_free(struct rdgram_queue *queue);
 
 /* cgroup.c: count an endpoint in and out. Both may sleep. */
 int rdgram_cgroup_join(struct mem_cgroup *memcg);

@@ -19,7 +19,7 @@ struct workqueue_struct *rdgram_wq;
 /* Whether it needs no memory, and takes about as long as giving up the lock would. */
 static bool rdgram_job_short(const struct rdgram_job *job)
 {
-	return job->len <= RDGRAM_MTU_MAX && (job->type == RDGRAM_JOB_DRAIN || job->chunk);
+	return job->len <= RDGRAM_MTU_MAX && (job->type == RDGRAM_JOB_PLACE || job->chunk);
 }
 
 static void rdgram_work_unlocked(struct rdgram_queue *queue, struct rdgram_job *job)

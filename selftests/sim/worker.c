@@ -15,7 +15,7 @@ static u32 job_extent(struct host *host, struct rdgram_job *job)
 {
 	u64 len = job->len;
 
-	expect(len || job->type == RDGRAM_JOB_DRAIN, "an empty job");
+	expect(len || job->type == RDGRAM_JOB_PLACE, "an empty job");
 	if (len > 1 && chance(host->ailments.short_copy))
 		len = spread(1, len - 1);
 	if (job->type != RDGRAM_JOB_STASH) {
@@ -83,7 +83,7 @@ static const u8 *locate(struct rdgram_job *job, struct rdgram_piece **piece, u64
 	return (*piece)->buf->data + start;
 }
 
-static void drain(struct host *host, struct rdgram_job *job, u32 len)
+static void place(struct host *host, struct rdgram_job *job, u32 len)
 {
 	struct rdgram_piece *piece = list_first_entry(&job->pieces, struct rdgram_piece, node);
 	struct request *request = request_of_buffer(job->buffer);
@@ -148,8 +148,8 @@ void worker_finish(struct host *host)
 	len = job_extent(host, job);
 	if (job->type == RDGRAM_JOB_STASH)
 		stash(host, job, len);
-	else if (job->type == RDGRAM_JOB_DRAIN)
-		drain(host, job, len);
+	else if (job->type == RDGRAM_JOB_PLACE)
+		place(host, job, len);
 	else if (len)
 		fill(host, job, len);
 	trace(host, "job %d copies %u of %u at %llu: %d", job->type, job->done, job->len,

@@ -45,14 +45,14 @@ static void rdgram_ud_put(struct rdgram_ud *ud)
 	kref_put(&ud->refs, rdgram_ud_free);
 }
 
-static bool rdgram_ud_drained(struct rdgram_ud *ud)
+static bool rdgram_ud_idle(struct rdgram_ud *ud)
 {
-	bool drained;
+	bool idle;
 
 	spin_lock_bh(&ud->lock);
-	drained = !ud->nr_held && rdgram_ud_send_drain(ud);
+	idle = !ud->nr_held && rdgram_ud_send_idle(ud);
 	spin_unlock_bh(&ud->lock);
-	return drained;
+	return idle;
 }
 
 static bool rdgram_ud_queries_ended(struct rdgram_ud *ud)
@@ -76,7 +76,7 @@ static void rdgram_ud_teardown(struct work_struct *work)
 	spin_unlock_bh(&ud->lock);
 	do {
 		completed = READ_ONCE(ud->sq.completed);
-	} while (!wait_event_timeout(ud->progress, rdgram_ud_drained(ud), RDGRAM_UD_LINGER) &&
+	} while (!wait_event_timeout(ud->progress, rdgram_ud_idle(ud), RDGRAM_UD_LINGER) &&
 		 completed != READ_ONCE(ud->sq.completed));
 
 	spin_lock_bh(&ud->lock);

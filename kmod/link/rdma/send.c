@@ -235,7 +235,7 @@ void rdgram_ud_send_complete(struct rdgram_ud *ud, u32 completed)
  * Whether all has left that ever will. If the last send asked for no
  * completion, an empty datagram follows it that does.
  */
-bool rdgram_ud_send_drain(struct rdgram_ud *ud)
+bool rdgram_ud_send_idle(struct rdgram_ud *ud)
 {
 	struct rdgram_ud_sq *sq = &ud->sq;
 	struct sk_buff *last = skb_peek_tail(&sq->sent);

@@ -252,7 +252,7 @@ void rdgram_ud_send_queue(struct rdgram_ud *ud, struct sk_buff *skb,
 void rdgram_ud_send_post(struct rdgram_ud *ud);
 void rdgram_ud_send_complete(struct rdgram_ud *ud, u32 completed);
 bool rdgram_ud_send_should_wake(struct rdgram_ud *ud);
-bool rdgram_ud_send_drain(struct rdgram_ud *ud);
+bool rdgram_ud_send_idle(struct rdgram_ud *ud);
 void rdgram_ud_send_purge(struct rdgram_ud *ud);
 
 /* recv.c, for the receive queue's owner and without the lock */

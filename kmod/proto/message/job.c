@@ -65,9 +65,9 @@ static struct rdgram_op *rdgram_fill_pick(struct rdgram_peer *peer)
 	return rdgram_fill_choose(peer);
 }
 
-static bool rdgram_drain_ready(const struct rdgram_peer *peer)
+static bool rdgram_place_ready(const struct rdgram_peer *peer)
 {
-	return !list_empty(&peer->rx.drain) && !peer->jobs.parked[RDGRAM_RX].buffer;
+	return !list_empty(&peer->rx.placing) && !peer->jobs.parked[RDGRAM_RX].buffer;
 }
 
 void rdgram_job_schedule(struct rdgram_peer *peer)
@@ -75,9 +75,9 @@ void rdgram_job_schedule(struct rdgram_peer *peer)
 	struct list_head *jobs = &rdgram_core_of(peer)->jobs.peers;
 
 	if (list_empty(&peer->jobs.node)) {
-		if (rdgram_drain_ready(peer) || rdgram_fill_pick(peer))
+		if (rdgram_place_ready(peer) || rdgram_fill_pick(peer))
 			list_add_tail(&peer->jobs.node, jobs);
-	} else if (unlikely(peer->jobs.no_memory[RDGRAM_TX]) && rdgram_drain_ready(peer)) {
+	} else if (unlikely(peer->jobs.no_memory[RDGRAM_TX]) && rdgram_place_ready(peer)) {
 		list_move_tail(&peer->jobs.node, jobs);
 	}
 }
@@ -91,7 +91,7 @@ void rdgram_job_queue_msg(struct rdgram_msg *msg)
 	if (msg->op) {
 		if (list_empty(&msg->job_node) &&
 		    (msg->state == RDGRAM_MSG_ACCEPTED || msg->received > msg->op->buffer.copied)) {
-			list_add_tail(&msg->job_node, &peer->rx.drain);
+			list_add_tail(&msg->job_node, &peer->rx.placing);
 			rdgram_job_schedule(peer);
 		}
 	} else if (!list_empty(&msg->pieces)) {
@@ -148,11 +148,11 @@ static u32 rdgram_job_len(const struct rdgram_msg *msg, u64 offset, u64 end)
 	return min_t(u64, rdgram_left(end, offset), RDGRAM_JOB_BYTES);
 }
 
-static void rdgram_drain_begin(struct rdgram_msg *msg, struct rdgram_job *job)
+static void rdgram_place_begin(struct rdgram_msg *msg, struct rdgram_job *job)
 {
 	u64 end = min(msg->received, msg->need);
 
-	job->type = RDGRAM_JOB_DRAIN;
+	job->type = RDGRAM_JOB_PLACE;
 	job->buffer = &msg->op->buffer;
 	job->offset = msg->op->buffer.copied;
 	job->len = rdgram_job_len(msg, job->offset, end);
@@ -179,10 +179,10 @@ static bool rdgram_job_begin_peer(struct rdgram_peer *peer, struct rdgram_job *j
 	struct rdgram_jobs *jobs = &rdgram_core_of(peer)->jobs;
 	struct rdgram_op *fill = rdgram_fill_pick(peer);
 
-	if (rdgram_drain_ready(peer) && (!fill || !peer->jobs.fill_turn)) {
+	if (rdgram_place_ready(peer) && (!fill || !peer->jobs.fill_turn)) {
 		peer->jobs.fill_turn = true;
-		jobs->reading = list_first_entry(&peer->rx.drain, struct rdgram_msg, job_node);
-		rdgram_drain_begin(jobs->reading, job);
+		jobs->reading = list_first_entry(&peer->rx.placing, struct rdgram_msg, job_node);
+		rdgram_place_begin(jobs->reading, job);
 	} else if (fill) {
 		peer->jobs.fill_turn = false;
 		rdgram_fill_begin(fill, job);
@@ -249,14 +249,14 @@ static void rdgram_fill_end(struct rdgram_core *core, struct rdgram_job *job, st
 		list_move_tail(&peer->jobs.node, &core->jobs.retry);
 }
 
-static int rdgram_drain_status(const struct rdgram_msg *msg)
+static int rdgram_place_status(const struct rdgram_msg *msg)
 {
 	if (msg->status)
 		return msg->status;
 	return msg->len > msg->op->buffer.len && !(msg->op->flags & RDGRAM_F_DROP) ? -EMSGSIZE : 0;
 }
 
-static void rdgram_drain_end(struct rdgram_core *core, struct rdgram_job *job,
+static void rdgram_place_end(struct rdgram_core *core, struct rdgram_job *job,
 			     struct rdgram_msg *msg)
 {
 	struct rdgram_op *op = msg->op;
@@ -269,7 +269,7 @@ static void rdgram_drain_end(struct rdgram_core *core, struct rdgram_job *job,
 		return;
 	}
 	if (msg->state == RDGRAM_MSG_ACCEPTED && op->buffer.copied >= msg->need) {
-		rdgram_recv_finish(msg, rdgram_drain_status(msg));
+		rdgram_recv_finish(msg, rdgram_place_status(msg));
 		return;
 	}
 	if (job->status == -EFAULT)
@@ -316,11 +316,11 @@ void rdgram_job_end(struct rdgram_core *core, struct rdgram_job *job)
 	if (job->type == RDGRAM_JOB_FILL)
 		rdgram_fill_end(core, job, container_of(job->buffer, struct rdgram_op, buffer));
 	else
-		rdgram_drain_end(core, job, msg);
+		rdgram_place_end(core, job, msg);
 	peer = rdgram_peer_find(core, job->peer);
 	if (!peer)
 		return;
-	if (list_empty(&peer->rx.drain))
+	if (list_empty(&peer->rx.placing))
 		rdgram_peer_settle(peer);
 	rdgram_job_schedule(peer);
 }

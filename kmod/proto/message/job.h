@@ -73,7 +73,7 @@ void rdgram_fault_cancel(struct rdgram_peer *peer, struct rdgram_buffer *buffer)
 /* The rest is for the host. */
 enum rdgram_job_type {
 	RDGRAM_JOB_FILL,	/* from the buffer into a new chunk */
-	RDGRAM_JOB_DRAIN,	/* from the pieces, or from @data, into the buffer */
+	RDGRAM_JOB_PLACE,	/* from the pieces, or from @data, into the buffer */
 	RDGRAM_JOB_STASH,	/* from the pieces into new ones, on @stashed */
 };
 

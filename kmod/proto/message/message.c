@@ -6,7 +6,7 @@ void rdgram_receiver_init(struct rdgram_receiver *rx)
 {
 	INIT_LIST_HEAD(&rx->msgs);
 	INIT_LIST_HEAD(&rx->status_due);
-	INIT_LIST_HEAD(&rx->drain);
+	INIT_LIST_HEAD(&rx->placing);
 	INIT_LIST_HEAD(&rx->recvs);
 	rx->seq = RDGRAM_FIRST_NUMBER;
 }
@@ -274,7 +274,7 @@ static bool rdgram_msg_pass(struct rdgram_peer *peer, const struct rdgram_data *
 	struct rdgram_op *op;
 
 	if (!peer->ep->posted.inline_seen || data->total > core->pass_max ||
-	    data->len < data->total || data->seq != peer->rx.seq || !list_empty(&peer->rx.drain) ||
+	    data->len < data->total || data->seq != peer->rx.seq || !list_empty(&peer->rx.placing) ||
 	    !peer->visible)
 		return false;
 	op = rdgram_posted_find(peer, flags, data->tag);

@@ -44,7 +44,7 @@ struct rdgram_msg {
 	struct rdgram_index_node by_source;
 	struct list_head node;		/* in peer->rx.msgs */
 	struct list_head unexpected_node;
-	struct list_head job_node;	/* in peer->rx.drain or core->jobs.stash */
+	struct list_head job_node;	/* in peer->rx.placing or core->jobs.stash */
 	struct rdgram_ticket grant;	/* in peer->credit.ungranted, or on ep->credit.deferred */
 	struct list_head status_node;
 	struct list_head stashed;	/* pieces, moved to memory of our own */
@@ -75,7 +75,7 @@ struct rdgram_receiver {
 	struct list_head msgs;
 	struct rb_root early, open;
 	struct list_head status_due;	/* open ones whose sender needs news */
-	struct list_head drain;		/* matched ones to copy out */
+	struct list_head placing;	/* matched ones to copy out */
 	struct list_head recvs;		/* posted for this peer alone */
 	u64 seq;			/* of the next to be announced */
 	u32 nr_msgs;

@@ -126,7 +126,7 @@ static struct rdgram_piece *rdgram_piece_create(struct rdgram_msg *msg,
 }
 
 /* The node that a loose piece goes behind, or NULL if its bytes are already here. */
-static struct list_head *rdgram_piece_place(struct rdgram_msg *msg, u64 offset, u64 end)
+static struct list_head *rdgram_piece_slot(struct rdgram_msg *msg, u64 offset, u64 end)
 {
 	struct rdgram_piece *piece;
 
@@ -174,7 +174,7 @@ int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 	if (end > msg->granted)
 		return -EPROTO;
 	rdgram_spend(rdgram_core_of(msg->peer), 1 + msg->nr_loose / 64);
-	place = in_order ? &msg->loose : rdgram_piece_place(msg, offset, end);
+	place = in_order ? &msg->loose : rdgram_piece_slot(msg, offset, end);
 	if (!place)
 		return 0;
 	if (!rdgram_piece_allowed(msg, end - offset, in_order))

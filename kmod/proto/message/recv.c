@@ -77,7 +77,7 @@ static void rdgram_recv_post(struct rdgram_op *op)
 			rdgram_posted_add(op);
 		return;
 	}
-	if (rdgram_peer_ended(peer) && list_empty(&peer->rx.drain)) {
+	if (rdgram_peer_ended(peer) && list_empty(&peer->rx.placing)) {
 		rdgram_recv_fail(op, peer->status);
 		return;
 	}

@@ -149,7 +149,7 @@ static bool rdgram_peer_wind_down(struct rdgram_peer *peer)
 {
 	if (!rdgram_msgs_fail_unaccepted(peer))
 		return false;
-	if (!list_empty(&peer->rx.drain))
+	if (!list_empty(&peer->rx.placing))
 		return true;
 	if (!rdgram_recvs_fail_all(peer, peer->status))
 		return false;
