@@ -5,7 +5,7 @@ obj-m += rdgram.o
 
 rdgram-y += kmod/datapath.o
 rdgram-y += $(addprefix kmod/queue/, binding.o chunk.o device.o fault.o module.o owner.o queue.o \
-	user.o)
+	share.o user.o)
 rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_anchor.o udp_dest.o udp_later.o)
 rdgram-y += $(addprefix kmod/admin/, attrs.o debugfs.o dump.o endings.o fdinfo.o \
 	namespace.o netlink.o notify.o params.o registry.o sysfs.o trace.o)

@@ -7,8 +7,9 @@
  * the size field of a struct that has one, also where it is only filled in.
  *
  * On one queue, one thread at a time may submit (rdgram_submit, rdgram_post_*,
- * rdgram_cancel) and one may reap (rdgram_reap). The blocking helpers do both.
- * Every other call but rdgram_queue_close is safe from any thread.
+ * rdgram_cancel*) and one may reap (rdgram_reap). The blocking helpers do both.
+ * Every other call but rdgram_queue_close is safe from any thread, and with
+ * RDGRAM_QUEUE_THREADS so are those.
  */
 #ifndef RDGRAM_H
 #define RDGRAM_H
@@ -29,7 +30,11 @@ extern "C" {
 struct rdgram_queue;
 
 /* Have an arena, if the module can, so that RDGRAM_F_INLINE covers longer messages. */
-#define RDGRAM_QUEUE_ARENA	(1U << 0)
+#define RDGRAM_QUEUE_ARENA		(1U << 0)
+/* An event gives POLLIN as well as POLLPRI. */
+#define RDGRAM_QUEUE_READABLE_EVENTS	(1U << 1)
+/* Any number of threads may submit, reap and use the blocking helpers at once. */
+#define RDGRAM_QUEUE_THREADS		(1U << 2)
 
 /* Sizes and limits of a queue, as in struct rdgram_setup; 0 is the default. */
 struct rdgram_queue_opts {
@@ -87,6 +92,8 @@ int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *a
 			 const struct rdgram_endpoint_opts *opts, uint32_t *endpoint);
 /* Flush until @deadline, through signals, then close whatever the result, and return it. */
 int rdgram_endpoint_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_t deadline);
+/* Accept no new message or peer. RDGRAM_EVENT_ENDPOINT_DRAINED says when a close loses none. */
+int rdgram_endpoint_drain(struct rdgram_queue *queue, uint32_t endpoint);
 /* The address, with port and id, to give to others. */
 int rdgram_endpoint_name(struct rdgram_queue *queue, uint32_t endpoint,
 			 struct rdgram_addr *addr);
@@ -95,6 +102,9 @@ int rdgram_endpoint_query(struct rdgram_queue *queue, uint32_t endpoint,
 
 int rdgram_peer_lookup(struct rdgram_queue *queue, uint32_t endpoint,
 		       const struct rdgram_addr *addr, uint64_t *peer);
+/* Likewise, but in place of a peer that has ended or is draining it gives a new one. */
+int rdgram_peer_reconnect(struct rdgram_queue *queue, uint32_t endpoint,
+			  const struct rdgram_addr *addr, uint64_t *peer);
 int rdgram_peer_set_context(struct rdgram_queue *queue, uint64_t peer, uint64_t context);
 int rdgram_peer_query(struct rdgram_queue *queue, uint64_t peer, struct rdgram_peer_info *info);
 
@@ -116,10 +126,28 @@ int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, uint64_t tag,
 		     uint64_t ignore, unsigned int flags, uint64_t cookie);
 /*
+ * Receive messages one behind the other, until less than @minimum bytes are left. Each has a
+ * completion with RDGRAM_F_MORE and its address as the token; the last, without, frees @buf.
+ */
+int rdgram_post_pool(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
+		     size_t len, size_t minimum, uint64_t tag, uint64_t ignore, unsigned int flags,
+		     uint64_t cookie);
+/* Receive the message that a peek or a pool has claimed; with RDGRAM_F_DROP, throw it away. */
+int rdgram_post_claimed(struct rdgram_queue *queue, uint32_t endpoint, uint64_t token, void *buf,
+			size_t len, unsigned int flags, uint64_t cookie);
+/*
  * Complete the oldest unmatched receive or peek that has @cookie with
  * -ECANCELED, or return -ENOENT. The cancel has no completion of its own.
  */
 int rdgram_cancel(struct rdgram_queue *queue, uint64_t cookie);
+/* Likewise for a receive, and throw its message away when that comes. */
+int rdgram_cancel_and_drop(struct rdgram_queue *queue, uint64_t cookie);
+/*
+ * Complete the oldest send to @peer that has @cookie with -ECANCELED, at once. With
+ * RDGRAM_F_WAIT in @flags the peer is asked first, and the outcome is NEVER or DELIVERED.
+ */
+int rdgram_cancel_send(struct rdgram_queue *queue, uint64_t peer, uint64_t cookie,
+		       unsigned int flags);
 
 /* Take up to @count completions without waiting; returns how many. */
 int rdgram_reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count);
@@ -140,6 +168,12 @@ int rdgram_wake(struct rdgram_queue *queue);
 int rdgram_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
 		uint64_t tag, uint64_t deadline);
 /*
+ * Likewise, but at @deadline, a signal or a wake the send is cancelled, so @buf is
+ * always the caller's again. @cqe, which may be NULL, gets the outcome.
+ */
+int rdgram_send_or_cancel(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
+			  uint64_t tag, struct rdgram_cqe *cqe, uint64_t deadline);
+/*
  * Receive a tagged message. Returns its status, and the rest in @cqe if that
  * is not NULL. After -EINTR or -ETIMEDOUT nothing was received; a message
  * that has begun to arrive is seen to its end.
@@ -155,6 +189,9 @@ int rdgram_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, vo
 int rdgram_recv_until(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
 		      size_t len, uint64_t tag, uint64_t ignore, uint64_t cookie,
 		      struct rdgram_cqe *cqe, uint64_t deadline);
+/* Like rdgram_recv, for one reply: after -ETIMEDOUT, it is thrown away when it comes. */
+int rdgram_recv_or_drop(struct rdgram_queue *queue, uint64_t peer, void *buf, size_t len,
+			uint64_t tag, struct rdgram_cqe *cqe, uint64_t deadline);
 
 /* Failure handling. With @peer 0 these cover all peers of @endpoint. */
 

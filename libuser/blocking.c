@@ -135,6 +135,17 @@ static int advance(struct rdgram_queue *queue, unsigned int what, uint64_t deadl
 	return -EINTR;
 }
 
+/* Drops the lock, since a submission can wait for a page. */
+int rdgram_blocking_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqe)
+{
+	int err;
+
+	queue_unlock(queue);
+	err = rdgram_submit_one(queue, sqe);
+	queue_lock(queue);
+	return err;
+}
+
 /* Submit @sqe, waiting for room. If this fails, nothing was submitted. */
 int rdgram_blocking_start(struct rdgram_queue *queue, const struct rdgram_sqe *sqe,
 			  uint64_t deadline, struct blocking_op **result)
@@ -153,7 +164,7 @@ int rdgram_blocking_start(struct rdgram_queue *queue, const struct rdgram_sqe *s
 	if (!op)
 		return -ENOMEM;
 
-	while ((ret = rdgram_submit(queue, &op->sqe, 1)) == -EAGAIN) {
+	while ((ret = rdgram_blocking_submit(queue, &op->sqe)) == -EAGAIN) {
 		ret = advance(queue, RDGRAM_READY_ROOM, deadline, &woken);
 		if (ret)
 			break;
@@ -182,7 +193,8 @@ int rdgram_blocking_wait(struct rdgram_queue *queue, struct blocking_op *op, uin
 
 	while (!op->done && !err)
 		err = advance(queue, 0, deadline, woken);
-	return err;
+	/* Another thread may have taken its completion just as the deadline passed. */
+	return op->done && err == -ETIMEDOUT ? 0 : err;
 }
 
 /* Wait through anything: the kernel has the buffer, and the call may not return before it. */
@@ -192,9 +204,12 @@ void rdgram_blocking_finish(struct rdgram_queue *queue, struct blocking_op *op, 
 		int err = rdgram_blocking_wait(queue, op, RDGRAM_FOREVER, woken);
 
 		/* A shutdown is still completing operations. */
-		if (err == -ESHUTDOWN)
+		if (err == -ESHUTDOWN) {
+			queue_unlock(queue);
 			rdgram_blocking_pause();
-		else if (err != -EINTR)
+			queue_lock(queue);
+		} else if (err != -EINTR) {
 			break;
+		}
 	}
 }

@@ -39,6 +39,7 @@ struct blocking_op {
 void rdgram_blocking_pause(void);
 void rdgram_blocking_lock(struct rdgram_queue *queue);
 void rdgram_blocking_unlock(struct rdgram_queue *queue);
+int rdgram_blocking_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqe);
 int rdgram_blocking_start(struct rdgram_queue *queue, const struct rdgram_sqe *sqe,
 			  uint64_t deadline, struct blocking_op **result);
 void rdgram_blocking_destroy(struct rdgram_queue *queue, struct blocking_op *op);

@@ -53,6 +53,9 @@ int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *a
 
 	if (!err)
 		*endpoint = arg.endpoint;
+	if (err == -EINVAL && opts && opts->size >= offsetof(typeof(*opts), budget) &&
+	    opts->flags & RDGRAM_ENDPOINT_SHARED)
+		err = queue_need_servers(queue) ?: err;
 	return err;
 }
 
@@ -66,6 +69,12 @@ int rdgram_endpoint_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_
 
 	err = rdgram_flush_for_close(queue, endpoint, deadline);
 	return queue_ioctl(queue, RDGRAM_IOC_ENDPOINT_CLOSE, (void *)(uintptr_t)endpoint) ?: err;
+}
+
+int rdgram_endpoint_drain(struct rdgram_queue *queue, uint32_t endpoint)
+{
+	return queue_need_servers(queue) ?:
+	       queue_ioctl(queue, RDGRAM_IOC_ENDPOINT_DRAIN, (void *)(uintptr_t)endpoint);
 }
 
 int rdgram_endpoint_name(struct rdgram_queue *queue, uint32_t endpoint, struct rdgram_addr *addr)
@@ -87,19 +96,33 @@ int rdgram_endpoint_query(struct rdgram_queue *queue, uint32_t endpoint,
 	return query(queue, RDGRAM_IOC_ENDPOINT_QUERY, info);
 }
 
-int rdgram_peer_lookup(struct rdgram_queue *queue, uint32_t endpoint,
-		       const struct rdgram_addr *addr, uint64_t *peer)
+static int look_up(struct rdgram_queue *queue, uint32_t endpoint, const struct rdgram_addr *addr,
+		   uint32_t flags, uint64_t *peer)
 {
 	struct rdgram_peer_lookup arg = {
 		.size = sizeof(arg),
 		.endpoint = endpoint,
 		.addr = *addr,
+		.flags = flags,
 	};
 	int err = queue_ioctl(queue, RDGRAM_IOC_PEER_LOOKUP, &arg);
 
 	if (!err)
 		*peer = arg.peer;
 	return err;
+}
+
+int rdgram_peer_lookup(struct rdgram_queue *queue, uint32_t endpoint,
+		       const struct rdgram_addr *addr, uint64_t *peer)
+{
+	return look_up(queue, endpoint, addr, 0, peer);
+}
+
+int rdgram_peer_reconnect(struct rdgram_queue *queue, uint32_t endpoint,
+			  const struct rdgram_addr *addr, uint64_t *peer)
+{
+	return queue_need_servers(queue) ?:
+	       look_up(queue, endpoint, addr, RDGRAM_LOOKUP_USABLE, peer);
 }
 
 int rdgram_peer_set_context(struct rdgram_queue *queue, uint64_t peer, uint64_t context)
@@ -122,7 +145,7 @@ int rdgram_flush(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,
 {
 	int err = flush(queue, endpoint, peer, deadline, mark);
 
-	if (*queue->owned && err != -ETIMEDOUT && err != -EINTR && err != -EBADF)
+	if (queue_owned(queue) && err != -ETIMEDOUT && err != -EINTR && err != -EBADF)
 		rdgram_send_note_flush(queue, endpoint, peer, err);
 	return err;
 }
@@ -154,7 +177,7 @@ int rdgram_discard(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,
 
 int rdgram_get_event(struct rdgram_queue *queue, struct rdgram_event *event)
 {
-	if (!*queue->owned)
+	if (!queue_owned(queue))
 		return -EPERM;
 	if (!(load_acquire(queue->flags) & RDGRAM_RING_EVENT))
 		return -EAGAIN;

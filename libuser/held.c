@@ -5,7 +5,8 @@
  *
  * The kernel takes them for reaped, so poll would show nothing. While any are
  * held the library therefore leaves a wake pending, which keeps POLLIN on, and
- * hides that wake from the caller's waits.
+ * hides that wake from the caller's waits. Among threads a helper that sleeps
+ * would use that wake up, so there the kernel is told to stay readable instead.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -76,10 +77,19 @@ int rdgram_held_collect(struct rdgram_queue *queue)
 	return count;
 }
 
-/* Any thread, after anything that may have held completions or used up the wake. */
+static void keep_readable(struct rdgram_queue *queue, bool readable)
+{
+	if (readable != queue->kept_readable)
+		queue_ioctl(queue, RDGRAM_IOC_READABLE, (void *)(uintptr_t)readable);
+	queue->kept_readable = readable;
+}
+
+/* After anything that may have held completions or used up the wake. Any thread, with the lock. */
 void rdgram_held_announce(struct rdgram_queue *queue)
 {
-	if (load_acquire(&queue->held.count) && !exchange(&queue->woken_for_held, true))
+	if (queue_has_threads(queue))
+		keep_readable(queue, queue->held.count);
+	else if (load_acquire(&queue->held.count) && !exchange(&queue->woken_for_held, true))
 		queue_ioctl(queue, RDGRAM_IOC_WAKE, NULL);
 }
 
@@ -111,7 +121,7 @@ int rdgram_held_reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsign
 	}
 	publish_reaped(queue);
 
-	if (held->count)
+	if (held->count || queue->kept_readable)
 		rdgram_held_announce(queue);
 	else if (load_acquire(&queue->woken_for_held))
 		withdraw_announcement(queue);

@@ -11,6 +11,8 @@
 #define DEVICE		"/dev/rdgram"
 #define STRUCT_SIZE_MAX	4096
 #define ARENA_SIZE	262144
+#define SERVER_FLAGS	(RDGRAM_QUEUE_READABLE_EVENTS | RDGRAM_QUEUE_THREADS)
+#define KNOWN_FLAGS	(RDGRAM_QUEUE_ARENA | SERVER_FLAGS)
 
 /* The kernel's rule for a struct that starts with its size, for the library's own. */
 int rdgram_check_size(const void *object, size_t known)
@@ -34,9 +36,11 @@ static int apply_opts(struct rdgram_setup *setup, const struct rdgram_queue_opts
 
 	if (err)
 		return err;
-	if ((opts->flags & ~RDGRAM_QUEUE_ARENA) || opts->reserved)
+	if ((opts->flags & ~KNOWN_FLAGS) || opts->reserved)
 		return -EINVAL;
 
+	if (opts->flags & RDGRAM_QUEUE_READABLE_EVENTS)
+		setup->flags = RDGRAM_SETUP_READABLE_EVENTS;
 	setup->sq_entries = opts->sq_entries;
 	setup->cq_entries = opts->cq_entries;
 	setup->send_limit = opts->send_limit;
@@ -46,25 +50,27 @@ static int apply_opts(struct rdgram_setup *setup, const struct rdgram_queue_opts
 	return 0;
 }
 
-static int set_up(struct rdgram_queue *queue)
+static int set_up(struct rdgram_queue *queue, uint32_t flags)
 {
 	int err = queue_ioctl(queue, RDGRAM_IOC_SETUP, &queue->setup);
 
-	/* The first release has no arena, and only speed depends on it. */
-	if (err != -E2BIG)
-		return err;
-	queue->setup.arena_size = 0;
-	return queue_ioctl(queue, RDGRAM_IOC_SETUP, &queue->setup);
+	/* The first release has no arena and no flags, and the features will say so. */
+	if (err == -E2BIG || (err == -EINVAL && queue->setup.flags)) {
+		queue->setup.arena_size = 0;
+		queue->setup.flags = 0;
+		err = queue_ioctl(queue, RDGRAM_IOC_SETUP, &queue->setup);
+	}
+	return err ?: flags & SERVER_FLAGS ? queue_need_servers(queue) : 0;
 }
 
 /*
  * A forked child has the handle but not the rings. A flag that fork wipes
  * tells it so, with no system call and no fork handler.
  */
-static int mark_owned(struct rdgram_queue *queue)
+static int mark_owned(struct rdgram_queue *queue, enum queue_access access)
 {
-	bool *owned = mmap(NULL, sizeof(*owned), PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint8_t *owned = mmap(NULL, sizeof(*owned), PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	int err;
 
 	if (owned == MAP_FAILED)
@@ -74,8 +80,8 @@ static int mark_owned(struct rdgram_queue *queue)
 		munmap(owned, sizeof(*owned));
 		return err;
 	}
-	*owned = true;
-	queue->owned = owned;
+	*owned = access;
+	queue->access = owned;
 	return 0;
 }
 
@@ -105,12 +111,14 @@ int rdgram_queue_open(struct rdgram_queue **result, const struct rdgram_queue_op
 {
 	struct rdgram_setup setup = { .size = sizeof(setup) };
 	struct rdgram_queue *queue;
+	uint32_t flags;
 	int err;
 
 	*result = NULL;
 	err = opts ? apply_opts(&setup, opts) : 0;
 	if (err)
 		return err;
+	flags = opts ? opts->flags : 0;
 
 	queue = aligned_alloc(CACHE_LINE, sizeof(*queue));
 	if (!queue)
@@ -118,6 +126,8 @@ int rdgram_queue_open(struct rdgram_queue **result, const struct rdgram_queue_op
 	memset(queue, 0, sizeof(*queue));
 	queue->setup = setup;
 	queue->memcheck = rdgram_memcheck_present();
+	pthread_mutex_init(&queue->submit_lock, NULL);
+	pthread_mutex_init(&queue->reap_lock, NULL);
 
 	queue->fd = open(DEVICE, O_RDWR | O_CLOEXEC);
 	if (queue->fd < 0) {
@@ -125,13 +135,13 @@ int rdgram_queue_open(struct rdgram_queue **result, const struct rdgram_queue_op
 		err = errno == ENODEV || errno == ENXIO ? -ENOENT : -errno;
 		goto free_queue;
 	}
-	err = set_up(queue);
+	err = set_up(queue, flags);
 	if (err)
 		goto close_device;
 	err = map_rings(queue);
 	if (err)
 		goto close_device;
-	err = mark_owned(queue);
+	err = mark_owned(queue, flags & RDGRAM_QUEUE_THREADS ? ACCESS_LOCKED : ACCESS_DIRECT);
 	if (err)
 		goto unmap_rings;
 
@@ -154,14 +164,14 @@ int rdgram_queue_close(struct rdgram_queue *queue, uint64_t deadline)
 	if (!queue)
 		return 0;
 
-	if (*queue->owned) {
+	if (queue_owned(queue)) {
 		err = rdgram_flush_for_close(queue, 0, deadline);
 		/* Peers would take a bare munmap for a death. */
 		rdgram_queue_shutdown(queue);
 		munmap(queue->map, queue->setup.map_size);
 	}
 	close(queue->fd);
-	munmap((void *)queue->owned, sizeof(*queue->owned));
+	munmap((void *)queue->access, sizeof(*queue->access));
 	rdgram_blocking_free(queue);
 	free(queue->held.entries);
 	free(queue);

@@ -4,6 +4,7 @@
 #define LIBRDGRAM_QUEUE_H
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <sys/ioctl.h>
 
@@ -29,11 +30,14 @@ struct held_list {
 	size_t count;			/* read by any thread */
 };
 
+/* Who may use the rings. One test of it tells the commonest case from both others. */
+enum queue_access { ACCESS_NONE, ACCESS_DIRECT, ACCESS_LOCKED };
+
 struct rdgram_queue {
 	/* Constant once the queue is open. */
 	int fd;
 	bool memcheck;			/* the process runs under valgrind */
-	const bool *owned;		/* in a page that a forked child sees as zeros */
+	const uint8_t *access;		/* in a page that a forked child sees as zeros */
 	uint32_t sq_mask;
 	uint32_t cq_mask;
 	const uint32_t *sq_head;
@@ -57,7 +61,41 @@ struct rdgram_queue {
 	/* Who asked for the kernel's pending wake; any thread. */
 	bool woken_by_caller;
 	bool woken_for_held;
+
+	/* With RDGRAM_QUEUE_THREADS. Nobody holds both, and nobody sleeps with @reap_lock. */
+	pthread_mutex_t submit_lock;
+	pthread_mutex_t reap_lock;	/* for all that is the reaping thread's */
+	bool kept_readable;		/* for what is held */
 };
+
+static inline bool queue_owned(const struct rdgram_queue *queue)
+{
+	return *queue->access != ACCESS_NONE;
+}
+
+static inline bool queue_has_threads(const struct rdgram_queue *queue)
+{
+	return *queue->access == ACCESS_LOCKED;
+}
+
+/* Become the reaping thread. */
+static inline void queue_lock(struct rdgram_queue *queue)
+{
+	if (queue_has_threads(queue))
+		pthread_mutex_lock(&queue->reap_lock);
+}
+
+static inline void queue_unlock(struct rdgram_queue *queue)
+{
+	if (queue_has_threads(queue))
+		pthread_mutex_unlock(&queue->reap_lock);
+}
+
+/* A module without the feature would only say that an argument is malformed. */
+static inline int queue_need_servers(const struct rdgram_queue *queue)
+{
+	return queue->setup.features & RDGRAM_FEATURE_SERVERS ? 0 : -EOPNOTSUPP;
+}
 
 /* memcheck.c */
 bool rdgram_memcheck_present(void);
@@ -80,6 +118,7 @@ int rdgram_check_size(const void *object, size_t known);
 int rdgram_flush_for_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_t deadline);
 
 /* ring.c */
+int rdgram_submit_one(struct rdgram_queue *queue, const struct rdgram_sqe *sqe);
 int rdgram_ring_take(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count);
 int rdgram_ring_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline);
 

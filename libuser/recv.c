@@ -6,12 +6,20 @@
  */
 #include "blocking.h"
 
-static int cancel(struct rdgram_queue *queue, const struct blocking_op *op)
+static int cancel(struct rdgram_queue *queue, const struct blocking_op *op, uint16_t flags)
 {
-	return rdgram_cancel(queue, op->sqe.cookie);
+	const struct rdgram_sqe sqe = {
+		.opcode = RDGRAM_OP_CANCEL,
+		.flags = flags,
+		.cookie = op->sqe.cookie,
+	};
+
+	return rdgram_blocking_submit(queue, &sqe);
 }
 
-static int wait_for_message(struct rdgram_queue *queue, struct blocking_op *op, uint64_t deadline)
+/* @late is for the cancel at the deadline. After a signal the caller may still want its message. */
+static int wait_for_message(struct rdgram_queue *queue, struct blocking_op *op, uint16_t late,
+			    uint64_t deadline)
 {
 	bool woken = false;
 	int err = rdgram_blocking_wait(queue, op, deadline, &woken);
@@ -21,7 +29,8 @@ static int wait_for_message(struct rdgram_queue *queue, struct blocking_op *op, 
 		return op->cqe.status;
 
 	/* No message may ever come, so a cancel that found no memory has to be repeated. */
-	while ((refusal = cancel(queue, op)) == -ENOMEM && !rdgram_blocking_poll(queue, op))
+	while ((refusal = cancel(queue, op, err == -ETIMEDOUT ? late : 0)) == -ENOMEM &&
+	       !rdgram_blocking_poll(queue, op))
 		rdgram_blocking_pause();
 	if (!refusal) {
 		rdgram_blocking_poll(queue, op);
@@ -47,17 +56,32 @@ static void conclude(struct rdgram_queue *queue, struct blocking_op *op, struct 
 	rdgram_blocking_abandon(queue, op);
 }
 
-static int receive_whole(struct rdgram_queue *queue, const struct rdgram_sqe *sqe,
-			 struct rdgram_cqe *result, uint64_t deadline)
+static int receive_or_cancel(struct rdgram_queue *queue, const struct rdgram_sqe *sqe,
+			     uint16_t late, struct rdgram_cqe *result, uint64_t deadline)
 {
 	struct blocking_op *op;
 	int err = rdgram_blocking_start(queue, sqe, deadline, &op);
 
 	if (err)
 		return err;
-	err = wait_for_message(queue, op, deadline);
+	err = wait_for_message(queue, op, late, deadline);
 	conclude(queue, op, result);
 	return err;
+}
+
+static int receive_whole(struct rdgram_queue *queue, const struct rdgram_sqe *sqe,
+			 struct rdgram_cqe *result, uint64_t deadline)
+{
+	return receive_or_cancel(queue, sqe, 0, result, deadline);
+}
+
+static int receive_or_drop(struct rdgram_queue *queue, const struct rdgram_sqe *sqe,
+			   struct rdgram_cqe *result, uint64_t deadline)
+{
+	if (sqe->peer == RDGRAM_ANY_PEER)
+		return -ESTALE;
+	return queue_need_servers(queue) ?:
+	       receive_or_cancel(queue, sqe, RDGRAM_F_DROP, result, deadline);
 }
 
 /*
@@ -82,7 +106,7 @@ static int peek(struct rdgram_queue *queue, const struct rdgram_sqe *recv,
 
 	err = rdgram_blocking_wait(queue, op, deadline, &woken);
 	if (err) {
-		cancel(queue, op);
+		cancel(queue, op, 0);
 		rdgram_blocking_poll(queue, op);
 	} else {
 		*result = op->cqe;
@@ -98,7 +122,7 @@ static int take_peeked(struct rdgram_queue *queue, const struct rdgram_sqe *recv
 {
 	struct rdgram_sqe sqe = *recv;
 	struct blocking_op *op;
-	bool woken;
+	bool woken = false;
 	int err;
 
 	sqe.peer = result->peer;
@@ -109,13 +133,13 @@ static int take_peeked(struct rdgram_queue *queue, const struct rdgram_sqe *recv
 		return err == -ESTALE ? -ENOMSG : err;
 
 	/* It has matched at once or not at all, and only then can it be cancelled. */
-	if (!rdgram_blocking_poll(queue, op) && !cancel(queue, op)) {
+	if (!rdgram_blocking_poll(queue, op) && !cancel(queue, op, 0)) {
 		rdgram_blocking_abandon(queue, op);
 		return -ENOMSG;
 	}
 
 	err = rdgram_blocking_wait(queue, op, deadline, &woken);
-	if (err == -ETIMEDOUT || err == -EINTR) {
+	if (!op->done && (err == -ETIMEDOUT || err == -EINTR)) {
 		op->callers_cookie = recv->cookie;
 		rdgram_blocking_set_state(queue, op, BLOCKING_HANDED_OVER);
 		result->status = err;
@@ -125,6 +149,8 @@ static int take_peeked(struct rdgram_queue *queue, const struct rdgram_sqe *recv
 	if (op->done && (op->cqe.status != -ECANCELED || !err))
 		err = op->cqe.status;
 	conclude(queue, op, result);
+	if (woken && err != -EINTR)
+		rdgram_wake(queue);
 	return err;
 }
 
@@ -153,9 +179,11 @@ static int receive(struct rdgram_queue *queue, receive_fn *how, struct rdgram_sq
 
 	sqe->opcode = RDGRAM_OP_RECV;
 	sqe->flags = RDGRAM_F_TAGGED;
-	if (*queue->owned) {
+	if (queue_owned(queue)) {
+		queue_lock(queue);
 		err = how(queue, sqe, &result, deadline);
 		rdgram_held_announce(queue);
+		queue_unlock(queue);
 	}
 
 	result.opcode = RDGRAM_OP_RECV;
@@ -198,4 +226,12 @@ int rdgram_recv_until(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pe
 	};
 
 	return receive(queue, receive_until, &sqe, cqe, deadline);
+}
+
+int rdgram_recv_or_drop(struct rdgram_queue *queue, uint64_t peer, void *buf, size_t len,
+			uint64_t tag, struct rdgram_cqe *cqe, uint64_t deadline)
+{
+	struct rdgram_sqe sqe = { .peer = peer, .buf = (uintptr_t)buf, .len = len, .tag = tag };
+
+	return receive(queue, receive_or_drop, &sqe, cqe, deadline);
 }

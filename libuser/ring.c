@@ -32,13 +32,11 @@ static int submit_batch(struct rdgram_queue *queue, const struct rdgram_sqe *sqe
 	return err ?: -EIO;
 }
 
-int rdgram_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqes, unsigned int count)
+static int submit_all(struct rdgram_queue *queue, const struct rdgram_sqe *sqes, unsigned int count)
 {
 	unsigned int done = 0;
 	int err = 0;
 
-	if (!*queue->owned)
-		return -EPERM;
 	if (count > INT_MAX)
 		return -EINVAL;
 
@@ -52,6 +50,38 @@ int rdgram_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqes, uns
 	return done ? (int)done : err;
 }
 
+static int submit_locked(struct rdgram_queue *queue, const struct rdgram_sqe *sqes,
+			 unsigned int count)
+{
+	int ret;
+
+	if (!queue_owned(queue))
+		return -EPERM;
+	pthread_mutex_lock(&queue->submit_lock);
+	ret = submit_all(queue, sqes, count);
+	pthread_mutex_unlock(&queue->submit_lock);
+	return ret;
+}
+
+int rdgram_submit(struct rdgram_queue *queue, const struct rdgram_sqe *sqes, unsigned int count)
+{
+	if (unlikely(*queue->access != ACCESS_DIRECT))
+		return submit_locked(queue, sqes, count);
+	return submit_all(queue, sqes, count);
+}
+
+/* Returns 0, or why it was refused. */
+int rdgram_submit_one(struct rdgram_queue *queue, const struct rdgram_sqe *sqe)
+{
+	unsigned int done = 0;
+	int ret;
+
+	if (*queue->access == ACCESS_DIRECT)
+		return submit_batch(queue, sqe, 1, &done);
+	ret = submit_locked(queue, sqe, 1);
+	return ret < 0 ? ret : 0;
+}
+
 static void take_slot(const struct rdgram_queue *queue, uint32_t slot, struct rdgram_cqe *cqe)
 {
 	const struct rdgram_inline *small = &queue->inlines[slot];
@@ -63,7 +93,7 @@ static void take_slot(const struct rdgram_queue *queue, uint32_t slot, struct rd
 	if (small->len)
 		memcpy((void *)(uintptr_t)small->buf,
 		       cqe->token ? queue->map + cqe->token : small->data, small->len);
-	cqe->token = 0;
+	cqe->token = cqe->flags & RDGRAM_F_MORE ? small->buf : 0;
 }
 
 /* Straight from the ring, whoever the completions are for. */
@@ -99,12 +129,10 @@ int rdgram_ring_take(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsign
 	return count;
 }
 
-int rdgram_reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count)
+static int reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count)
 {
 	int ret;
 
-	if (!*queue->owned)
-		return -EPERM;
 	if (queue->held.count || queue->blocking || load_acquire(&queue->woken_for_held))
 		return rdgram_held_reap(queue, cqes, count);
 
@@ -114,16 +142,48 @@ int rdgram_reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned in
 	return ret;
 }
 
+int rdgram_reap(struct rdgram_queue *queue, struct rdgram_cqe *cqes, unsigned int count)
+{
+	int ret;
+
+	if (*queue->access == ACCESS_DIRECT)
+		return reap(queue, cqes, count);
+	if (!queue_owned(queue))
+		return -EPERM;
+	queue_lock(queue);
+	ret = reap(queue, cqes, count);
+	queue_unlock(queue);
+	return ret;
+}
+
 uint64_t rdgram_reaped(const struct rdgram_queue *queue)
 {
 	return load_acquire(&queue->reaped);
 }
 
-/* One wait in the kernel. Returns 0 if it ended only by a wake of the library's own. */
+/* What the caller waits for may be taken from the ring before it is asleep, or awake again. */
+static int enter_among_threads(struct rdgram_queue *queue, struct rdgram_enter *enter)
+{
+	int err;
+
+	enter->flags = RDGRAM_ENTER_SEEN;
+	enter->seen = *queue->cq_head;
+	rdgram_held_announce(queue);
+	queue_unlock(queue);
+	err = queue_ioctl(queue, RDGRAM_IOC_ENTER, enter);
+	queue_lock(queue);
+	return err;
+}
+
+/*
+ * One wait in the kernel, with the lock dropped. Returns 0 if it ended only by a wake
+ * of the library's own.
+ */
 int rdgram_ring_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline)
 {
 	struct rdgram_enter enter = { .size = sizeof(enter), .deadline = deadline, .wait = what };
-	int err = queue_ioctl(queue, RDGRAM_IOC_ENTER, &enter);
+	int err = queue_has_threads(queue) ? enter_among_threads(queue, &enter) :
+					     queue_ioctl(queue, RDGRAM_IOC_ENTER, &enter);
 
 	if (err)
 		return err;
@@ -144,6 +204,7 @@ int rdgram_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline
 	if (!what)
 		return -EINVAL;
 
+	queue_lock(queue);
 	do {
 		bool held = (what & RDGRAM_READY_COMPLETION) && load_acquire(&queue->held.count);
 
@@ -155,6 +216,7 @@ int rdgram_wait(struct rdgram_queue *queue, unsigned int what, uint64_t deadline
 	} while (!ret);
 
 	rdgram_held_announce(queue);
+	queue_unlock(queue);
 	return ret;
 }
 
@@ -167,69 +229,4 @@ int rdgram_wake(struct rdgram_queue *queue)
 	err = queue_ioctl(queue, RDGRAM_IOC_WAKE, NULL);
 	errno = saved;
 	return err;
-}
-
-static int submit_one(struct rdgram_queue *queue, const struct rdgram_sqe *sqe)
-{
-	unsigned int done = 0;
-
-	return *queue->owned ? submit_batch(queue, sqe, 1, &done) : -EPERM;
-}
-
-int rdgram_post_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
-		     uint64_t tag, unsigned int flags, uint64_t cookie)
-{
-	struct rdgram_sqe sqe = {
-		.opcode = RDGRAM_OP_SEND,
-		.flags = RDGRAM_F_TAGGED | flags,
-		.cookie = cookie,
-		.peer = peer,
-		.buf = (uintptr_t)buf,
-		.len = len,
-		.tag = tag,
-	};
-
-	return flags > UINT16_MAX ? -EINVAL : submit_one(queue, &sqe);
-}
-
-int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
-		     size_t len, uint64_t tag, uint64_t ignore, unsigned int flags,
-		     uint64_t cookie)
-{
-	struct rdgram_sqe sqe = {
-		.opcode = RDGRAM_OP_RECV,
-		.flags = RDGRAM_F_TAGGED | flags,
-		.endpoint = endpoint,
-		.cookie = cookie,
-		.peer = peer,
-		.buf = (uintptr_t)buf,
-		.len = len,
-		.tag = tag,
-		.ignore = ignore,
-	};
-
-	return flags > UINT16_MAX ? -EINVAL : submit_one(queue, &sqe);
-}
-
-int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, uint64_t tag,
-		     uint64_t ignore, unsigned int flags, uint64_t cookie)
-{
-	struct rdgram_sqe sqe = {
-		.opcode = RDGRAM_OP_PEEK,
-		.flags = RDGRAM_F_TAGGED | flags,
-		.endpoint = endpoint,
-		.cookie = cookie,
-		.peer = peer,
-		.tag = tag,
-		.ignore = ignore,
-	};
-
-	return flags > UINT16_MAX ? -EINVAL : submit_one(queue, &sqe);
-}
-
-int rdgram_cancel(struct rdgram_queue *queue, uint64_t cookie)
-{
-	struct rdgram_sqe sqe = { .opcode = RDGRAM_OP_CANCEL, .cookie = cookie };
-
-	return submit_one(queue, &sqe);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * rdgram_send(). A send cannot be cancelled, so one that was interrupted stays
- * on the queue's list, and a call with the same arguments goes on waiting for it.
+ * The blocking sends. One that rdgram_send() leaves under way stays on the
+ * queue's list, and a call with the same arguments goes on waiting for it.
  *
  * But a caller who has learnt that the send is over may put a new message in
  * the same buffer. So the bytes are fingerprinted before it can learn that, and
@@ -173,13 +173,44 @@ static int send_and_wait(struct rdgram_queue *queue, const struct rdgram_sqe *sq
 	if (op->cqe.status != -ECANCELED || !err)
 		err = op->cqe.status;
 	rdgram_blocking_destroy(queue, op);
+	if (woken && err != -EINTR)
+		rdgram_wake(queue);
 	return err;
 }
 
-int rdgram_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
-		uint64_t tag, uint64_t deadline)
+/* A send that is over before its cancel decides the result. */
+static int send_or_cancel(struct rdgram_queue *queue, const struct rdgram_sqe *sqe,
+			  struct rdgram_cqe *result, uint64_t deadline)
 {
-	const struct rdgram_sqe sqe = {
+	struct rdgram_sqe cancel = { .opcode = RDGRAM_OP_CANCEL_SEND, .peer = sqe->peer };
+	struct blocking_op *op;
+	bool woken = false;
+	int err = rdgram_blocking_start(queue, sqe, deadline, &op);
+
+	if (err)
+		return err;
+	err = rdgram_blocking_wait(queue, op, deadline, &woken);
+	if (!op->done) {
+		cancel.cookie = op->sqe.cookie;
+		rdgram_blocking_submit(queue, &cancel);
+		rdgram_blocking_finish(queue, op, &woken);
+	}
+	*result = op->cqe;
+	if (!op->done)
+		result->outcome = RDGRAM_OUTCOME_UNKNOWN;
+	else if (op->cqe.status != -ECANCELED || !err)
+		err = op->cqe.status;
+	rdgram_blocking_abandon(queue, op);
+
+	/* A wake that the result does not show is left for the next wait. */
+	if (woken && err != -EINTR)
+		rdgram_wake(queue);
+	return err;
+}
+
+static struct rdgram_sqe send_entry(uint64_t peer, const void *buf, size_t len, uint64_t tag)
+{
+	return (struct rdgram_sqe){
 		.opcode = RDGRAM_OP_SEND,
 		.flags = RDGRAM_F_TAGGED,
 		.peer = peer,
@@ -187,12 +218,41 @@ int rdgram_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size
 		.len = len,
 		.tag = tag,
 	};
+}
+
+int rdgram_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
+		uint64_t tag, uint64_t deadline)
+{
+	const struct rdgram_sqe sqe = send_entry(peer, buf, len, tag);
 	int err;
 
-	if (!*queue->owned)
+	if (!queue_owned(queue))
 		return -EPERM;
 
+	queue_lock(queue);
 	err = send_and_wait(queue, &sqe, deadline);
 	rdgram_held_announce(queue);
+	queue_unlock(queue);
+	return err;
+}
+
+int rdgram_send_or_cancel(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
+			  uint64_t tag, struct rdgram_cqe *cqe, uint64_t deadline)
+{
+	const struct rdgram_sqe sqe = send_entry(peer, buf, len, tag);
+	struct rdgram_cqe result = { .outcome = RDGRAM_OUTCOME_NEVER, .peer = peer };
+	int err = queue_owned(queue) ? queue_need_servers(queue) : -EPERM;
+
+	if (!err) {
+		queue_lock(queue);
+		err = send_or_cancel(queue, &sqe, &result, deadline);
+		rdgram_held_announce(queue);
+		queue_unlock(queue);
+	}
+	result.opcode = RDGRAM_OP_SEND;
+	result.cookie = 0;
+	result.status = err;
+	if (cqe)
+		*cqe = result;
 	return err;
 }

@@ -118,14 +118,18 @@ static const struct {
 	{ EKEYREJECTED,		"the two endpoints do not have the same key" },
 	{ EPROTONOSUPPORT,	"the link or the peer's wire version is not supported" },
 	{ ENOTUNIQ,		"that endpoint is already a peer under another address" },
+	{ EREMCHG,		"the peer is draining, and takes nothing new: reconnect" },
 	{ ENODEV,		"the local device does not exist or was removed" },
 
 	/* Operations */
-	{ EMSGSIZE,		"the message was truncated to fit the buffer" },
+	{ EMSGSIZE,		"the message is too long: it was truncated, or a pool claimed it" },
 	{ ENOMSG,		"no message matches" },
 	{ ECANCELED,		"the operation was cancelled" },
 	{ EFAULT,		"a buffer is not in accessible memory" },
-	{ ECONNABORTED,		"the sender's buffer became unreadable in mid-message" },
+	{ ECONNABORTED,		"the sender cancelled the message, or could not read its buffer" },
+	{ EALREADY,		"the send is already being cancelled" },
+	{ EDOM,			"the pool is empty, or smaller than its minimum" },
+	{ EOPNOTSUPP,		"the link, the module or the peer's module cannot do that" },
 	{ EAGAIN,		"a limit is reached or nothing is ready: try again" },
 	{ ENOBUFS,		"too many completions or interrupted sends are uncollected" },
 	{ ETOOMANYREFS,		"the posted receives have too many different ignore masks" },
@@ -152,6 +156,8 @@ static const struct {
 
 	/* Addresses */
 	{ EADDRINUSE,		"the address and port are already in use" },
+	{ EREMOTE,		"the port is shared, but by another user" },
+	{ EMLINK,		"the port is already shared by 256 endpoints" },
 	{ EADDRNOTAVAIL,	"the address is not one of this host's" },
 	{ EAFNOSUPPORT,		"the address is of a link or family that cannot be used here" },
 	{ EDESTADDRREQ,		"a specific address and port are needed, not a wildcard" },
@@ -228,6 +234,10 @@ int rdgram_event_format(const struct rdgram_event *event, char *buf, size_t size
 		put_subject(&text, "endpoint ", event, event->endpoint);
 		put(&text, " ended: ");
 		put(&text, rdgram_strerror(event->status));
+		break;
+	case RDGRAM_EVENT_ENDPOINT_DRAINED:
+		put_subject(&text, "endpoint ", event, event->endpoint);
+		put(&text, " is drained");
 		break;
 	default:
 		put(&text, "event of unknown type ");

@@ -64,6 +64,9 @@ bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_binding *binding)
 	       rdgram_put_u32(skb, RDGRAM_A_MAX_ENVELOPES, info.max_envelopes) &&
 	       rdgram_put_u32(skb, RDGRAM_A_PEER_TIMEOUT_MS, info.peer_timeout_ms) &&
 	       rdgram_put_u32(skb, RDGRAM_A_STALL_MS, info.stall_ms) &&
+	       (!ep->drain.state || rdgram_put_u32(skb, RDGRAM_A_DRAIN, ep->drain.state)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_SHARED, !!ep->port) &&
+	       rdgram_put_u32(skb, RDGRAM_A_LATE_DROPS, ep->posted.nr_late) &&
 	       rdgram_put_counters(skb, ep->counters);
 }
 
@@ -119,6 +122,9 @@ bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now)
 	       rdgram_put_u64(skb, RDGRAM_A_BUFFERED, peer->credit.buffered) &&
 	       rdgram_put_u32(skb, RDGRAM_A_CREDIT, peer->credit.limit - peer->rx.seq) &&
 	       rdgram_put_u32(skb, RDGRAM_A_PROBES, peer->liveness.pings) &&
+	       (!rdgram_peer_draining(peer) ||
+		rdgram_put_u32(skb, RDGRAM_A_DRAIN, RDGRAM_DRAIN_BEGUN)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_SHARED, !!(peer->conv.features & RDGRAM_WIRE_SHARED)) &&
 	       rdgram_put_peer_times(skb, peer, now) &&
 	       rdgram_put_peer_counters(skb, peer);
 }

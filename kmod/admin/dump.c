@@ -76,7 +76,8 @@ int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_binding *binding)
 
 static bool rdgram_put_row(struct sk_buff *skb, const struct rdgram_row *row, u64 now)
 {
-	bool receives = row->kind == RDGRAM_ITEM_RECV || row->kind == RDGRAM_ITEM_PEEK;
+	bool receives = row->kind == RDGRAM_ITEM_RECV || row->kind == RDGRAM_ITEM_PEEK ||
+			row->kind == RDGRAM_ITEM_POOL;
 	bool sized = row->kind != RDGRAM_ITEM_FLUSH && row->kind != RDGRAM_ITEM_PEEK;
 
 	return (!row->peer || rdgram_put_peer_name(skb, row->peer->handle, &row->peer->addr)) &&
@@ -129,6 +130,10 @@ static int rdgram_dump_sends(struct rdgram_dump *dump, struct rdgram_peer *peer)
 			row.phase = RDGRAM_PHASE_SENDING;
 			row.done = op->tx.data ? op->tx.sent : op->buffer.copied;
 		}
+		if (rdgram_send_asking(&op->tx))
+			row.phase = RDGRAM_PHASE_ASKING;
+		else if (op->tx.cancelled)
+			row.phase = RDGRAM_PHASE_CANCELLED;
 		row.tag = op->tag;
 		dump->at.key = op->tx.seq.key;
 		err = rdgram_dump_row(dump, &row);
@@ -140,6 +145,8 @@ static int rdgram_dump_sends(struct rdgram_dump *dump, struct rdgram_peer *peer)
 
 static enum rdgram_phase rdgram_msg_phase(const struct rdgram_msg *msg)
 {
+	if (msg->status_flags & RDGRAM_STATUS_FINAL)
+		return RDGRAM_PHASE_CANCELLED;
 	if (msg->op)
 		return RDGRAM_PHASE_MATCHED;
 	if (msg->token)
@@ -176,6 +183,9 @@ static int rdgram_dump_posted(struct rdgram_dump *dump, struct list_head *node)
 
 	if (op->opcode == RDGRAM_OP_PEEK)
 		row.kind = RDGRAM_ITEM_PEEK;
+	else if (op->flags & RDGRAM_F_POOL)
+		row.kind = RDGRAM_ITEM_POOL;
+	row.done = op->buffer.copied;
 	row.tag = op->tag;
 	row.ignore = op->rx.ignore;
 	return op->time > dump->started ? 1 : rdgram_dump_row(dump, &row);

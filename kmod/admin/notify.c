@@ -57,7 +57,7 @@ void rdgram_notify(struct rdgram_binding *binding, const struct rdgram_peer *pee
 	if (peer) {
 		note.peer_addr = peer->addr;
 		note.handle = peer->handle;
-		note.sends = type == RDGRAM_NOTICE_PEER_LIVE ? 0 : peer->tx.nr_sends;
+		note.sends = type == RDGRAM_NOTICE_PEER_LIVE ? 0 : rdgram_sender_pending(&peer->tx);
 		note.stall = type == RDGRAM_NOTICE_PEER_STALLED ? peer->liveness.stall :
 								  RDGRAM_STALL_NONE;
 		note.uncredited = note.stall ? peer->events.uncredited : 0;

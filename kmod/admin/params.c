@@ -119,9 +119,10 @@ int rdgram_params_endpoint(struct rdgram_config *config, const struct rdgram_end
 	config->quiet = opts->flags & RDGRAM_ENDPOINT_QUIET;
 	config->newreno = READ_ONCE(rdgram_params.newreno);
 
-	if (opts->flags & ~(RDGRAM_ENDPOINT_PATIENT | RDGRAM_ENDPOINT_QUIET) || !config->budget ||
-	    !config->window || !config->max_peers || !config->max_envelopes || !timeout_ms ||
-	    !stall_ms)
+	if (opts->flags &
+	    ~(RDGRAM_ENDPOINT_PATIENT | RDGRAM_ENDPOINT_QUIET | RDGRAM_ENDPOINT_SHARED) ||
+	    !config->budget || !config->window || !config->max_peers || !config->max_envelopes ||
+	    !timeout_ms || !stall_ms)
 		return -EINVAL;
 	return 0;
 }
@@ -135,7 +136,8 @@ static bool rdgram_setup_pick(u32 *value, u32 fallback, u32 max)
 /* Check a queue's sizes, and fill in the defaults. */
 int rdgram_params_setup(struct rdgram_setup *setup)
 {
-	if (setup->flags || setup->reserved || setup->arena_size > SZ_16M ||
+	if (setup->flags & ~RDGRAM_SETUP_READABLE_EVENTS || setup->reserved ||
+	    setup->arena_size > SZ_16M ||
 	    !rdgram_setup_pick(&setup->sq_entries, 256, SZ_32K) ||
 	    !rdgram_setup_pick(&setup->cq_entries, 1024, SZ_64K) ||
 	    !rdgram_setup_pick(&setup->send_limit, 4096, SZ_1M) ||

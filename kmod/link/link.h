@@ -24,6 +24,7 @@ struct rdgram_link {
 	u32 mtu;			/* open() sets the largest packet that it can receive */
 	u32 priority;			/* as SO_PRIORITY, or 0 */
 	u8 tos;				/* the DSCP, in its place in an IP header's byte */
+	bool listens;			/* for a shared port: it has no endpoint, and never sends */
 	void *priv;
 };
 
@@ -44,6 +45,9 @@ struct rdgram_dest {
  * @owner:	held while an endpoint is open on the link
  * @open:	bind link->addr in link->net. Runs in the opening process and may
  *		sleep. Calls up may begin before it returns.
+ * @join:	optional. Like open, for an endpoint whose packets @listener receives. It
+ *		takes the listener's port, and binds nothing. -EADDRINUSE says that
+ *		the two have the same address in different VRFs.
  * @close:	may sleep, but must not wait for the network or a grace period.
  *		No xmit runs or follows, and rdgram holds no dest any more. What
  *		xmit took should still leave. On return the port is free, and the
@@ -69,6 +73,7 @@ struct rdgram_link_ops {
 	u8 kind;
 	struct module *owner;
 	int (*open)(struct rdgram_link *link);
+	int (*join)(struct rdgram_link *link, const struct rdgram_link *listener);
 	void (*close)(struct rdgram_link *link);
 	bool (*reaches)(const struct rdgram_link *link, const struct rdgram_addr *to);
 	struct rdgram_dest *(*dest_create)(struct rdgram_link *link, const struct rdgram_addr *to,
@@ -129,6 +134,9 @@ void rdgram_link_receive_end(struct rdgram_link *link);
 /* May take references to @skb while its payload waits. */
 void rdgram_link_receive(struct rdgram_link *link, struct sk_buff *skb,
 			 const struct rdgram_addr *from, bool ce);
+/* In place of those three, for a link that listens. All its calls up need rcu_read_lock(). */
+void rdgram_link_steer(struct rdgram_link *listener, struct sk_buff *skb,
+		       const struct rdgram_addr *from, bool ce);
 /* @status is -ECONNREFUSED or -EHOSTUNREACH; @quote is NULL unless the network sent one. */
 void rdgram_link_unreachable(struct rdgram_link *link, const struct rdgram_addr *to, int status,
 			     const struct rdgram_wire_header *quote);

@@ -46,9 +46,13 @@ static void rdgram_udp_receive(struct rdgram_link *link, struct sk_buff *skb)
 				   udp_hdr(skb)->source, IP6CB(skb)->iif);
 		dsfield = ipv6_get_dsfield(ipv6_hdr(skb));
 	}
-	rdgram_link_receive_begin(link);
-	rdgram_link_receive(link, skb, &from, INET_ECN_is_ce(dsfield));
-	rdgram_link_receive_end(link);
+	if (link->listens) {
+		rdgram_link_steer(link, skb, &from, INET_ECN_is_ce(dsfield));
+	} else {
+		rdgram_link_receive_begin(link);
+		rdgram_link_receive(link, skb, &from, INET_ECN_is_ce(dsfield));
+		rdgram_link_receive_end(link);
+	}
 	napi_consume_skb(skb, 1);
 }
 
@@ -147,9 +151,8 @@ static void rdgram_udp_close(struct rdgram_link *link)
 	rdgram_udp_anchor_put();
 }
 
-static int rdgram_udp_open(struct rdgram_link *link)
+static int rdgram_udp_create(struct rdgram_link *link)
 {
-	struct sockaddr_storage ss;
 	struct socket *sock;
 	int err;
 
@@ -165,13 +168,47 @@ static int rdgram_udp_open(struct rdgram_link *link)
 	rdgram_udp_anchor_get();
 	link->priv = sock;
 	link->mtu = RDGRAM_MTU_MAX;
-	err = rdgram_udp_configure(link, sock) ?:
-	      kernel_bind(sock, (void *)&ss, rdgram_addr_to_sockaddr(&link->addr, &ss));
+	err = rdgram_udp_configure(link, sock);
+	if (err)
+		rdgram_udp_close(link);
+	return err;
+}
+
+static int rdgram_udp_open(struct rdgram_link *link)
+{
+	struct sockaddr_storage ss;
+	int err = rdgram_udp_create(link);
+
+	if (err)
+		return err;
+	err = kernel_bind(link->priv, (void *)&ss, rdgram_addr_to_sockaddr(&link->addr, &ss));
 	if (err) {
 		rdgram_udp_close(link);
 		return err;
 	}
-	link->addr.port = inet_sk(sock->sk)->inet_num;
+	link->addr.port = inet_sk(rdgram_udp_sk(link))->inet_num;
+	return 0;
+}
+
+/* With a socket of its own, a member's packets have its cgroup, its priority and its backlog. */
+static int rdgram_udp_join(struct rdgram_link *link, const struct rdgram_link *listener)
+{
+	int device = READ_ONCE(rdgram_udp_sk(listener)->sk_bound_dev_if);
+	int err = rdgram_udp_create(link);
+	struct sock *sk;
+
+	if (err)
+		return err;
+	sk = rdgram_udp_sk(link);
+	/* Binding to a link-local address would have done this. */
+	if (link->addr.scope)
+		WRITE_ONCE(sk->sk_bound_dev_if, link->addr.scope);
+	if (sk->sk_bound_dev_if != device) {
+		rdgram_udp_close(link);
+		return -EADDRINUSE;
+	}
+	link->addr.port = listener->addr.port;
+	inet_sk(sk)->inet_sport = htons(link->addr.port);
 	return 0;
 }
 
@@ -189,6 +226,7 @@ static u32 rdgram_udp_queued(const struct rdgram_link *link)
 static const struct rdgram_link_ops rdgram_udp_ops = {
 	.kind		= RDGRAM_LINK_UDP,
 	.open		= rdgram_udp_open,
+	.join		= rdgram_udp_join,
 	.close		= rdgram_udp_close,
 	.reaches	= rdgram_udp_reaches,
 	.dest_create	= rdgram_udp_dest_create,

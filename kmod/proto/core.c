@@ -13,6 +13,7 @@ void rdgram_core_init(struct rdgram_core *core, u32 peer_send_limit, u32 pass_ma
 	INIT_LIST_HEAD(&core->inbox.arrivals);
 	timerqueue_init_head(&core->timers);
 	rdgram_teardowns_init(&core->teardowns);
+	INIT_LIST_HEAD(&core->draining);
 	INIT_LIST_HEAD(&core->granting);
 	INIT_LIST_HEAD(&core->building);
 	INIT_LIST_HEAD(&core->flushes.pending);
@@ -34,7 +35,8 @@ static __always_inline void rdgram_core_stage(struct rdgram_core *core, int step
 static bool rdgram_core_behind(struct rdgram_core *core)
 {
 	return !list_empty(&core->inbox.arrivals) || rdgram_core_deadline(core) <= core->now ||
-	       core->matching.peer || rdgram_teardowns_pending(&core->teardowns) ||
+	       rdgram_matching_pending(&core->matching) ||
+	       rdgram_teardowns_pending(&core->teardowns) || !list_empty(&core->draining) ||
 	       !list_empty(&core->granting) || !list_empty(&core->building) ||
 	       !list_empty(&core->teardowns.pieces);
 }
@@ -44,9 +46,10 @@ bool rdgram_core_progress(struct rdgram_core *core, int steps)
 	rdgram_core_stage(core, steps, !list_empty(&core->inbox.arrivals), rdgram_stage_receive);
 	rdgram_core_stage(core, steps, rdgram_core_deadline(core) <= core->now,
 			  rdgram_stage_expire);
-	rdgram_core_stage(core, steps, core->matching.peer, rdgram_stage_match);
+	rdgram_core_stage(core, steps, rdgram_matching_pending(&core->matching), rdgram_stage_match);
 	rdgram_core_stage(core, steps, rdgram_teardowns_pending(&core->teardowns),
 			  rdgram_stage_tear_down);
+	rdgram_core_stage(core, steps, !list_empty(&core->draining), rdgram_stage_drain);
 	rdgram_core_stage(core, steps, !list_empty(&core->granting), rdgram_stage_grant);
 	rdgram_core_stage(core, steps, !list_empty(&core->building), rdgram_stage_build);
 	rdgram_core_stage(core, steps, core->flushes.stale, rdgram_stage_flush);

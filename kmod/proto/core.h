@@ -39,6 +39,7 @@ struct rdgram_core {
 	struct timerqueue_head timers;
 	struct rdgram_matching matching;
 	struct rdgram_teardowns teardowns;
+	struct list_head draining;	/* endpoints with peers that have yet to be looked at */
 	struct list_head granting;	/* endpoints with budget for deferred messages */
 	struct list_head building;	/* peers with something to send */
 	struct rdgram_flushes flushes;

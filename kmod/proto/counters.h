@@ -44,7 +44,8 @@ C(DROP_NO_MEMORY, drop_no_memory, "Packets dropped for lack of memory")			\
 C(DROP_NO_ROUTE, drop_no_route, "Packets not sent for lack of a route")			\
 C(DROP_TOO_BIG, drop_too_big, "Packets not sent because the MTU shrank")		\
 C(DROP_LINK, drop_link, "Packets that the link below refused or lost")		\
-C(DROP_OVERLOAD, drop_overload, "Packets that came while too many waited to be opened")
+C(DROP_OVERLOAD, drop_overload, "Packets that came while too many waited to be opened")	\
+C(DROP_DRAINING, drop_draining, "Handshakes refused by a draining endpoint")
 
 #define RDGRAM_COUNTER_CONSTANT(constant, name, meaning) RDGRAM_C_##constant,
 

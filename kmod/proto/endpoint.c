@@ -6,6 +6,7 @@ void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep)
 	ep->core = core;
 	ep->addr.id = rdgram_host_random(core) ?: 1;
 	INIT_LIST_HEAD(&ep->paused);
+	INIT_LIST_HEAD(&ep->drain.node);
 	INIT_LIST_HEAD(&ep->teardown.node);
 	INIT_LIST_HEAD(&ep->sends);
 	INIT_LIST_HEAD(&ep->cursors);
@@ -17,6 +18,8 @@ void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep)
 	rdgram_unexpected_init(ep);
 	rdgram_credit_init_endpoint(ep);
 	list_add_tail(&ep->node, &core->endpoints);
+	if (ep->port)
+		rdgram_port_join(ep);
 }
 
 static void rdgram_endpoint_begin_teardown(struct rdgram_endpoint *ep)
@@ -35,6 +38,9 @@ void rdgram_endpoint_discard(struct rdgram_endpoint *ep)
 void rdgram_endpoint_close(struct rdgram_endpoint *ep, bool died)
 {
 	ep->state = died ? RDGRAM_EP_DYING : RDGRAM_EP_CLOSING;
+	if (ep->port)
+		rdgram_port_leave(ep);
+	rdgram_drain_stop(ep);
 	rdgram_event_endpoint_forget(ep);
 	rdgram_endpoint_begin_teardown(ep);
 }
@@ -45,6 +51,9 @@ void rdgram_endpoint_fail(struct rdgram_endpoint *ep, int status)
 		return;
 	ep->state = RDGRAM_EP_FAILING;
 	ep->status = status;
+	if (ep->port)
+		rdgram_port_leave(ep);
+	rdgram_drain_stop(ep);
 	rdgram_endpoint_begin_teardown(ep);
 }
 
@@ -88,6 +97,7 @@ void rdgram_endpoint_tear_down(struct rdgram_endpoint *ep)
 	if (!rdgram_endpoint_tear_down_peers(ep))
 		return;
 	if (ep->state >= RDGRAM_EP_CLOSING) {
+		rdgram_pool_abandon(ep, NULL);
 		if (!rdgram_posted_fail_all(ep, -ECANCELED) || ep->nr_arrivals)
 			return;
 		rdgram_endpoint_remove(ep);

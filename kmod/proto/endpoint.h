@@ -6,9 +6,11 @@
 #include <linux/siphash.h>
 
 #include "core.h"
+#include "drain.h"
 #include "message/credit.h"
 #include "peer/dial.h"
 #include "peer/directory.h"
+#include "peer/port.h"
 #include "peer/stranger.h"
 
 struct rdgram_config {
@@ -47,6 +49,7 @@ struct rdgram_endpoint {
 	struct list_head node;		/* in core->endpoints */
 	struct rdgram_config config;
 	struct rdgram_addr addr;
+	struct rdgram_port *port;	/* if it is shared */
 	u32 number;
 	u32 mtu;			/* largest packet that the link receives */
 	enum rdgram_endpoint_state state;
@@ -56,6 +59,7 @@ struct rdgram_endpoint {
 	enum rdgram_pause pause;
 	struct list_head paused;	/* peers that wait for it to end */
 
+	struct rdgram_drain drain;
 	struct rdgram_teardown teardown;
 	u64 teardown_from;		/* these two are keys of directory.by_age */
 	u64 discard_to;
@@ -81,7 +85,9 @@ struct rdgram_endpoint {
 
 void rdgram_endpoint_tear_down(struct rdgram_endpoint *ep);
 
-/* The rest is for the host. @ep is zeroed but for config, addr (without the id), number and mtu. */
+/* The rest is for the host. */
+
+/* @ep is zeroed but for config, addr (without the id), number, mtu and a port that has room. */
 void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep);
 
 /*

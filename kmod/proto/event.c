@@ -38,6 +38,13 @@ void rdgram_event_peer_limit(struct rdgram_endpoint *ep)
 	rdgram_event_raise_endpoint(ep);
 }
 
+void rdgram_event_endpoint_drained(struct rdgram_endpoint *ep)
+{
+	ep->events.drained = true;
+	rdgram_event_raise_endpoint(ep);
+	rdgram_host_observe(ep, NULL, RDGRAM_NOTICE_ENDPOINT_DRAINED);
+}
+
 void rdgram_event_endpoint_ended(struct rdgram_endpoint *ep)
 {
 	ep->events.ended = true;
@@ -81,12 +88,15 @@ static void rdgram_event_take_endpoint(struct rdgram_endpoint *ep, struct rdgram
 		event->type = RDGRAM_EVENT_PEER_LIMIT;
 		event->count = ep->events.refused;
 		ep->events.refused = 0;
+	} else if (ep->events.drained) {
+		event->type = RDGRAM_EVENT_ENDPOINT_DRAINED;
+		ep->events.drained = false;
 	} else {
 		event->type = RDGRAM_EVENT_ENDPOINT_ENDED;
 		event->status = ep->status;
 		ep->events.ended = false;
 	}
-	if (!ep->events.ended)
+	if (!ep->events.drained && !ep->events.ended)
 		rdgram_event_endpoint_forget(ep);
 }
 

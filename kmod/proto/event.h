@@ -19,13 +19,14 @@ struct rdgram_peer_events {
 struct rdgram_endpoint_events {
 	struct list_head node;
 	u64 refused;			/* handshakes since the last limit event */
-	bool ended;			/* and that is unreported */
+	bool drained, ended;		/* and that is unreported */
 };
 
 void rdgram_event_peer_stalled(struct rdgram_peer *peer, u8 cause);
 void rdgram_event_peer_ended(struct rdgram_peer *peer);
 void rdgram_event_peer_forget(struct rdgram_peer *peer);
 void rdgram_event_peer_limit(struct rdgram_endpoint *ep);
+void rdgram_event_endpoint_drained(struct rdgram_endpoint *ep);
 void rdgram_event_endpoint_ended(struct rdgram_endpoint *ep);
 void rdgram_event_endpoint_forget(struct rdgram_endpoint *ep);
 

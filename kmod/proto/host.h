@@ -48,6 +48,13 @@ u8 *rdgram_host_inline(struct rdgram_core *core, struct rdgram_op *op, u32 len);
 /* An accepted operation is released after its last completion. */
 void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *completion);
 void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op);
+/* A cancelled receive goes on, but no longer counts against the queue's limit. */
+void rdgram_host_uncount(struct rdgram_core *core, struct rdgram_op *op);
+/*
+ * An operation for one message of @pool, whose buffer is that of @pool from @offset on. It may be
+ * released with no completion. -ENOBUFS says that too many are pending or not yet reaped.
+ */
+struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *pool, u64 offset);
 /* How many completions have been queued for the process, and how many of them it has reaped. */
 u64 rdgram_host_completed(struct rdgram_core *core);
 u64 rdgram_host_reaped(struct rdgram_core *core);
@@ -81,6 +88,10 @@ struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
 					    const struct rdgram_netbuf *cause);
 void rdgram_host_dest_put(struct rdgram_dest *dest);
 u32 rdgram_host_dest_mtu(const struct rdgram_dest *dest);
+
+/* A port's lock nests in a queue's, and steering takes it without one. */
+void rdgram_host_port_lock(struct rdgram_port *port);
+void rdgram_host_port_unlock(struct rdgram_port *port);
 
 /* For administrators and tracers, who only look. Where there is an @ep, @peer may be NULL. */
 void rdgram_host_observe(struct rdgram_endpoint *ep, struct rdgram_peer *peer,

@@ -44,7 +44,7 @@ struct rdgram_wire_header {
 	u8	version;
 	u8	type;
 	__be16	len;	/* of the whole packet */
-	__be32	number;	/* in REFUSE, enum rdgram_refusal */
+	__be32	number;	/* in REFUSE, enum rdgram_refusal; in HELLO and CHALLENGE, a name */
 	__be64	conv;
 } __packed;
 
@@ -55,7 +55,18 @@ enum rdgram_refusal {
 	RDGRAM_REFUSE_KEY,
 	RDGRAM_REFUSE_BUSY,
 	RDGRAM_REFUSE_UNKNOWN,
+	RDGRAM_REFUSE_DRAINING,	/* only to a host with RDGRAM_WIRE_DRAIN */
 };
+
+#define RDGRAM_WIRE_DRAIN	0x01	/* it knows the DRAIN frame */
+#define RDGRAM_WIRE_ASK		0x02	/* it knows RDGRAM_ABORT_ASK */
+#define RDGRAM_WIRE_SHARED	0x04	/* other endpoints can be at its address */
+
+/* How a HELLO says which endpoint of a shared port it is for. 0 is for any. */
+static inline u32 rdgram_wire_name(u64 id)
+{
+	return (u32)id;
+}
 
 /* HELLO, CHALLENGE, WELCOME and CONFIRM: one size, so none amplifies another. */
 struct rdgram_wire_handshake {
@@ -63,7 +74,7 @@ struct rdgram_wire_handshake {
 	__be64	cid;		/* the sender's half of the conversation id */
 	__be64	id;		/* the sender's endpoint id */
 	__be64	cookie;
-	__be32	features;	/* none yet; unknown bits are ignored */
+	__be32	features;	/* RDGRAM_WIRE_*; unknown bits are ignored */
 	__be32	mtu;		/* largest packet that the sender can receive */
 	__be64	mac;		/* of all the above, under the endpoint key */
 } __packed;
@@ -76,6 +87,7 @@ enum rdgram_frame_type {
 	RDGRAM_FRAME_ABORT,
 	RDGRAM_FRAME_CLOSE,
 	RDGRAM_FRAME_SKIP,	/* only in answer to RDGRAM_ACK_RECALL */
+	RDGRAM_FRAME_DRAIN,
 };
 
 #define RDGRAM_ACK_RANGES	12
@@ -132,10 +144,12 @@ struct rdgram_wire_status {
 } __packed;
 
 #define RDGRAM_CLOSE_DIED	0x01
+#define RDGRAM_ABORT_ASK	0x01	/* unless it is accepted, answer with a FINAL STATUS */
 
 /*
  * ABORT: message @seq is withdrawn. CLOSE: none from @seq on was accepted.
  * SKIP: the next message is @seq, and all earlier ones were accepted.
+ * DRAIN: none from @seq on will be accepted.
  */
 struct rdgram_wire_seq {
 	u8	type;

@@ -54,6 +54,7 @@ static int rdgram_binding_configure(struct rdgram_binding *binding,
 		err = -EINVAL;
 	binding->link.tos = opts.dscp << 2;
 	binding->link.priority = opts.priority;
+	binding->shared = opts.flags & RDGRAM_ENDPOINT_SHARED;
 	return err ?: rdgram_addr_check(&binding->link.addr) ?:
 	       rdgram_params_endpoint(&binding->ep.config, &opts) ?:
 	       rdgram_key_derive(&binding->ep.config.key, &opts);
@@ -113,7 +114,7 @@ static int rdgram_binding_attach(struct rdgram_binding *binding,
 	err = rdgram_cgroup_join(queue->memcg);
 	if (err)
 		return err;
-	err = link->ops->open(link);
+	err = binding->shared ? rdgram_share_open(binding) : link->ops->open(link);
 	if (err) {
 		rdgram_cgroup_leave(queue->memcg);
 		return err;
@@ -198,7 +199,10 @@ static void rdgram_bindings_finish(struct rdgram_queue *queue, struct list_head 
 	rdgram_queue_unlock(queue);
 	list_for_each_entry_safe(binding, next, stopped, closing_node) {
 		rdgram_transmit_detach(binding);
-		binding->link.ops->close(&binding->link);
+		if (binding->shared)
+			rdgram_share_close(binding);
+		else
+			binding->link.ops->close(&binding->link);
 		rdgram_cgroup_leave(queue->memcg);
 		rdgram_registry_remove(binding);
 		rdgram_binding_destroy(binding);

@@ -41,14 +41,27 @@ int rdgram_control_endpoint(struct rdgram_queue *queue, void __user *arg)
 	return binding ? rdgram_arg_put(arg, &info, sizeof(info)) : -EBADF;
 }
 
-static int rdgram_lookup(struct rdgram_queue *queue, u32 number, const struct rdgram_addr *addr,
-			 u64 *handle)
+int rdgram_control_drain(struct rdgram_queue *queue, unsigned long number)
 {
 	struct rdgram_binding *binding;
 	int err;
 
 	rdgram_queue_lock(queue);
-	binding = rdgram_binding_find(queue, number);
+	binding = number <= U32_MAX ? rdgram_binding_find(queue, number) : NULL;
+	err = binding ? rdgram_drain_begin(&binding->ep) : -EBADF;
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
+	rdgram_queue_unlock(queue);
+	return err;
+}
+
+static int rdgram_lookup(struct rdgram_queue *queue, struct rdgram_peer_lookup *lookup,
+			 const struct rdgram_addr *addr)
+{
+	struct rdgram_binding *binding;
+	int err;
+
+	rdgram_queue_lock(queue);
+	binding = rdgram_binding_find(queue, lookup->endpoint);
 	if (!binding)
 		err = -EBADF;
 	else if (binding->ep.status)
@@ -57,7 +70,11 @@ static int rdgram_lookup(struct rdgram_queue *queue, u32 number, const struct rd
 		 !binding->link.ops->reaches(&binding->link, addr))
 		err = -EAFNOSUPPORT;
 	else
-		err = rdgram_peer_lookup(&binding->ep, addr, handle);
+		err = rdgram_peer_lookup(&binding->ep, addr, lookup->flags & RDGRAM_LOOKUP_USABLE,
+					 &lookup->peer);
+	/* It can have taken over the last handshake that a drain waited for. */
+	if (!err && binding->ep.drain.state)
+		rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 	return err;
 }
@@ -66,10 +83,13 @@ int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg)
 {
 	struct rdgram_peer_lookup lookup;
 	struct rdgram_addr addr;
-	int err = rdgram_arg_get(&lookup, sizeof(lookup), arg);
+	int err;
 
+	err = rdgram_arg_get_grown(&lookup, sizeof(lookup), offsetof(typeof(lookup), flags), arg);
 	if (err)
 		return err;
+	if (lookup.flags & ~RDGRAM_LOOKUP_USABLE || lookup.reserved)
+		return -EINVAL;
 	addr = lookup.addr;
 	err = rdgram_addr_check(&addr);
 	if (err)
@@ -77,12 +97,12 @@ int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg)
 	if (!addr.port || rdgram_addr_is_wildcard(&addr))
 		return -EDESTADDRREQ;
 
-	err = rdgram_lookup(queue, lookup.endpoint, &addr, &lookup.peer);
+	err = rdgram_lookup(queue, &lookup, &addr);
 	if (err == -ENOMEM) {
 		rdgram_memory_reclaim();
-		err = rdgram_lookup(queue, lookup.endpoint, &addr, &lookup.peer);
+		err = rdgram_lookup(queue, &lookup, &addr);
 	}
-	return err ?: rdgram_arg_put(arg, &lookup, sizeof(lookup));
+	return err ?: rdgram_arg_put(arg, &lookup, offsetof(typeof(lookup), flags));
 }
 
 int rdgram_control_context(struct rdgram_queue *queue, void __user *arg)

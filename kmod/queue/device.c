@@ -93,7 +93,7 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 
 	if (unlikely(cmd == RDGRAM_IOC_ALIAS(cmd)))
 		cmd = _IO(RDGRAM_IOC_MAGIC, _IOC_NR(cmd));
-	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_SUBMIT)
+	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_READABLE)
 		return -ENOTTY;
 	if (cmd == RDGRAM_IOC_SETUP)
 		return rdgram_queue_setup(queue, arg);
@@ -107,6 +107,8 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 		return value ? -EINVAL : rdgram_enter_submit(queue);
 	if (cmd == RDGRAM_IOC_ENTER)
 		return rdgram_enter(queue, arg);
+	if (cmd == RDGRAM_IOC_READABLE)
+		return value > 1 ? -EINVAL : rdgram_set_readable(queue, value);
 	if (READ_ONCE(queue->shut))
 		return -ESHUTDOWN;
 
@@ -122,6 +124,8 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 		return rdgram_binding_open(queue, arg);
 	case RDGRAM_IOC_ENDPOINT_CLOSE:
 		return rdgram_binding_close(queue, value);
+	case RDGRAM_IOC_ENDPOINT_DRAIN:
+		return rdgram_control_drain(queue, value);
 	case RDGRAM_IOC_ENDPOINT_QUERY:
 		return rdgram_control_endpoint(queue, arg);
 	case RDGRAM_IOC_PEER_LOOKUP:

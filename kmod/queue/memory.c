@@ -129,6 +129,7 @@ void rdgram_freelists_empty(struct rdgram_queue *queue)
 
 	for (i = 0; i < RDGRAM_NR_OBJECTS; i++)
 		rdgram_freelist_empty(&queue->freelists[i], rdgram_caches[i]);
+	rdgram_freelist_empty(&queue->parts, rdgram_request_cache);
 	rdgram_stocks_refill(queue);
 	rdgram_freelist_empty(&queue->requests.spare, rdgram_request_cache);
 	for (i = 0; i < RDGRAM_COPY_SIZES; i++)
@@ -177,6 +178,20 @@ void rdgram_host_free_bytes(struct rdgram_core *core, void *bytes)
 	kfree(bytes);
 }
 
+static struct rdgram_request *rdgram_request_init(struct rdgram_request *req)
+{
+	if (!req)
+		return NULL;
+	req->op.buffer.iov = NULL;
+	req->op.buffer.faults = 0;
+	req->op.kind = RDGRAM_KIND_NONE;
+	req->copy = NULL;
+	req->refs = 1;
+	req->blocking = false;
+	req->uncounted = false;
+	return req;
+}
+
 /*
  * Runs without the lock, and may sleep. @spare is queue->requests.spare, or NULL. An
  * @urgent request may exceed the cgroup's limit.
@@ -189,14 +204,14 @@ struct rdgram_request *rdgram_request_alloc(struct rdgram_freelist *spare, bool 
 		req = kmem_cache_alloc(rdgram_request_cache,
 				       GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN |
 				       (urgent ? __GFP_HIGH : 0));
-	if (!req)
-		return NULL;
-	req->op.buffer.iov = NULL;
-	req->copy = NULL;
-	req->refs = 1;
-	req->op.buffer.faults = 0;
-	req->blocking = false;
-	return req;
+	return rdgram_request_init(req);
+}
+
+/* Runs under the lock. The queue's limit bounds these, so they may exceed the cgroup's. */
+struct rdgram_request *rdgram_part_alloc(struct rdgram_queue *queue)
+{
+	return rdgram_request_init(rdgram_freelist_take(&queue->parts) ?:
+				   rdgram_alloc(queue, rdgram_request_cache, 0, true));
 }
 
 static struct rdgram_stock *rdgram_copy_stock(struct rdgram_queue *queue, u32 len)
@@ -231,7 +246,10 @@ void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req)
 		kfree(req->op.buffer.iov);
 	if (req->copy)
 		rdgram_copy_free(queue, req->copy, req->op.buffer.len);
-	if (!rdgram_stock_give(&queue->requests, req, RDGRAM_FREELIST_MAX))
+	if (unlikely(req->op.kind == RDGRAM_KIND_PART) &&
+	    rdgram_freelist_has_room(queue->parts.nr, RDGRAM_FREELIST_MAX))
+		rdgram_freelist_give(&queue->parts, req);
+	else if (!rdgram_stock_give(&queue->requests, req, RDGRAM_FREELIST_MAX))
 		kmem_cache_free(rdgram_request_cache, req);
 }
 

@@ -54,6 +54,10 @@ static int rdgram_queue_start(struct rdgram_queue *queue, struct rdgram_setup *s
 	queue->limits[RDGRAM_KIND_SEND].max = setup->send_limit;
 	queue->limits[RDGRAM_KIND_RECV].max = setup->recv_limit;
 	queue->limits[RDGRAM_KIND_FLUSH].max = RDGRAM_FLUSH_LIMIT;
+	queue->limits[RDGRAM_KIND_PART].max = setup->recv_limit;
+	queue->event_mask = EPOLLPRI;
+	if (setup->flags & RDGRAM_SETUP_READABLE_EVENTS)
+		queue->event_mask |= EPOLLIN | EPOLLRDNORM;
 	queue->user = user;
 	queue->memcg = get_mem_cgroup_from_mm(current->mm);
 	get_task_comm(queue->comm, current->group_leader);
@@ -82,7 +86,7 @@ int rdgram_queue_setup(struct rdgram_queue *queue, void __user *arg)
 		return err;
 	setup.abi_version = RDGRAM_ABI_VERSION;
 	setup.features = RDGRAM_FEATURE_TRAFFIC_CLASS | RDGRAM_FEATURE_PATIENT |
-			 RDGRAM_FEATURE_ARENA | RDGRAM_FEATURE_QUIET;
+			 RDGRAM_FEATURE_ARENA | RDGRAM_FEATURE_QUIET | RDGRAM_FEATURE_SERVERS;
 	setup.buffered_max = RDGRAM_EAGER_MAX;
 
 	mutex_lock(&queue->mutex);

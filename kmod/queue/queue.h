@@ -29,10 +29,11 @@ struct rdgram_request {
 	void *copy;			/* of a send that is too long for @data */
 	u8 refs;			/* the protocol's, and the overflow list's */
 	bool blocking;			/* a flush, on its caller's stack */
+	bool uncounted;			/* see rdgram_host_uncount() */
 	u8 data[RDGRAM_INLINE_MAX];
 };
 
-/* Operations of one kind. Each of the two counts stays within @max. */
+/* Operations of one kind. Each of the two counts stays within @max, but see limit.c. */
 struct rdgram_limit {
 	u32 max;
 	u32 active;			/* the protocol has them */
@@ -112,12 +113,15 @@ struct rdgram_queue {
 	struct rdgram_core core;
 	struct rdgram_rings rings;
 	struct rdgram_limit limits[RDGRAM_NR_KINDS];
+	struct rdgram_room reserves;	/* refuses a peer's reserve until the process reaps */
 	struct rb_root bindings;	/* by number */
 
 	wait_queue_head_t wait;		/* for poll, enter and flush */
 	__poll_t wakeups;		/* to wake @wait with; EPOLLMSG passes poll by */
 	u32 room_epoch;			/* the last that @wait was woken for */
 	bool woken;
+	bool readable;			/* RDGRAM_IOC_READABLE */
+	__poll_t event_mask;		/* what an event shows as; constant */
 	u32 closures;			/* of endpoints */
 	bool shut;
 	bool released;			/* the rings and timers are gone */
@@ -145,6 +149,7 @@ struct rdgram_queue {
 	bool faulter_starting;
 
 	struct rdgram_freelist freelists[RDGRAM_NR_OBJECTS];
+	struct rdgram_freelist parts;
 	struct rdgram_stock requests, send_copies[RDGRAM_COPY_SIZES];
 	struct list_head chunks[RDGRAM_CHUNK_ORDERS];
 	u32 chunk_bytes;
@@ -187,6 +192,7 @@ struct rdgram_binding {
 	struct list_head sending_node;
 	struct list_head closing_node;
 	u64 notice_clock;		/* when the close notices so far are paid for */
+	bool shared;			/* RDGRAM_ENDPOINT_SHARED */
 	bool open;			/* the protocol knows it */
 	bool detached;			/* the link takes no more packets */
 	bool link_woke;			/* during this transmission */
@@ -211,11 +217,6 @@ static inline struct rdgram_binding *rdgram_link_binding(struct rdgram_link *lin
 static inline struct rdgram_request *rdgram_request_of(struct rdgram_op *op)
 {
 	return container_of(op, struct rdgram_request, op);
-}
-
-static inline enum rdgram_kind rdgram_op_kind(const struct rdgram_op *op)
-{
-	return rdgram_opdefs[op->opcode].kind;
 }
 
 /* device.c */
@@ -271,7 +272,12 @@ void rdgram_rings_destroy(struct rdgram_queue *queue);
 int rdgram_rings_map(struct rdgram_queue *queue, struct vm_area_struct *vma);
 void rdgram_rings_reclaim(struct rdgram_queue *queue);
 bool rdgram_rings_publish(struct rdgram_queue *queue, int steps);
-int rdgram_limit_check(struct rdgram_queue *queue, enum rdgram_kind kind);
+
+/* limit.c: all need the lock */
+int rdgram_limit_check(struct rdgram_queue *queue, enum rdgram_kind kind, struct rdgram_peer *peer);
+void rdgram_limit_relieve(struct rdgram_queue *queue, struct rdgram_limit *limit);
+void rdgram_limits_reaped(struct rdgram_queue *queue);
+bool rdgram_limits_await_reaping(const struct rdgram_queue *queue);
 
 /* submit.c */
 int rdgram_submit_request(struct rdgram_queue *queue, struct rdgram_request *req);
@@ -281,6 +287,7 @@ int rdgram_submit(struct rdgram_queue *queue) __acquires(&queue->lock);
 int rdgram_enter(struct rdgram_queue *queue, void __user *arg);
 int rdgram_enter_submit(struct rdgram_queue *queue);
 int rdgram_wake(struct rdgram_queue *queue);
+int rdgram_set_readable(struct rdgram_queue *queue, bool readable);
 int rdgram_flush(struct rdgram_queue *queue, void __user *arg);
 __poll_t rdgram_poll_mask(struct rdgram_queue *queue);
 
@@ -288,6 +295,7 @@ __poll_t rdgram_poll_mask(struct rdgram_queue *queue);
 int rdgram_resolve(struct rdgram_queue *queue, u32 number, u64 handle, struct rdgram_endpoint **ep,
 		   struct rdgram_peer **peer);
 int rdgram_control_endpoint(struct rdgram_queue *queue, void __user *arg);
+int rdgram_control_drain(struct rdgram_queue *queue, unsigned long number);
 int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_context(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_peer(struct rdgram_queue *queue, void __user *arg);
@@ -299,6 +307,27 @@ int rdgram_binding_open(struct rdgram_queue *queue, void __user *arg);
 int rdgram_binding_close(struct rdgram_queue *queue, unsigned long number);
 void rdgram_bindings_close(struct rdgram_queue *queue, bool died);
 struct rdgram_binding *rdgram_binding_find(struct rdgram_queue *queue, u32 number);
+
+/* share.c: these sleep, and stand for the link's open and close */
+int rdgram_share_open(struct rdgram_binding *binding);
+void rdgram_share_close(struct rdgram_binding *binding);
+/* The member that news of @listener is for, or NULL. Needs rcu_read_lock(). */
+struct rdgram_binding *rdgram_share_member(struct rdgram_link *listener,
+					   const struct rdgram_wire_header *quote);
+
+/* receive.c */
+static inline struct rdgram_input rdgram_input_of(struct sk_buff *skb,
+						  const struct rdgram_addr *from, bool ce)
+{
+	return (struct rdgram_input){
+		.buf = (struct rdgram_netbuf *)skb,
+		.size = skb->len,
+		.stride = skb_is_gso(skb) ? skb_shinfo(skb)->gso_size : skb->len,
+		.footprint = skb->truesize,
+		.ce = ce,
+		.from = *from,
+	};
+}
 
 /* transmit.c */
 bool rdgram_stage_transmit(struct rdgram_queue *queue, int steps) __must_hold(&queue->lock);
@@ -339,6 +368,7 @@ void rdgram_fault_end_job(struct rdgram_queue *queue, struct rdgram_job *job)
 int rdgram_memory_init(void);
 void rdgram_memory_exit(void);
 struct rdgram_request *rdgram_request_alloc(struct rdgram_freelist *spare, bool urgent);
+struct rdgram_request *rdgram_part_alloc(struct rdgram_queue *queue);
 void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req);
 void *rdgram_copy_alloc(struct rdgram_queue *queue, size_t len);
 void rdgram_stocks_refill(struct rdgram_queue *queue);

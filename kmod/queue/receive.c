@@ -23,14 +23,7 @@ void rdgram_link_receive(struct rdgram_link *link, struct sk_buff *skb,
 			 const struct rdgram_addr *from, bool ce)
 {
 	struct rdgram_binding *binding = rdgram_link_binding(link);
-	struct rdgram_input in = {
-		.buf = (struct rdgram_netbuf *)skb,
-		.size = skb->len,
-		.stride = skb_is_gso(skb) ? skb_shinfo(skb)->gso_size : skb->len,
-		.footprint = skb->truesize,
-		.ce = ce,
-		.from = *from,
-	};
+	struct rdgram_input in = rdgram_input_of(skb, from, ce);
 
 	lockdep_assert_held(&binding->queue->lock);
 	if (likely(binding->open))
@@ -38,11 +31,19 @@ void rdgram_link_receive(struct rdgram_link *link, struct sk_buff *skb,
 }
 EXPORT_SYMBOL_GPL(rdgram_link_receive);
 
+static struct rdgram_binding *rdgram_news_binding(struct rdgram_link *link,
+						  const struct rdgram_wire_header *quote)
+{
+	return link->listens ? rdgram_share_member(link, quote) : rdgram_link_binding(link);
+}
+
 void rdgram_link_unreachable(struct rdgram_link *link, const struct rdgram_addr *to, int status,
 			     const struct rdgram_wire_header *quote)
 {
-	struct rdgram_binding *binding = rdgram_link_binding(link);
+	struct rdgram_binding *binding = rdgram_news_binding(link, quote);
 
+	if (!binding)
+		return;
 	rdgram_queue_lock(binding->queue);
 	if (binding->open)
 		rdgram_endpoint_unreachable(&binding->ep, to, status, quote);
@@ -53,8 +54,10 @@ EXPORT_SYMBOL_GPL(rdgram_link_unreachable);
 
 void rdgram_link_drop(struct rdgram_link *link, enum rdgram_counter reason, u32 packets)
 {
-	struct rdgram_binding *binding = rdgram_link_binding(link);
+	struct rdgram_binding *binding = rdgram_news_binding(link, NULL);
 
+	if (!binding)
+		return;
 	spin_lock_bh(&binding->queue->lock);
 	rdgram_drop(&binding->ep, NULL, reason, packets);
 	spin_unlock_bh(&binding->queue->lock);

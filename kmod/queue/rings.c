@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The shared mapping, completions on their way into it, and the limits that
- * keep their number bounded. Of the indices there we trust only our own copies.
+ * The shared mapping, and completions on their way into it. Of the indices
+ * there we trust only our own copies.
  */
 #include <linux/vmalloc.h>
 
@@ -116,32 +116,6 @@ int rdgram_rings_map(struct rdgram_queue *queue, struct vm_area_struct *vma)
 	return 0;
 }
 
-static bool rdgram_limit_reached(const struct rdgram_limit *limit)
-{
-	return limit->active >= limit->max || limit->unreaped >= limit->max;
-}
-
-static void rdgram_limit_relieve(struct rdgram_queue *queue, struct rdgram_limit *limit)
-{
-	if (unlikely(limit->room.state) && !rdgram_limit_reached(limit))
-		rdgram_room_free(&queue->core.rooms, &limit->room);
-}
-
-int rdgram_limit_check(struct rdgram_queue *queue, enum rdgram_kind kind)
-{
-	struct rdgram_limit *limit = &queue->limits[kind];
-
-	if (rdgram_limit_reached(limit))
-		rdgram_rings_reclaim(queue);
-	if (rdgram_limit_reached(limit)) {
-		rdgram_room_refuse(&queue->core.rooms, &limit->room);
-		return -EAGAIN;
-	}
-	if (unlikely(limit->room.state))
-		rdgram_room_use(&queue->core.rooms, &limit->room);
-	return 0;
-}
-
 static bool rdgram_rings_full(const struct rdgram_rings *rings)
 {
 	return rings->cq_tail - rings->cq_head == rings->cq_entries;
@@ -191,7 +165,7 @@ static void rdgram_rings_post(struct rdgram_rings *rings,
 	const struct rdgram_op *op = completion->op;
 
 	rings->cqes[slot] = completion->cqe;
-	rings->slots[slot] = (struct rdgram_slot){ .kind = rdgram_op_kind(op) };
+	rings->slots[slot] = (struct rdgram_slot){ .kind = op->kind };
 	if (completion->cqe.flags & RDGRAM_F_INLINE)
 		rdgram_rings_post_inline(rings, slot, op);
 }
@@ -202,7 +176,6 @@ void rdgram_rings_reclaim(struct rdgram_queue *queue)
 	struct rdgram_rings *rings = &queue->rings;
 	/* Pairs with the process's release, after it has read the entries. */
 	u32 head = smp_load_acquire(&rings->shared->cq_head);
-	int kind;
 
 	lockdep_assert_held(&queue->lock);
 	if (head == rings->cq_head || head - rings->cq_head > rings->cq_published - rings->cq_head)
@@ -214,8 +187,7 @@ void rdgram_rings_reclaim(struct rdgram_queue *queue)
 		queue->limits[slot.kind].unreaped--;
 		rings->arena.used -= slot.lines;
 	}
-	for (kind = 0; kind < RDGRAM_NR_KINDS; kind++)
-		rdgram_limit_relieve(queue, &queue->limits[kind]);
+	rdgram_limits_reaped(queue);
 }
 
 /* Fill free slots from the overflow list. Returns whether the steps ran out first. */
@@ -249,7 +221,7 @@ void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *co
 		return;
 	}
 	if (op->flags & RDGRAM_F_QUIET && !completion->cqe.status) {
-		struct rdgram_limit *limit = &queue->limits[rdgram_op_kind(op)];
+		struct rdgram_limit *limit = &queue->limits[op->kind];
 
 		limit->unreaped--;
 		rdgram_limit_relieve(queue, limit);
@@ -269,12 +241,15 @@ void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *co
 void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
 {
 	struct rdgram_queue *queue = rdgram_queue_of(core);
-	struct rdgram_limit *limit = &queue->limits[rdgram_op_kind(op)];
+	struct rdgram_limit *limit = &queue->limits[op->kind];
 	struct rdgram_request *req = rdgram_request_of(op);
 
 	if (unlikely(req->blocking))
 		return;
-	limit->active--;
+	/* A part that had no completion gives up its place for that too. */
+	if (unlikely(op->state == RDGRAM_OPSTATE_PENDING))
+		limit->unreaped--;
+	limit->active -= !req->uncounted;
 	rdgram_limit_relieve(queue, limit);
 	rdgram_request_put(queue, req);
 }
@@ -295,14 +270,8 @@ u64 rdgram_host_reaped(struct rdgram_core *core)
 /* Whether anything here waits for the process to reap. */
 static bool rdgram_rings_await_reaping(const struct rdgram_queue *queue)
 {
-	int kind;
-
-	if (!list_empty(&queue->rings.overflow))
-		return true;
-	for (kind = 0; queue->core.rooms.full && kind < RDGRAM_NR_KINDS; kind++)
-		if (queue->limits[kind].unreaped >= queue->limits[kind].max)
-			return true;
-	return false;
+	return !list_empty(&queue->rings.overflow) ||
+	       (queue->core.rooms.full && rdgram_limits_await_reaping(queue));
 }
 
 static void rdgram_rings_store(struct rdgram_queue *queue)
@@ -327,7 +296,7 @@ static void rdgram_rings_store(struct rdgram_queue *queue)
 	if (raised & RDGRAM_RING_NEED_ENTER)
 		queue->wakeups |= EPOLLIN | EPOLLRDNORM;
 	if (raised & RDGRAM_RING_EVENT)
-		queue->wakeups |= EPOLLPRI;
+		queue->wakeups |= queue->event_mask;
 }
 
 /*

@@ -120,7 +120,7 @@ int rdgram_submit_request(struct rdgram_queue *queue, struct rdgram_request *req
 			rdgram_request_free(queue, req);
 		return err;
 	}
-	err = rdgram_limit_check(queue, kind);
+	err = rdgram_limit_check(queue, kind, peer);
 	if (err)
 		return err;
 
@@ -156,7 +156,7 @@ static bool rdgram_submit_may_overdraw(const struct rdgram_queue *queue)
 /* An entry that finds no memory is refused, and is the @first of its batch when tried again. */
 static struct rdgram_request *rdgram_submit_alloc(struct rdgram_queue *queue, u8 opcode, bool first)
 {
-	if (unlikely(first && opcode == RDGRAM_OP_CANCEL))
+	if (unlikely(first && (opcode == RDGRAM_OP_CANCEL || opcode == RDGRAM_OP_CANCEL_SEND)))
 		return &queue->cancel;
 	return rdgram_request_alloc(&queue->requests.spare, first && opcode == RDGRAM_OP_RECV &&
 				    rdgram_submit_may_overdraw(queue));
@@ -184,7 +184,7 @@ static int rdgram_submit_batch(struct rdgram_queue *queue, u32 count)
 	rdgram_queue_lock(queue);
 	for (i = 0; i < good; i++) {
 		/* Sends stay together, to share packets. */
-		if (rdgram_op_kind(&reqs[i]->op) != RDGRAM_KIND_SEND)
+		if (reqs[i]->op.kind != RDGRAM_KIND_SEND)
 			rdgram_queue_yield(queue);
 		refusal = rdgram_submit_request(queue, reqs[i]);
 		if (unlikely(refusal == -EINPROGRESS))

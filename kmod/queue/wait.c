@@ -15,6 +15,7 @@ struct rdgram_waiter {
 	u32 mask;
 	u32 closures;
 	u32 ready;
+	const u32 *seen;		/* with RDGRAM_ENTER_SEEN */
 };
 
 static u32 rdgram_ready(struct rdgram_queue *queue)
@@ -31,7 +32,10 @@ static int rdgram_waiter_check(struct rdgram_queue *queue, struct rdgram_waiter 
 		return rdgram_op_reported(waiter->flush);
 	if (queue->shut)
 		return -ESHUTDOWN;
-	waiter->ready = (rdgram_ready(queue) & waiter->mask) |
+	waiter->ready = rdgram_ready(queue);
+	if (waiter->seen && *waiter->seen != queue->rings.cq_tail)
+		waiter->ready |= RDGRAM_READY_COMPLETION;
+	waiter->ready = (waiter->ready & waiter->mask) |
 			(queue->woken ? RDGRAM_READY_WOKEN : 0) |
 			(queue->closures != waiter->closures ? RDGRAM_READY_CLOSED : 0);
 	queue->woken = false;
@@ -104,11 +108,18 @@ int rdgram_enter(struct rdgram_queue *queue, void __user *arg)
 	int refused = 0, err = 0;
 
 	if (arg)
-		err = rdgram_arg_get(&enter, sizeof(enter), arg);
+		err = rdgram_arg_get_grown(&enter, sizeof(enter), offsetof(typeof(enter), seen),
+					   arg);
 	if (err)
 		return err;
-	if (enter.flags & ~RDGRAM_ENTER_SUBMIT || enter.wait & ~RDGRAM_READY_ALL || enter.reserved)
+	if (enter.flags & RDGRAM_ENTER_SEEN)
+		waiter.seen = &enter.seen;
+	if (enter.flags & ~(RDGRAM_ENTER_SUBMIT | RDGRAM_ENTER_SEEN) ||
+	    enter.wait & ~RDGRAM_READY_ALL || enter.reserved)
 		return -EINVAL;
+	/* As from a module that does not know these fields. */
+	if (enter.reserved2 || (enter.seen && !waiter.seen))
+		return -E2BIG;
 
 	if (enter.flags & RDGRAM_ENTER_SUBMIT) {
 		if (mutex_lock_interruptible(&queue->submit_mutex))
@@ -156,6 +167,17 @@ int rdgram_wake(struct rdgram_queue *queue)
 	return 0;
 }
 
+int rdgram_set_readable(struct rdgram_queue *queue, bool readable)
+{
+	rdgram_queue_lock(queue);
+	queue->readable = readable;
+	if (readable)
+		queue->wakeups |= EPOLLIN | EPOLLRDNORM;
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
+	rdgram_queue_unlock(queue);
+	return 0;
+}
+
 __poll_t rdgram_poll_mask(struct rdgram_queue *queue)
 {
 	__poll_t mask = 0;
@@ -165,10 +187,11 @@ __poll_t rdgram_poll_mask(struct rdgram_queue *queue)
 	rdgram_rings_reclaim(queue);
 	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	ready = rdgram_ready(queue);
-	if (ready & RDGRAM_READY_COMPLETION || queue->woken || rdgram_work_wanted(queue))
+	if (ready & RDGRAM_READY_COMPLETION || queue->woken || queue->readable ||
+	    rdgram_work_wanted(queue))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (ready & RDGRAM_READY_EVENT)
-		mask |= EPOLLPRI;
+		mask |= queue->event_mask;
 	if (queue->shut)
 		mask |= EPOLLHUP;
 	else if (ready & RDGRAM_READY_ROOM)

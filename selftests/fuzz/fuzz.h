@@ -13,7 +13,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Starts a run with a conversation between the two, and returns host 0's end of it. */
-static inline struct contact *fuzz_begin(const struct rdgram_config *config)
+static inline struct contact *fuzz_begin(const struct rdgram_config *config, bool shared)
 {
 	struct rdgram_addr other = address_of(1, 0, false);
 	struct contact *contact;
@@ -21,6 +21,7 @@ static inline struct contact *fuzz_begin(const struct rdgram_config *config)
 	tracing = getenv("RDGRAM_TEST_TRACE");
 	sim_begin(0, 2);
 	sim.forged = true;
+	sim.hosts[0].shares = shared;
 	endpoint_open(&sim.hosts[1], 0, config);
 	contact = call_lookup(endpoint_open(&sim.hosts[0], 0, config), &other);
 	call_send(contact, &(struct call){ .len = 1 });

@@ -9,6 +9,7 @@
 #define FIX_CONV	0x02
 #define FIX_VERSION	0x04
 #define POST_RECEIVES	0x08
+#define SHARE_PORT	0x10
 #define PREFIX		3
 
 /* Spares the fuzzer from guessing what would only get the packet dropped at once. */
@@ -36,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	stride = min_t(u32, (data[1] << 8 | data[2]) % RDGRAM_MTU_MAX ?: RDGRAM_MTU_MAX, size);
 	memcpy(packets, data + PREFIX, size);
 
-	contact = fuzz_begin(NULL);
+	contact = fuzz_begin(NULL, data[0] & SHARE_PORT);
 	if (data[0] & POST_RECEIVES) {
 		call_recv(contact->endpoint, NULL, RDGRAM_OP_RECV, &(struct call){ .len = 200 });
 		call_recv(contact->endpoint, contact, RDGRAM_OP_RECV,

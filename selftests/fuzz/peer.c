@@ -105,8 +105,10 @@ static u32 forge_frame(u8 *to, const struct rdgram_peer *peer)
 		data = some_data(peer);
 		return forge_data(to, &data);
 	}
-	if (pick < 23)
+	if (pick < 22)
 		return forge_ack(to, peer);
+	if (pick < 23)
+		return forge_notice(to, RDGRAM_FRAME_DRAIN, peer->tx.seq);
 	if (pick < 28)
 		return forge_status(to, peer);
 	if (pick < 29)
@@ -163,6 +165,7 @@ static void forge_handshake(const struct rdgram_peer *peer)
 	packet.cid = cpu_to_be64(halves[below(ARRAY_SIZE(halves))]);
 	packet.id = cpu_to_be64(id);
 	packet.cookie = cpu_to_be64(rdgram_cookie_make(peer->ep, &from, id));
+	packet.features = cpu_to_be32(below(8));
 	packet.mtu = cpu_to_be32(some_size());
 	memcpy(buffer, &packet, sizeof(packet));
 	packet.mac = cpu_to_be64(siphash(buffer, offsetof(struct rdgram_wire_handshake, mac),
@@ -225,7 +228,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		config.max_peers = 3;
 		config.max_handshakes = 2;
 	}
-	fuzz_begin(&config);
+	fuzz_begin(&config, data[0] & 32);
 	sim.hosts[0].ailments.slow_copy = data[0] & 2 ? 500 : 0;
 	sim.hosts[0].ailments.short_copy = data[0] & 4 ? 300 : 0;
 	sim.hosts[0].ailments.no_memory = data[0] & 8 ? 100 : 0;

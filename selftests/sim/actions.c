@@ -9,6 +9,10 @@ static bool faults, large, heavy;
 
 static struct endpoint *some_endpoint(struct host *host)
 {
+	struct endpoint *member = host->shares ? host->port[2 * below(MEMBERS)] : NULL;
+
+	if (member && chance(800))
+		return member;
 	return host->port[chance(200)] ?: host->port[0] ?: host->port[1];
 }
 
@@ -47,7 +51,7 @@ static struct contact *look_up(struct endpoint *endpoint)
 			    !(oldest && addr.id))
 				addr.id = named->name.id;
 	}
-	return call_lookup(endpoint, &addr);
+	return chance(300) ? call_reconnect(endpoint, &addr) : call_lookup(endpoint, &addr);
 }
 
 static u64 some_length(void)
@@ -151,6 +155,17 @@ static void do_recv_many(struct endpoint *endpoint)
 		do_recv(endpoint);
 }
 
+static void do_pool(struct endpoint *endpoint)
+{
+	struct call call = { .flags = RDGRAM_F_POOL, .len = spread(1, large ? 2000000 : 50000) };
+
+	call.minimum = below(min(call.len, 4096ULL) + 1);
+	call.flags |= chance(500) ? RDGRAM_F_INLINE : 0;
+	some_pattern(endpoint, &call);
+	some_faults(&call, some_length());
+	call_recv(endpoint, chance(300) ? some_contact(endpoint) : NULL, RDGRAM_OP_RECV, &call);
+}
+
 static void do_peek(struct endpoint *endpoint)
 {
 	struct call call = {};
@@ -177,7 +192,8 @@ static struct request *some_request(struct host *host, u8 opcode)
 	struct request *request;
 
 	list_for_each_entry(request, &host->requests, node)
-		if (request->sqe.opcode == opcode && !request->completed && chance(500))
+		if (request->sqe.opcode == opcode && !request->completed && !request->part &&
+		    chance(500))
 			return request;
 	return NULL;
 }
@@ -185,10 +201,26 @@ static struct request *some_request(struct host *host, u8 opcode)
 static void do_cancel(struct endpoint *endpoint)
 {
 	u8 opcode = chance(300) ? RDGRAM_OP_PEEK : RDGRAM_OP_RECV;
-	struct request *request = some_request(endpoint->host, opcode);
+	struct request *request;
 
+	host_catch_up_pool(endpoint->host);
+	request = some_request(endpoint->host, opcode);
 	if (request)
-		call_cancel(request);
+		call_cancel(request, opcode == RDGRAM_OP_RECV && chance(400) &&
+			    !(request->sqe.flags & RDGRAM_F_POOL) ? RDGRAM_F_DROP : 0);
+}
+
+/* Mostly one of the latest, which may be over. */
+static void do_cancel_send(struct endpoint *endpoint)
+{
+	struct message *message;
+
+	list_for_each_entry_reverse(message, &endpoint->host->sent, host_node) {
+		if (message->from->endpoint->ep && chance(message->over ? 50 : 400)) {
+			call_cancel_send(message, chance(500) ? RDGRAM_F_WAIT : 0);
+			return;
+		}
+	}
 }
 
 static void do_flush(struct endpoint *endpoint)
@@ -308,6 +340,9 @@ static const struct action {
 	{ do_peek,		60,	500 },
 	{ do_recv_claimed,	30,	700 },
 	{ do_cancel,		20,	500 },
+	{ do_cancel_send,	80,	450 },
+	{ do_pool,		40,	400 },
+	{ endpoint_drain,	8,	250 },
 	{ do_flush,		40,	700 },
 	{ do_interrupt,		20,	500 },
 	{ do_lookup,		30,	1000 },

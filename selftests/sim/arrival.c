@@ -25,8 +25,14 @@ struct error {
 static void error_arrives(struct timer *timer)
 {
 	struct error *error = container_of(timer, struct error, timer);
-	struct endpoint *endpoint = endpoint_at(&error->dest.from);
+	struct endpoint *endpoint = listener_at(&error->dest.from);
 
+	if (endpoint && endpoint->ep->port) {
+		/* In the module, local news comes through the member's own link. */
+		struct rdgram_endpoint *ep = rdgram_port_sender(endpoint->ep->port, &error->quote);
+
+		endpoint = ep ? endpoint_of(ep) : NULL;
+	}
 	if (endpoint && !endpoint->ep->status) {
 		trace(endpoint->host, "hears of error %d", error->status);
 		if (error->status == -EHOSTUNREACH)
@@ -70,7 +76,7 @@ static u64 poll_delay(void)
 static void packet_arrives(struct timer *timer)
 {
 	struct arrival *arrival = container_of(timer, struct arrival, timer);
-	struct endpoint *endpoint = endpoint_at(&arrival->dest.to);
+	struct endpoint *endpoint = listener_at(&arrival->dest.to);
 
 	if (endpoint && !endpoint->ep->status && arrival->stride <= endpoint->ep->mtu) {
 		list_add_tail(&arrival->node, &endpoint->inbox);
@@ -172,7 +178,17 @@ static void input(struct endpoint *endpoint, struct arrival *arrival)
 	trace(endpoint->host, "port %u gets %u bytes from host %u", endpoint->name.port, in.size,
 	      arrival->dest.host->index);
 	in.buf->to = arrival->dest.to;
-	rdgram_endpoint_input(endpoint->ep, &in);
+	if (!endpoint->ep->port) {
+		rdgram_endpoint_input(endpoint->ep, &in);
+		return;
+	}
+	do {
+		struct rdgram_input part = in;
+		struct rdgram_endpoint *member = rdgram_port_steer(endpoint->ep->port, &part);
+
+		in.start = part.size;
+		rdgram_endpoint_input(member, &part);
+	} while (in.start < in.size);
 }
 
 void arrival_poll(struct timer *timer)

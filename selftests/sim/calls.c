@@ -4,6 +4,9 @@
 
 #include "sim.h"
 
+/* The serial numbers after a pool's are for its parts, which rank where it does. */
+#define POOL_SERIALS	1000000
+
 static struct request *request_create(struct host *host, struct endpoint *endpoint,
 				      struct contact *contact, u8 opcode, const struct call *call)
 {
@@ -24,7 +27,10 @@ static struct request *request_create(struct host *host, struct endpoint *endpoi
 		.len = call->len,
 		.tag = call->tag,
 		.ignore = call->ignore,
+		.data = call->minimum,
 	};
+	if (call->flags & RDGRAM_F_POOL)
+		sim.serial += POOL_SERIALS;
 	if (call->result)
 		*call->result = (struct rdgram_cqe){};
 	list_add_tail(&request->node, &host->requests);
@@ -36,6 +42,7 @@ static void request_prepare(struct request *request)
 {
 	memset(&request->op, 0xa5, sizeof(request->op));
 	rdgram_op_init(&request->op, &request->sqe);
+	request->op.buffer.base = NULL;
 }
 
 /* Like the module, finds the peer again for each slice. */
@@ -74,6 +81,42 @@ u8 *rdgram_host_inline(struct rdgram_core *core, struct rdgram_op *op, u32 len)
 	return request->copy;
 }
 
+struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *op, u64 offset)
+{
+	struct request *part, *pool = request_of(op);
+	struct host *host = host_of(core);
+
+	expect(offset >= pool->used && offset + max(pool->sqe.data, 1ULL) <= pool->sqe.len,
+	       "a part begins at %llu of %llu", offset, pool->sqe.len);
+	pool->used = offset;
+	if (host->nr_parts >= host->max_parts)
+		return ERR_PTR(-ENOBUFS);
+	if (memory_refused(host, true))
+		return ERR_PTR(-ENOMEM);
+	host->nr_parts++;
+	part = zalloc(sizeof(*part));
+	*part = (struct request){
+		.sqe = pool->sqe,
+		.endpoint = pool->endpoint,
+		.contact = pool->contact,
+		.serial = pool->serial + ++pool->parts,
+		.absent = pool->absent,
+		.bad = pool->bad,
+		.used = offset,
+		.part = true,
+	};
+	part->sqe.flags &= ~RDGRAM_F_POOL;
+	memset(&part->op, 0xa5, sizeof(part->op));
+	part->op.buffer.base = (void *)(uintptr_t)offset;
+	list_add_tail(&part->node, &pool->node);
+	return &part->op;
+}
+
+void rdgram_host_uncount(struct rdgram_core *core, struct rdgram_op *op)
+{
+	expect(request_of(op)->completed, "a pending receive is not counted");
+}
+
 void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *completion)
 {
 	struct request *request = request_of(completion->op);
@@ -85,7 +128,7 @@ void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *co
 	expect(!request->completed, "operation %llu completes twice", request->serial);
 	expect(!host->job_open || host->job.buffer != &request->op.buffer,
 	       "operation %llu completes while its buffer is in use", request->serial);
-	expect(cqe->cookie == request->serial && cqe->opcode == request->sqe.opcode &&
+	expect(cqe->cookie == request->sqe.cookie && cqe->opcode == request->sqe.opcode &&
 	       (!request->contact || cqe->peer == request->contact->handle) &&
 	       (!request->endpoint || cqe->endpoint == request->sqe.endpoint),
 	       "the completion of %llu names something else", request->serial);
@@ -109,9 +152,13 @@ void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
 {
 	struct request *request = request_of(op);
 
-	expect(request->completed, "operation %llu ends with no completion", request->serial);
+	expect(request->completed || (request->part && !op->peer),
+	       "operation %llu ends with no completion", request->serial);
+	host_of(core)->nr_parts -= request->part;
 	if (request->sqe.opcode == RDGRAM_OP_SEND)
 		ledger_send_over(request);
+	else if (request->cancelled && op->rx.msg)
+		ledger_late_drop(request);
 	request_free(request);
 }
 
@@ -125,8 +172,8 @@ u64 rdgram_host_reaped(struct rdgram_core *core)
 	return host_of(core)->completions;
 }
 
-/* Returns NULL if the look-up is refused. */
-struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr *addr)
+static struct contact *look_up(struct endpoint *endpoint, const struct rdgram_addr *addr,
+			       bool usable)
 {
 	struct host *host = endpoint->host;
 	struct rdgram_endpoint *ep = endpoint->ep;
@@ -135,7 +182,12 @@ struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr 
 	int err;
 
 	host_lock(host);
-	err = rdgram_peer_lookup(ep, addr, &handle);
+	err = rdgram_peer_lookup(ep, addr, usable, &handle);
+	if (!err && usable) {
+		struct rdgram_peer *peer = rdgram_peer_find(&host->core, handle);
+
+		expect(!peer->status && !rdgram_peer_draining(peer), "it is of no use");
+	}
 	host_unlock(host);
 	trace(host, "looks up %u.%u:%u id %04llx: %lld", addr->ip[2], addr->ip[3], addr->port,
 	      addr->id & 0xffff, err ?: (s64)handle);
@@ -153,6 +205,17 @@ struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr 
 	if (addr->id)
 		contact->wanted_id = addr->id;
 	return contact;
+}
+
+/* These return NULL if the look-up is refused. */
+struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr *addr)
+{
+	return look_up(endpoint, addr, false);
+}
+
+struct contact *call_reconnect(struct endpoint *endpoint, const struct rdgram_addr *addr)
+{
+	return look_up(endpoint, addr, true);
 }
 
 /* Like the module, copies what is small or buffered at once, and some other sends too. */
@@ -193,7 +256,8 @@ struct message *call_send(struct contact *contact, const struct call *call)
 	trace(host, "sends %llu to peer %llu: flags %#x tag %#llx len %llu", request->serial,
 	      contact->handle, request->sqe.flags, message->tag, message->len);
 
-	request->queued = !request->op.result.cqe.status && !peer->status;
+	request->queued = !request->op.result.cqe.status && !peer->status &&
+			  !rdgram_peer_draining(peer);
 	host_lock(host);
 	err = request_submit(host, request);
 	if (err) {
@@ -252,7 +316,8 @@ void call_recv_claimed(struct endpoint *endpoint, struct message *message, const
 	       "the claimed message %llu gives %d", message->serial, err);
 }
 
-void call_cancel(struct request *request)
+/* Needs host_catch_up_pool() first. */
+void call_cancel(struct request *request, u16 flags)
 {
 	/* One that is to fail with its peer only waits for that peer's messages. */
 	bool unmatched = !request->op.rx.msg && request->op.state == RDGRAM_OPSTATE_PENDING &&
@@ -262,16 +327,54 @@ void call_cancel(struct request *request)
 	struct rdgram_op cancel;
 	int err;
 
-	trace(endpoint->host, "cancels %llu", cookie);
-	request->cancelled = unmatched;
+	trace(endpoint->host, "cancels %llu, flags %#x", cookie, flags);
+	request->cancelled |= unmatched;
 	host_lock(endpoint->host);
-	rdgram_op_init(&cancel,
-		       &(struct rdgram_sqe){ .opcode = RDGRAM_OP_CANCEL, .cookie = cookie });
+	rdgram_op_init(&cancel, &(struct rdgram_sqe){
+		.opcode = RDGRAM_OP_CANCEL, .flags = flags, .cookie = cookie,
+	});
 	while ((err = rdgram_op_submit(&endpoint->host->core, cookie & 1 ? endpoint->ep : NULL,
 				       NULL, &cancel)) == -EINPROGRESS)
 		rdgram_core_begin(&endpoint->host->core, sim.now, 1);
 	host_unlock(endpoint->host);
 	expect(err == (unmatched ? 0 : -ENOENT), "the cancel of %llu gives %d", cookie, err);
+}
+
+static struct request *pending_send(const struct message *message)
+{
+	struct request *request;
+
+	list_for_each_entry(request, &message->from->endpoint->host->requests, node)
+		if (request->serial == message->serial &&
+		    request->op.state == RDGRAM_OPSTATE_PENDING)
+			return request;
+	return NULL;
+}
+
+void call_cancel_send(struct message *message, u16 flags)
+{
+	struct rdgram_peer *peer = peer_of(message->from);
+	struct request *request = pending_send(message);
+	struct host *host = message->from->endpoint->host;
+	bool asks = flags & RDGRAM_F_WAIT && request && rdgram_send_announced(&request->op);
+	struct rdgram_op cancel;
+	int err;
+
+	if (!peer || peer->status)
+		return;
+	trace(host, "cancels send %llu, flags %#x", message->serial, flags);
+	message->cancelled |= !!request;
+	message->asked = asks && (message->asked || !rdgram_send_aborted(&request->op.tx));
+	host_lock(host);
+	rdgram_op_init(&cancel, &(struct rdgram_sqe){
+		.opcode = RDGRAM_OP_CANCEL_SEND, .flags = flags, .cookie = message->serial,
+	});
+	while ((err = rdgram_op_submit(&host->core, NULL, peer, &cancel)) == -EINPROGRESS)
+		rdgram_core_begin(&host->core, sim.now, 1);
+	expect(request ? !err || (asks && err == -EALREADY) : err == -ENOENT,
+	       "the cancel of %llu gives %d", message->serial, err);
+	expect(asks || !pending_send(message), "send %llu outlasts its cancel", message->serial);
+	host_unlock(host);
 }
 
 /* Of a peer, an endpoint or, with neither, the queue. */

@@ -175,7 +175,9 @@ static bool ending_is_true(const struct contact *contact, const struct rdgram_pe
 		return !remote ||
 		       memcmp(&remote->config.key, &local->config.key, sizeof(siphash_key_t));
 	case -ENOTUNIQ:
-		return sim.aliases;
+		return sim.aliases || host_at(&contact->addr)->shares;
+	case -EREMCHG:
+		return !contact->remote && host_at(&contact->addr)->has_drained;
 	case -ENODEV:
 		return local->ep->status;
 	default:
@@ -230,7 +232,7 @@ void contact_observe(struct rdgram_peer *peer)
 void endings_check_event(struct host *host, const struct rdgram_event *event)
 {
 	struct contact *contact = event->peer ? contact_get(host, event->peer) : NULL;
-	struct endpoint *endpoint = contact ? NULL : host->port[event->addr.port - FIRST_PORT];
+	struct endpoint *endpoint = contact ? NULL : endpoint_at(&event->addr);
 	struct request *request;
 
 	trace(host, "reads event %u: peer %llu status %d stall %u", event->type, event->peer,
@@ -257,6 +259,13 @@ void endings_check_event(struct host *host, const struct rdgram_event *event)
 	case RDGRAM_EVENT_PEER_LIMIT:
 		expect(endpoint && event->count && can_be_busy(endpoint),
 		       "a limit event with no refusal");
+		break;
+	case RDGRAM_EVENT_ENDPOINT_DRAINED:
+		expect(endpoint && endpoint->drained && !endpoint->drain_read &&
+		       !endpoint->ep->nr_msgs, "a drain ends that is not over");
+		endpoint->drain_read = true;
+		worker_finish(host);
+		ledger_check_drained(endpoint);
 		break;
 	default:
 		expect(event->type == RDGRAM_EVENT_ENDPOINT_ENDED && endpoint &&
@@ -289,6 +298,12 @@ void endings_audit(void)
 	for_each_host(host) {
 		while (call_event(host, &event))
 			;
+		for (int place = 0; place < PORTS; place++) {
+			const struct endpoint *endpoint = host->port[place];
+
+			expect(!endpoint || !endpoint->drained || endpoint->drain_read ||
+			       endpoint->ep->status || endpoint->ep->nr_msgs, "a drain never ends");
+		}
 		for (u64 i = 0; i < host->nr_contacts; i++) {
 			struct contact *contact = host->contacts[i];
 			struct rdgram_peer *peer;

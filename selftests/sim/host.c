@@ -27,6 +27,7 @@ void host_init(struct host *host, u32 index)
 	host->index = index;
 	host->until = zalloc(sim.nr_hosts * sizeof(*host->until));
 	host->cable.mtu = 1472;
+	host->max_parts = 4096;
 	host->ailments.budget = U64_MAX;
 	INIT_LIST_HEAD(&host->requests);
 	INIT_LIST_HEAD(&host->sent);
@@ -80,6 +81,15 @@ void host_settle(struct host *host)
 
 	while (!rdgram_teardowns_done(&host->core, mark))
 		host_relax(host);
+}
+
+/* Sees a new pool posted, as a cancel does before it searches. */
+void host_catch_up_pool(struct host *host)
+{
+	host_lock(host);
+	while (host->core.matching.pool)
+		host_relax(host);
+	host_unlock(host);
 }
 
 /* Every step of a run ends here, so this is where the promises are checked. */
@@ -137,14 +147,18 @@ static void link_resumes(struct timer *timer)
 struct endpoint *endpoint_open(struct host *host, u32 port, const struct rdgram_config *config)
 {
 	struct endpoint *endpoint = zalloc(sizeof(*endpoint));
-	struct rdgram_endpoint *ep = zalloc(sizeof(*ep));
+	struct tracked_endpoint *tracked = zalloc(sizeof(*tracked));
+	struct rdgram_endpoint *ep = &tracked->ep;
 
+	tracked->endpoint = endpoint;
+	ep->port = host->shares && port % 2 == 0 ? &host->shared : NULL;
 	ep->config = config ? *config : default_config();
-	ep->addr = address_of(host->index, port, false);
+	ep->addr = address_of(host->index, ep->port ? 0 : port, false);
 	ep->number = ++host->last_number;
 	ep->mtu = host->receive_mtu ?: RDGRAM_MTU_MAX;
 
 	endpoint->host = host;
+	endpoint->place = port;
 	endpoint->ep = ep;
 	endpoint->config = ep->config;
 	endpoint->opened = sim.now;
@@ -190,9 +204,24 @@ void endpoint_close(struct endpoint *endpoint, bool died)
 		totals.counters[i] += ep->counters[i];
 	arrival_flush(endpoint);
 	timer_cancel(&endpoint->resume);
-	host->port[ep->addr.port - FIRST_PORT] = NULL;
+	host->port[endpoint->place] = NULL;
 	endpoint->ep = NULL;
 	free(ep);
+}
+
+void endpoint_drain(struct endpoint *endpoint)
+{
+	struct host *host = endpoint->host;
+	int err;
+
+	trace(host, "drains endpoint %u", endpoint->ep->number);
+	host_lock(host);
+	err = rdgram_drain_begin(endpoint->ep);
+	expect(err == endpoint->ep->status, "the drain gives %d", err);
+	if (!err && !endpoint->drained)
+		endpoint->drained = ++sim.serial;
+	host->has_drained = true;
+	host_unlock(host);
 }
 
 /* Its device is removed. */
@@ -220,6 +249,19 @@ void host_crash(struct host *host)
 		if (host->port[port])
 			endpoint_close(host->port[port], true);
 	host->off = false;
+}
+
+void rdgram_host_port_lock(struct rdgram_port *port)
+{
+	struct host *host = container_of(port, struct host, shared);
+
+	expect(!host->port_locked, "a port is locked twice");
+	host->port_locked = true;
+}
+
+void rdgram_host_port_unlock(struct rdgram_port *port)
+{
+	container_of(port, struct host, shared)->port_locked = false;
 }
 
 /* Nobody watches a simulated host. */

@@ -14,7 +14,7 @@
 struct sums {
 	u64 buffered, envelopes, pieces, reserves, pooled, unused, kept;
 	u64 transit[RDGRAM_NR_CLASSES];
-	u32 peers, handshakes;
+	u32 peers, handshakes, unaware;
 };
 
 static void check_records(struct rdgram_peer *peer)
@@ -80,7 +80,7 @@ static void check_peer_bounds(const struct rdgram_peer *peer)
 	expect(peer->rx.nr_msgs <= peer->credit.envelopes &&
 	       peer->credit.envelopes <= config->max_envelopes,
 	       "%u messages of %u promised", peer->rx.nr_msgs, peer->credit.envelopes);
-	expect(peer->tx.copied_bytes <= config->window, "%llu bytes of buffered sends",
+	expect(peer->tx.copied_bytes <= config->window, "%u bytes of buffered sends",
 	       peer->tx.copied_bytes);
 	expect(peer->tx.chunk_bytes <= config->window + 2ULL * RDGRAM_RUN_BYTES,
 	       "%llu bytes are copied for a window of %u", peer->tx.chunk_bytes, config->window);
@@ -124,7 +124,7 @@ static void check_peer_deadlines(const struct rdgram_peer *peer)
 	expect(!RB_EMPTY_NODE(&peer->liveness.timer.node), "peer %llu has no timer", peer->handle);
 	expect(sim.now <= peer->liveness.heard + config->peer_timeout,
 	       "peer %llu outlives its timeout", peer->handle);
-	expect(!peer->tx.nr_sends || peer->liveness.stall ||
+	expect(!rdgram_sender_pending(&peer->tx) || peer->liveness.stall ||
 	       sim.now <= peer->liveness.moved + config->stall_time,
 	       "peer %llu stalls in silence", peer->handle);
 }
@@ -144,6 +144,7 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 
 	sums->handshakes += provisional;
 	sums->peers += !provisional;
+	sums->unaware += peer->drain_word == RDGRAM_WORD_DUE || peer->drain_word == RDGRAM_WORD_SENT;
 	sums->envelopes += peer->rx.nr_msgs;
 	sums->pooled += max(peer->credit.envelopes, FIRST_CREDIT) - FIRST_CREDIT;
 	sums->unused += peer->credit.unused;
@@ -192,7 +193,7 @@ static void check_endpoint(struct rdgram_endpoint *ep)
 	       sums.handshakes == ep->directory.nr_handshakes &&
 	       sums.envelopes == ep->nr_msgs && sums.buffered == ep->credit.buffered &&
 	       sums.pooled == ep->credit.pooled && sums.unused == ep->credit.unused &&
-	       sums.kept == ep->credit.kept &&
+	       sums.kept == ep->credit.kept && sums.unaware == ep->drain.unaware &&
 	       !memcmp(sums.transit, ep->credit.transit, sizeof(sums.transit)) &&
 	       (ep->nr_msgs || !(ep->nr_pieces | ep->credit.reserves)),
 	       "an endpoint's accounts are wrong");
@@ -216,7 +217,8 @@ static void check_flush(struct host *host, const struct request *flush)
 	struct request *request;
 
 	list_for_each_entry(request, &host->requests, node)
-		if (request->sqe.opcode == RDGRAM_OP_SEND && ledger_covers(flush, request->message))
+		if (request->sqe.opcode == RDGRAM_OP_SEND && !request->op.tx.cancelled &&
+		    ledger_covers(flush, request->message))
 			return;
 	expect(false, "flush %llu waits for nothing", flush->serial);
 }

@@ -104,9 +104,45 @@ static void check_send_result(const struct request *request)
 	expect(cqe->outcome == RDGRAM_OUTCOME_NEVER || cqe->outcome == RDGRAM_OUTCOME_UNKNOWN,
 	       "send %llu fails with outcome %u", request->serial, cqe->outcome);
 	expect(sim.forged || (cqe->status == -EFAULT && request->message->bad) ||
-	       (cqe->status == -ECANCELED && request->contact->discarded) ||
+	       (cqe->status == -ECANCELED &&
+		(request->contact->discarded || request->message->cancelled)) ||
+	       (cqe->status == -EREMCHG && cqe->outcome == RDGRAM_OUTCOME_NEVER &&
+		host_at(&request->contact->addr)->has_drained) ||
 	       cqe->status == status_of(request->contact),
 	       "send %llu fails with %d for no reason", request->serial, cqe->status);
+	expect(!request->message->asked || !request->op.tx.cancelled ||
+	       cqe->outcome == RDGRAM_OUTCOME_NEVER,
+	       "send %llu asks, and learns nothing", request->serial);
+}
+
+/* A buffered send has completed long ago, so its fate has to be read from its peer. */
+static void note_fate(struct request *request)
+{
+	const struct rdgram_cqe *cqe = &request->op.result.cqe;
+	struct message *message = request->message;
+	struct request *flush;
+
+	if (message->over)
+		return;
+	message->over = true;
+	message->status = cqe->status;
+	message->outcome = cqe->outcome;
+	if (cqe->outcome == RDGRAM_OUTCOME_BUFFERED) {
+		const struct rdgram_peer *peer = request->op.peer;
+
+		message->status = peer->status;
+		if (!peer->status && request->op.tx.seq.key >= peer->tx.rejected_from)
+			message->status = -EREMCHG;
+		message->silent = message->status;
+		message->outcome = message->status ? RDGRAM_OUTCOME_UNKNOWN :
+						     RDGRAM_OUTCOME_DELIVERED;
+	}
+	message->reported = message->status == -ECANCELED;
+	list_for_each_entry(flush, &request->endpoint->host->requests, node)
+		flush->interrupted |= request->op.tx.cancelled && ledger_covers(flush, message);
+	check_outcome(message);
+	if (!message->status && !sim.forged)
+		check_held(request);
 }
 
 void ledger_send_complete(struct request *request)
@@ -117,31 +153,17 @@ void ledger_send_complete(struct request *request)
 	expect(cqe->status || cqe->outcome == RDGRAM_OUTCOME_DELIVERED ||
 	       (cqe->outcome == RDGRAM_OUTCOME_BUFFERED && request->sqe.flags & RDGRAM_F_BUFFERED),
 	       "send %llu succeeds with outcome %u", request->serial, cqe->outcome);
+	if (request->op.tx.cancelled)
+		note_fate(request);
 }
 
-/* A buffered send has completed long ago, so its fate has to be read from its peer. */
+/* It has given up its place among the peer's sends. */
 void ledger_send_over(struct request *request)
 {
-	const struct rdgram_cqe *cqe = &request->op.result.cqe;
-	struct message *message = request->message;
-
-	if (message->over)
-		return;
 	if (request->queued)
 		contact_set_refusing(request->contact, false);
-	message->over = true;
-	message->status = cqe->status;
-	message->outcome = cqe->outcome;
-	if (cqe->outcome == RDGRAM_OUTCOME_BUFFERED) {
-		message->status = request->op.peer->status;
-		message->silent = message->status;
-		message->outcome = message->status ? RDGRAM_OUTCOME_UNKNOWN :
-						     RDGRAM_OUTCOME_DELIVERED;
-	}
-	message->reported = message->status == -ECANCELED;
-	check_outcome(message);
-	if (!message->status && !sim.forged)
-		check_held(request);
+	request->queued = false;
+	note_fate(request);
 }
 
 /* A send can be over while its completion waits for a copy that is no longer needed. */
@@ -154,6 +176,17 @@ void ledger_catch_up(struct host *host)
 	request = request_of_buffer(host->job.buffer);
 	if (request->op.state == RDGRAM_OPSTATE_FINISHING)
 		ledger_send_over(request);
+	else if (request->op.state == RDGRAM_OPSTATE_REPORTING)
+		note_fate(request);
+}
+
+static bool makes_claim(const struct request *request)
+{
+	const struct rdgram_cqe *cqe = &request->op.result.cqe;
+
+	if (request->part)
+		return cqe->flags & RDGRAM_F_CLAIM;
+	return !cqe->status && cqe->opcode == RDGRAM_OP_PEEK && request->sqe.flags & RDGRAM_F_CLAIM;
 }
 
 static bool matches(const struct request *request, const struct message *message)
@@ -184,8 +217,8 @@ static void check_older(const struct request *older, const struct request *reque
 	if (!msg) {
 		expect(!matches(older, message), "receive %llu gets message %llu ahead of %llu",
 		       request->serial, message->serial, older->serial);
-	} else if (request->sqe.opcode == RDGRAM_OP_RECV && msg->len <= RDGRAM_INLINE_MAX &&
-		   !msg->status) {
+	} else if (request->sqe.opcode == RDGRAM_OP_RECV && !request->cancelled &&
+		   !makes_claim(request) && msg->len <= RDGRAM_INLINE_MAX && !msg->status) {
 		other = message_find(msg->flags, msg->tag, msg->imm, msg->len);
 		expect(other->from != message->from || other->serial > message->serial,
 		       "receive %llu completes ahead of %llu", request->serial, older->serial);
@@ -225,6 +258,8 @@ static void check_route(const struct message *message, struct contact *contact)
 	       "message %llu reaches the wrong address", message->serial);
 	expect((from->partner ?: contact) == contact && (contact->partner ?: from) == from,
 	       "message %llu arrives in another conversation", message->serial);
+	expect(!endpoint->drained || message->serial < endpoint->drained,
+	       "message %llu gets past a drain", message->serial);
 	from->partner = contact;
 	contact->partner = from;
 }
@@ -246,7 +281,7 @@ static void check_miss(const struct request *request)
 static void check_received(const struct request *request, struct message *message)
 {
 	int status = request->op.result.cqe.status;
-	u64 room = request->sqe.flags & RDGRAM_F_DROP ? 0 : request->sqe.len;
+	u64 room = request->sqe.flags & RDGRAM_F_DROP ? 0 : request_len(request);
 	u64 len = min(room, message->len);
 
 	expect(!message->received, "message %llu is received twice", message->serial);
@@ -266,6 +301,7 @@ static void check_received(const struct request *request, struct message *messag
 static void check_receive_failure(const struct request *request, const struct contact *contact)
 {
 	const struct rdgram_cqe *cqe = &request->op.result.cqe;
+	const struct message *message;
 	bool explained;
 
 	switch (cqe->status) {
@@ -278,7 +314,11 @@ static void check_receive_failure(const struct request *request, const struct co
 			    (contact && contact->discarded);
 		break;
 	case -ECONNABORTED:
-		explained = message_find(cqe->flags, cqe->tag, cqe->data, cqe->len)->bad;
+		message = message_find(cqe->flags, cqe->tag, cqe->data, cqe->len);
+		explained = message->bad || message->cancelled;
+		break;
+	case -ENOMEM:
+		explained = request->sqe.flags & RDGRAM_F_POOL;
 		break;
 	default:
 		explained = cqe->status == request->endpoint->ep->status ||
@@ -287,14 +327,32 @@ static void check_receive_failure(const struct request *request, const struct co
 	expect(explained, "receive %llu fails with %d for no reason", request->serial, cqe->status);
 }
 
+/* A pool's own completion comes last, and a message lies where its completion says. */
+static void check_pool(const struct request *request)
+{
+	const struct rdgram_cqe *cqe = &request->op.result.cqe;
+	const struct request *other;
+
+	expect(request->part == !!(cqe->flags & RDGRAM_F_MORE), "a wrong flag");
+	if (request->sqe.flags & RDGRAM_F_POOL) {
+		list_for_each_entry(other, &request->endpoint->host->requests, node)
+			expect(!other->part || other->sqe.cookie != request->sqe.cookie,
+			       "pool %llu ends before its parts", request->serial);
+		expect(cqe->len <= request->sqe.len, "pool %llu overflows", request->serial);
+	} else if (request->part) {
+		expect((cqe->len > request->sqe.len - request->used) == makes_claim(request) &&
+		       (cqe->flags & (RDGRAM_F_CLAIM | RDGRAM_F_INLINE) ||
+			cqe->token == request->used), "part %llu is misplaced", request->serial);
+	}
+}
+
 /* With a peer that lies, all that counts is that a claim can be taken up. */
 static void note_forged_claim(struct request *request)
 {
 	struct call call = { .flags = RDGRAM_F_DATA };
 	struct message *message;
 
-	if (request->op.result.cqe.status || request->sqe.opcode != RDGRAM_OP_PEEK ||
-	    !(request->sqe.flags & RDGRAM_F_CLAIM))
+	if (!makes_claim(request))
 		return;
 	message = message_create(contact_get(request->endpoint->host, request->op.result.cqe.peer),
 				 &call);
@@ -306,10 +364,14 @@ static void note_forged_claim(struct request *request)
 void ledger_receive_over(struct request *request)
 {
 	const struct rdgram_cqe *cqe = &request->op.result.cqe;
-	bool claim = request->sqe.flags & RDGRAM_F_CLAIM, peek = cqe->opcode == RDGRAM_OP_PEEK;
+	bool claim = request->sqe.flags & RDGRAM_F_CLAIM || makes_claim(request);
+	bool peek = cqe->opcode == RDGRAM_OP_PEEK || makes_claim(request);
 	struct contact *contact;
 	struct message *message;
 
+	check_pool(request);
+	if (request->sqe.flags & RDGRAM_F_POOL && !cqe->status)
+		return;
 	if (sim.forged) {
 		note_forged_claim(request);
 		return;
@@ -344,6 +406,47 @@ void ledger_receive_over(struct request *request)
 	} else if (claim) {
 		message->token = cqe->token;
 		list_add_tail(&message->claim_node, &request->endpoint->claims);
+	}
+}
+
+/* A cancelled receive has met its message. */
+void ledger_late_drop(struct request *request)
+{
+	const struct rdgram_msg *msg = request->op.rx.msg;
+	struct message *message;
+
+	if (sim.forged)
+		return;
+	message = message_find(msg->flags, msg->tag, msg->imm, msg->len);
+	expect(!message->taken_by, "message %llu matches twice", message->serial);
+	check_route(message, contact_get(request->endpoint->host, msg->peer->handle));
+	check_order(request, message, message->from->partner);
+	message->taken_by = request->serial;
+	message->received = true;
+	check_outcome(message);
+}
+
+/* P15: a close would now lose nothing, and leave no sender in doubt. */
+void ledger_check_drained(const struct endpoint *endpoint)
+{
+	const struct rdgram_peer *peer;
+	struct message *message;
+	struct host *host;
+
+	for_each_host(host) {
+		list_for_each_entry(message, &host->sent, host_node) {
+			if (message->from->remote != endpoint || sim.forged)
+				continue;
+			expect(message->outcome != RDGRAM_OUTCOME_DELIVERED || message->received ||
+			       message_may_be_dropped(message),
+			       "message %llu is left behind by a drain", message->serial);
+			peer = peer_of(message->from);
+			expect(message->over || message->serial < endpoint->drained || !peer ||
+			       peer->status || !has_other_end(peer) ||
+			       !peer->conv.confirmed || rdgram_peer_draining(peer) ||
+			       endpoint->ep->drain.unaware,
+			       "the sender of %llu has not heard of a drain", message->serial);
+		}
 	}
 }
 

@@ -29,9 +29,31 @@ struct host *host_at(const struct rdgram_addr *addr)
 	return &sim.hosts[addr->ip[1] << 8 | addr->ip[3]];
 }
 
+/* One that packets for @addr can be handed to. */
+struct endpoint *listener_at(const struct rdgram_addr *addr)
+{
+	struct host *host = host_at(addr);
+	struct endpoint *endpoint = host->port[addr->port - FIRST_PORT];
+
+	if (!host->shares || addr->port != FIRST_PORT)
+		return endpoint && endpoint->name.port == addr->port ? endpoint : NULL;
+	for (int place = 0; place < PORTS; place += 2)
+		if (host->port[place] && !host->port[place]->ep->status)
+			return host->port[place];
+	return NULL;
+}
+
+/* Of a shared port, only the member with the id of @addr. */
 struct endpoint *endpoint_at(const struct rdgram_addr *addr)
 {
-	return host_at(addr)->port[addr->port - FIRST_PORT];
+	struct host *host = host_at(addr);
+
+	if (!host->shares || addr->port != FIRST_PORT)
+		return listener_at(addr);
+	for (int place = 0; place < PORTS; place += 2)
+		if (host->port[place] && host->port[place]->name.id == addr->id)
+			return host->port[place];
+	return NULL;
 }
 
 static bool weather_loses(struct cable *cable)

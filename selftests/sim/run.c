@@ -117,8 +117,10 @@ static void cancel_receives(struct endpoint *endpoint)
 {
 	struct rdgram_endpoint *ep = endpoint->ep;
 
+	host_catch_up_pool(endpoint->host);
 	while (!list_empty(&ep->posted.ops))
-		call_cancel(request_of(list_first_entry(&ep->posted.ops, struct rdgram_op, node)));
+		call_cancel(request_of(list_first_entry(&ep->posted.ops, struct rdgram_op, node)),
+			    0);
 }
 
 /* Posts a receive for each message that waits at @endpoint. */

@@ -16,6 +16,7 @@
 #define MAX_HOSTS	1024
 #define MAX_STEPS	20000000
 #define PORTS		16
+#define MEMBERS		3		/* of a shared port, that random runs use */
 #define FIRST_PORT	7400
 #define NOWHERE		U64_MAX		/* an offset that no buffer reaches */
 
@@ -100,10 +101,15 @@ struct host {
 	u32 last_number;
 	u32 receive_mtu;		/* of its endpoints, or 0 for the largest */
 	struct endpoint *port[PORTS];
+	struct rdgram_port shared;
+	bool shares;			/* every even place in @port is a member at the first port */
+	bool has_drained;
+	u32 nr_parts, max_parts;
 	struct cable cable;
 	struct server processor;	/* of packets, both ways */
 	struct ailments ailments;
 	u32 locked;
+	bool port_locked;
 	u32 nr_refusing;
 	u64 held;
 	u64 completions;		/* each is reaped at once */
@@ -128,6 +134,7 @@ struct host {
 struct endpoint {
 	struct list_head node;
 	struct host *host;
+	u32 place;			/* in host->port */
 	struct rdgram_endpoint *ep;		/* NULL once closed */
 	struct rdgram_addr name;
 	struct rdgram_config config;
@@ -135,8 +142,14 @@ struct endpoint {
 	struct timer poll, resume;
 	struct list_head claims;
 	u64 opened, closed;
+	u64 drained;			/* the last serial number before its drain, or 0 */
 	u64 pooled, buffered, reserves;	/* after the last step */
-	bool end_read;
+	bool end_read, drain_read;
+};
+
+struct tracked_endpoint {
+	struct rdgram_endpoint ep;
+	struct endpoint *endpoint;
 };
 
 /* A peer. */
@@ -184,6 +197,8 @@ struct message {
 	u8 outcome;
 	bool over;
 	bool bad;			/* its buffer has a bad page */
+	bool cancelled;
+	bool asked;			/* its cancel is to give a certain outcome */
 	bool silent;			/* it failed after its completion */
 	bool reported;			/* a flush has covered its failure */
 	bool received;
@@ -202,6 +217,8 @@ struct request {
 	u64 serial;
 	u64 absent, bad;		/* offsets at which the buffer faults */
 	u64 written;
+	u64 parts, used;		/* of a pool so far; @used is also where a part begins */
+	bool part;
 	bool queued;			/* a send that took up room */
 	bool completed;
 	bool cancelled;
@@ -212,6 +229,7 @@ struct request {
 struct call {
 	u16 flags;
 	u64 len, tag, ignore;
+	u64 minimum;			/* of a pool */
 	u64 absent, bad;		/* one more than the offset */
 	struct rdgram_cqe *result;
 };
@@ -308,6 +326,7 @@ bool server_enqueue(struct server *server, u32 size, u64 *delay, bool *congested
 struct rdgram_addr address_of(u32 host, u32 port, bool alias);
 struct host *host_at(const struct rdgram_addr *addr);
 struct endpoint *endpoint_at(const struct rdgram_addr *addr);
+struct endpoint *listener_at(const struct rdgram_addr *addr);
 void network_inject(const struct rdgram_addr *from, const struct rdgram_addr *to, const void *data,
 		    u32 size, u32 stride);
 void arrival_post(const struct rdgram_dest *dest, struct rdgram_netbuf *buf, u32 stride, bool ce,
@@ -322,10 +341,12 @@ void host_lock(struct host *host);
 void host_unlock(struct host *host);
 void host_relax(struct host *host);
 void host_settle(struct host *host);
+void host_catch_up_pool(struct host *host);
 void host_crash(struct host *host);
 struct rdgram_config default_config(void);
 struct endpoint *endpoint_open(struct host *host, u32 port, const struct rdgram_config *config);
 void endpoint_close(struct endpoint *endpoint, bool died);
+void endpoint_drain(struct endpoint *endpoint);
 void endpoint_fail(struct endpoint *endpoint);
 
 static inline struct host *host_of(struct rdgram_core *core)
@@ -335,7 +356,7 @@ static inline struct host *host_of(struct rdgram_core *core)
 
 static inline struct endpoint *endpoint_of(struct rdgram_endpoint *ep)
 {
-	return host_of(ep->core)->port[ep->addr.port - FIRST_PORT];
+	return container_of(ep, struct tracked_endpoint, ep)->endpoint;
 }
 
 static inline struct request *request_of(struct rdgram_op *op)
@@ -346,6 +367,12 @@ static inline struct request *request_of(struct rdgram_op *op)
 static inline struct request *request_of_buffer(struct rdgram_buffer *buffer)
 {
 	return container_of(buffer, struct request, op.buffer);
+}
+
+/* A part is as long as its message. */
+static inline u64 request_len(const struct request *request)
+{
+	return request->part ? request->op.buffer.len : request->sqe.len;
 }
 
 static inline struct contact *contact_of(struct rdgram_peer *peer)
@@ -371,11 +398,13 @@ void worker_finish(struct host *host);
 
 /* calls.c */
 struct contact *call_lookup(struct endpoint *endpoint, const struct rdgram_addr *addr);
+struct contact *call_reconnect(struct endpoint *endpoint, const struct rdgram_addr *addr);
 struct message *call_send(struct contact *contact, const struct call *call);
 void call_recv(struct endpoint *endpoint, struct contact *contact, u8 opcode,
 	       const struct call *call);
 void call_recv_claimed(struct endpoint *endpoint, struct message *message, const struct call *call);
-void call_cancel(struct request *request);
+void call_cancel(struct request *request, u16 flags);
+void call_cancel_send(struct message *message, u16 flags);
 void call_flush(struct host *host, struct endpoint *endpoint, struct contact *contact,
 		struct rdgram_cqe *result);
 void call_interrupt(struct host *host, struct request *request, bool repeat);
@@ -391,6 +420,8 @@ void ledger_send_complete(struct request *request);
 void ledger_send_over(struct request *request);
 void ledger_catch_up(struct host *host);
 void ledger_receive_over(struct request *request);
+void ledger_late_drop(struct request *request);
+void ledger_check_drained(const struct endpoint *endpoint);
 void ledger_flush_over(struct host *host, struct request *flush);
 bool ledger_covers(const struct request *flush, const struct message *message);
 void ledger_audit(void);

@@ -58,6 +58,10 @@ static u32 print_ack(const struct rdgram_wire_ack *ack, u32 room)
 /* Returns the frame's size, or @room to stop. */
 static u32 print_frame(const u8 *frame, u32 room)
 {
+	static const char *const names[] = {
+		[RDGRAM_FRAME_ABORT] = "ABORT", [RDGRAM_FRAME_CLOSE] = "CLOSE",
+		[RDGRAM_FRAME_SKIP] = "SKIP", [RDGRAM_FRAME_DRAIN] = "DRAIN",
+	};
 	const struct rdgram_wire_status *status = (const void *)frame;
 	const struct rdgram_wire_seq *notice = (const void *)frame;
 	struct rdgram_data data;
@@ -83,11 +87,11 @@ static u32 print_frame(const u8 *frame, u32 room)
 	case RDGRAM_FRAME_ABORT:
 	case RDGRAM_FRAME_CLOSE:
 	case RDGRAM_FRAME_SKIP:
+	case RDGRAM_FRAME_DRAIN:
 		if (room < sizeof(*notice))
 			break;
-		printf(" %s(%u)", *frame == RDGRAM_FRAME_ABORT ? "ABORT" :
-				  *frame == RDGRAM_FRAME_CLOSE ? "CLOSE" : "SKIP",
-		       relative(be64_to_cpu(notice->seq)));
+		printf(" %s(%u flags %u)", names[*frame], relative(be64_to_cpu(notice->seq)),
+		       notice->flags);
 		return sizeof(*notice);
 	}
 	printf(" %s", *frame == RDGRAM_FRAME_PAD ? "PAD" : "?");

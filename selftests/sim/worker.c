@@ -24,8 +24,8 @@ static u32 job_extent(struct host *host, struct rdgram_job *job)
 
 		expect(!request->completed, "the buffer of %llu is used after its completion",
 		       request->serial);
-		expect(job->offset + job->len <= request->sqe.len, "%u bytes at %llu of %llu",
-		       job->len, job->offset, request->sqe.len);
+		expect(job->offset + job->len <= request_len(request), "%u bytes at %llu of %llu",
+		       job->len, job->offset, request_len(request));
 		if (len && missing < job->offset + len) {
 			len = max(missing, job->offset) - job->offset;
 			job->status = -EFAULT;

@@ -41,6 +41,9 @@ static void choose_host(struct host *host)
 
 	if (chance(150))
 		host->core.peer_send_limit = spread(1, 32);
+	host->shares = chance(250);
+	if (chance(200))
+		host->max_parts = spread(1, 16);
 	if (chance(200))
 		cable->mtu = chance(500) ? 8972 : 1024;
 	if (chance(50))
@@ -134,6 +137,8 @@ void workload_run(u64 seed, u32 nr_hosts)
 		workload_open(host, 0);
 		if (chance(200))
 			workload_open(host, 1);
+		for (u32 place = 2; host->shares && place < 2 * MEMBERS && chance(700); place += 2)
+			workload_open(host, place);
 		if (!usable(host))
 			excuse(host, NULL, SILENT, RDGRAM_NEVER);
 	}

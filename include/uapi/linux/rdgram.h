@@ -49,6 +49,7 @@ struct rdgram_addr {
 #define RDGRAM_OP_PEEK		3
 #define RDGRAM_OP_CANCEL	4
 #define RDGRAM_OP_FLUSH		5	/* in completions only */
+#define RDGRAM_OP_CANCEL_SEND	6
 
 /* send, receive, peek: match by tag; untagged messages match only each other */
 #define RDGRAM_F_TAGGED		(1U << 0)
@@ -60,14 +61,18 @@ struct rdgram_addr {
 #define RDGRAM_F_BUFFERED	(1U << 3)
 /* send, receive: show a completion only on failure */
 #define RDGRAM_F_QUIET		(1U << 4)
-/* peek: wait for a message instead of completing with ENOMSG */
+/* peek: wait for a message instead of completing with ENOMSG; cancel of a send: ask the receiver */
 #define RDGRAM_F_WAIT		(1U << 5)
-/* peek: take the message out of matching; receive: take the one claimed */
+/* peek: take the message out of matching; receive: take the one claimed; completion: a pool has */
 #define RDGRAM_F_CLAIM		(1U << 6)
-/* receive: throw the message away; there is no buffer */
+/* receive: throw the message away, and have no buffer; cancel: throw it away when it comes */
 #define RDGRAM_F_DROP		(1U << 7)
 /* receive: a small message may come in a struct rdgram_inline; completion: it has */
 #define RDGRAM_F_INLINE		(1U << 8)
+/* receive: take messages, one behind the other, until less than @data bytes are left */
+#define RDGRAM_F_POOL		(1U << 9)
+/* completion: it is for one message of a pool, whose own completion is still to come */
+#define RDGRAM_F_MORE		(1U << 10)
 
 /**
  * struct rdgram_sqe - one operation; every field is input, unused ones are 0
@@ -81,7 +86,8 @@ struct rdgram_addr {
  * @len:	its length in bytes, or the number of iovecs
  * @tag:	with RDGRAM_F_TAGGED
  * @ignore:	with RDGRAM_F_TAGGED, bits of @tag that need not match
- * @data:	send: immediate data; receive with RDGRAM_F_CLAIM: the token
+ * @data:	send: immediate data; receive with RDGRAM_F_CLAIM: the token;
+ *		pool: the least room that it goes on with
  */
 struct rdgram_sqe {
 	__u8	opcode;
@@ -110,15 +116,15 @@ struct rdgram_sqe {
  * @status:	0 or a negative errno
  * @opcode:	RDGRAM_OP_*
  * @outcome:	RDGRAM_OUTCOME_*
- * @flags:	RDGRAM_F_TAGGED and RDGRAM_F_DATA, as the message has them; in the
- *		ring also RDGRAM_F_INLINE
+ * @flags:	RDGRAM_F_TAGGED and RDGRAM_F_DATA, as the message has them; from a pool,
+ *		RDGRAM_F_MORE and RDGRAM_F_CLAIM; in the ring also RDGRAM_F_INLINE
  * @peer:	the peer, or 0 if the operation never had one
  * @context:	that peer's context
  * @tag:	the message's tag
  * @data:	its immediate data
- * @len:	its true length, also on truncation and peek
- * @token:	after a peek with RDGRAM_F_CLAIM, names the message; in the ring,
- *		see also struct rdgram_inline
+ * @len:	its true length, also on truncation and peek; at a pool's end, the bytes used
+ * @token:	names a message that a peek or a pool has claimed; for another from a
+ *		pool, its address; in the ring, see also struct rdgram_inline
  * @endpoint:	the local endpoint
  * @reserved:	zero today
  */
@@ -144,7 +150,7 @@ struct rdgram_cqe {
 
 /**
  * struct rdgram_inline - data that whoever reaps a completion has to copy
- * @buf:	the receive's buffer
+ * @buf:	the receive's buffer, or the message's place in its pool
  * @len:	how much of @data belongs there
  * @reserved:	zero today
  * @data:	the start of the message
@@ -170,11 +176,16 @@ struct rdgram_inline {
 #define RDGRAM_FEATURE_PATIENT		(1ULL << 1)	/* RDGRAM_ENDPOINT_PATIENT */
 #define RDGRAM_FEATURE_ARENA		(1ULL << 2)	/* a queue's arena_size */
 #define RDGRAM_FEATURE_QUIET		(1ULL << 3)	/* RDGRAM_ENDPOINT_QUIET */
+/* Draining, shared ports, pools, the cancels and options that go with them: see rdgram(7). */
+#define RDGRAM_FEATURE_SERVERS		(1ULL << 4)
+
+/* An event makes the queue readable, for loops that cannot wait for POLLPRI. */
+#define RDGRAM_SETUP_READABLE_EVENTS	(1U << 0)
 
 /**
  * struct rdgram_setup - RDGRAM_IOC_SETUP: make the rings
  * @size:		in: sizeof this struct
- * @flags:		in: zero
+ * @flags:		in: RDGRAM_SETUP_*
  * @sq_entries:		in, out: rounded up to a power of two
  * @cq_entries:		in, out: rounded up to a power of two
  * @send_limit:		in, out: sends that are pending or not yet reaped
@@ -224,6 +235,8 @@ struct rdgram_setup {
 };
 
 #define RDGRAM_ENTER_SUBMIT	(1U << 0)
+/* A completion is ready once cq_tail differs from @seen, even if another thread has reaped it. */
+#define RDGRAM_ENTER_SEEN	(1U << 1)
 
 /* What a wait can wait for. */
 #define RDGRAM_READY_COMPLETION	(1U << 0)
@@ -242,6 +255,10 @@ struct rdgram_setup {
  * @ready:	out: RDGRAM_READY_* that ended the wait
  * @refused:	out: 0, or why the entry at sq_head was refused (negative errno)
  * @reserved:	zero
+ * @seen:	in: with RDGRAM_ENTER_SEEN, a value that cq_head has had
+ * @reserved2:	zero
+ *
+ * The last two need RDGRAM_FEATURE_SERVERS, and @size may end before them.
  *
  * Submission stops at a refused entry and leaves it in the ring, and the call
  * does not wait. The process may then move sq_tail back to sq_head. A NULL
@@ -255,12 +272,16 @@ struct rdgram_enter {
 	__u32	ready;
 	__s32	refused;
 	__u32	reserved;
+	__u32	seen;
+	__u32	reserved2;
 };
 
 /* A handshake rides out the network's errors as a live peer does. */
 #define RDGRAM_ENDPOINT_PATIENT	(1U << 0)
 /* Probe a peer only while a send, a receive for it alone, or a part of a message waits for it. */
 #define RDGRAM_ENDPOINT_QUIET	(1U << 1)
+/* Share the address with other endpoints of this user that have the flag. */
+#define RDGRAM_ENDPOINT_SHARED	(1U << 2)
 
 /**
  * struct rdgram_endpoint_opts - settings of an endpoint; 0 asks for the default
@@ -342,18 +363,27 @@ struct rdgram_endpoint_info {
 	__u32			stall_ms;
 };
 
+/* Pass over peers that have ended or are draining. */
+#define RDGRAM_LOOKUP_USABLE	(1U << 0)
+
 /**
  * struct rdgram_peer_lookup - RDGRAM_IOC_PEER_LOOKUP: get a handle, send nothing
  * @size:	in: sizeof this struct
  * @endpoint:	in
  * @addr:	in
  * @peer:	out: never 0 and never reused on this queue
+ * @flags:	in: RDGRAM_LOOKUP_*
+ * @reserved:	zero
+ *
+ * The last two need RDGRAM_FEATURE_SERVERS, and @size may end before them.
  */
 struct rdgram_peer_lookup {
 	__u32			size;
 	__u32			endpoint;
 	struct rdgram_addr	addr;
 	__u64			peer;
+	__u32			flags;
+	__u32			reserved;
 };
 
 /**
@@ -457,6 +487,7 @@ struct rdgram_discard {
 #define RDGRAM_EVENT_PEER_STALLED	2
 #define RDGRAM_EVENT_PEER_LIMIT		3	/* newcomers were refused */
 #define RDGRAM_EVENT_ENDPOINT_ENDED	4	/* its device went away */
+#define RDGRAM_EVENT_ENDPOINT_DRAINED	5	/* it holds no message, and its peers know */
 
 /**
  * struct rdgram_event - RDGRAM_IOC_GET_EVENT; EAGAIN when there is none
@@ -469,7 +500,8 @@ struct rdgram_discard {
  * @peer:	out: 0 in an endpoint's event
  * @context:	out
  * @position:	out: once this many completions are reaped, so are those of all
- *		operations that were pending on the peer when it ended
+ *		operations that were pending on the peer when it ended, or of
+ *		all messages that a drained endpoint accepted
  * @count:	out: sends that failed with the peer, buffered and quiet ones
  *		too; handshakes refused since the last limit event; with
  *		RDGRAM_STALL_NO_RECEIVE, sends that wait for the peer's limit of
@@ -507,6 +539,9 @@ struct rdgram_event {
 #define RDGRAM_IOC_GET_EVENT		_IO(RDGRAM_IOC_MAGIC, 0x0c)
 /* Enter with RDGRAM_ENTER_SUBMIT alone. Takes 0, and fails with what was refused. */
 #define RDGRAM_IOC_SUBMIT		_IO(RDGRAM_IOC_MAGIC, 0x0d)
+#define RDGRAM_IOC_ENDPOINT_DRAIN	_IO(RDGRAM_IOC_MAGIC, 0x0e) /* its number */
+/* 1 keeps the queue readable, for completions that a library has taken and holds; 0 ends that. */
+#define RDGRAM_IOC_READABLE		_IO(RDGRAM_IOC_MAGIC, 0x0f)
 
 /* Another number for the same ioctl, for valgrind, which warns of one that has no direction. */
 #define RDGRAM_IOC_ALIAS(cmd) \

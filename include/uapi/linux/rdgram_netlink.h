@@ -91,6 +91,9 @@ enum rdgram_attr {
 	RDGRAM_A_EVENT,			/* u32: enum rdgram_notice */
 
 	RDGRAM_A_UNCREDITED,		/* u32: sends that wait for credit */
+	RDGRAM_A_DRAIN,			/* u32: enum rdgram_drain_state; absent if none */
+	RDGRAM_A_SHARED,		/* u32: 1 if it shares its port, or a peer its own */
+	RDGRAM_A_LATE_DROPS,		/* u32: cancelled receives that wait to drop a message */
 
 	__RDGRAM_A_MAX
 };
@@ -108,6 +111,7 @@ enum rdgram_item {
 	RDGRAM_ITEM_PEEK,
 	RDGRAM_ITEM_FLUSH,
 	RDGRAM_ITEM_MESSAGE,		/* one that no receive has matched */
+	RDGRAM_ITEM_POOL,
 };
 
 enum rdgram_phase {
@@ -118,7 +122,16 @@ enum rdgram_phase {
 	RDGRAM_PHASE_EARLY,		/* message: an earlier envelope is missing */
 	RDGRAM_PHASE_UNMATCHED,		/* message: buffered, or arriving */
 	RDGRAM_PHASE_DEFERRED,		/* message: past the budget; the sender has the body */
-	RDGRAM_PHASE_CLAIMED,		/* message: a peek has taken it */
+	RDGRAM_PHASE_CLAIMED,		/* message: a peek or a pool has taken it */
+	RDGRAM_PHASE_ASKING,		/* send: its cancel waits for the peer's answer */
+	RDGRAM_PHASE_CANCELLED,		/* send, message: the other end has yet to confirm it */
+};
+
+/* Of an endpoint, or of the one that a peer stands for. */
+enum rdgram_drain_state {
+	RDGRAM_DRAIN_NONE,
+	RDGRAM_DRAIN_BEGUN,
+	RDGRAM_DRAIN_DONE,
 };
 
 enum rdgram_notice {
@@ -128,6 +141,8 @@ enum rdgram_notice {
 	RDGRAM_NOTICE_ENDPOINT_ENDED,
 	RDGRAM_NOTICE_PEER_LIVE,	/* the handshake is complete */
 	RDGRAM_NOTICE_PEER_DISCARDED,	/* by a discard, a close or the process's end */
+	RDGRAM_NOTICE_ENDPOINT_DRAINING,
+	RDGRAM_NOTICE_ENDPOINT_DRAINED,
 };
 
 #endif /* _UAPI_LINUX_RDGRAM_NETLINK_H */

@@ -153,7 +153,7 @@ void rdgram_envelopes_write_credit(struct rdgram_peer *peer, struct rdgram_wire_
 	u64 wanted = min(rdgram_envelopes_missing(peer),
 			 rdgram_left(ep->config.max_envelopes, peer->credit.envelopes));
 
-	if (wanted) {
+	if (wanted && likely(!ep->drain.state)) {
 		u64 more = rdgram_envelopes_room(peer, wanted);
 
 		peer->credit.limit += more;

@@ -82,6 +82,12 @@ void rdgram_job_schedule(struct rdgram_peer *peer)
 	}
 }
 
+/* Where the bytes end that are here and are needed. */
+static u64 rdgram_place_limit(const struct rdgram_msg *msg)
+{
+	return min(msg->received, msg->need);
+}
+
 /* Ask for the job that moves what has arrived of @msg, or that completes its receive. */
 void rdgram_job_queue_msg(struct rdgram_msg *msg)
 {
@@ -90,7 +96,8 @@ void rdgram_job_queue_msg(struct rdgram_msg *msg)
 
 	if (msg->op) {
 		if (list_empty(&msg->job_node) &&
-		    (msg->state == RDGRAM_MSG_ACCEPTED || msg->received > msg->op->buffer.copied)) {
+		    (msg->state == RDGRAM_MSG_ACCEPTED ||
+		     rdgram_place_limit(msg) > msg->op->buffer.copied)) {
 			list_add_tail(&msg->job_node, &peer->rx.placing);
 			rdgram_job_schedule(peer);
 		}
@@ -150,12 +157,10 @@ static u32 rdgram_job_len(const struct rdgram_msg *msg, u64 offset, u64 end)
 
 static void rdgram_place_begin(struct rdgram_msg *msg, struct rdgram_job *job)
 {
-	u64 end = min(msg->received, msg->need);
-
 	job->type = RDGRAM_JOB_PLACE;
 	job->buffer = &msg->op->buffer;
 	job->offset = msg->op->buffer.copied;
-	job->len = rdgram_job_len(msg, job->offset, end);
+	job->len = rdgram_job_len(msg, job->offset, rdgram_place_limit(msg));
 	if (msg->len <= RDGRAM_INLINE_MAX) {
 		job->data = msg->data + job->offset;
 	} else {
@@ -231,7 +236,7 @@ static void rdgram_fill_end(struct rdgram_core *core, struct rdgram_job *job, st
 		      !rdgram_send_aborted(&op->tx);
 	struct rdgram_chunk *chunk = job->chunk;
 
-	rdgram_op_job_done(core, op);
+	rdgram_op_buffer_idle(core, op);
 	if (chunk && wanted && job->done) {
 		chunk->offset = job->offset;
 		chunk->len = job->done;
@@ -263,7 +268,7 @@ static void rdgram_place_end(struct rdgram_core *core, struct rdgram_job *job,
 
 	op->buffer.copied += job->done;
 	rdgram_pieces_return(core, msg, &job->pieces, op->buffer.copied);
-	rdgram_op_job_done(core, op);
+	rdgram_op_buffer_idle(core, op);
 	if (!msg->peer) {
 		rdgram_msg_free(core, msg);
 		return;
@@ -272,9 +277,9 @@ static void rdgram_place_end(struct rdgram_core *core, struct rdgram_job *job,
 		rdgram_recv_finish(msg, rdgram_place_status(msg));
 		return;
 	}
-	if (job->status == -EFAULT)
+	if (job->status == -EFAULT && !msg->status)
 		rdgram_fault_park(msg->peer, RDGRAM_RX, &op->buffer, min(msg->len, op->buffer.len));
-	else if (op->buffer.copied >= msg->received)
+	else if (op->buffer.copied >= rdgram_place_limit(msg))
 		rdgram_unlink(&msg->job_node);
 	rdgram_msg_update(msg);
 }

@@ -10,8 +10,16 @@ struct iovec;
 /* Data is copied from a send's buffer, or to a receive's. */
 enum rdgram_dir { RDGRAM_TX, RDGRAM_RX, RDGRAM_NR_DIRS };
 
-/*	IDLE <-> COPYING -> FAULTING -> IDLE */
-enum rdgram_buffer_state { RDGRAM_BUFFER_IDLE, RDGRAM_BUFFER_COPYING, RDGRAM_BUFFER_FAULTING };
+/*
+ *	IDLE <-> COPYING -> FAULTING -> IDLE
+ *	IDLE <-> LENT
+ */
+enum rdgram_buffer_state {
+	RDGRAM_BUFFER_IDLE,
+	RDGRAM_BUFFER_COPYING,
+	RDGRAM_BUFFER_FAULTING,
+	RDGRAM_BUFFER_LENT,		/* by a pool, to its parts */
+};
 
 /* Memory of the process: all that the host sees of the operation that a job serves. */
 struct rdgram_buffer {

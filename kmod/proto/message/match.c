@@ -18,6 +18,13 @@ bool rdgram_match(const struct rdgram_op *op, const struct rdgram_peer *peer, u1
 	       rdgram_match_tag(op, tag);
 }
 
+static void rdgram_search_mark(struct rdgram_endpoint *ep, const struct rdgram_op *op,
+			       struct list_head *seen)
+{
+	ep->search.id = op->rx.search;
+	rdgram_cursor_set(&ep->cursors, &ep->search.cursor, seen);
+}
+
 /*
  * The first node of @list that is @wanted, or NULL. A process can make such a list very
  * long, so this can return ERR_PTR(-EINPROGRESS), and then goes on where it stopped.
@@ -38,14 +45,16 @@ struct list_head *rdgram_search(struct rdgram_endpoint *ep, struct list_head *li
 		if (wanted(op, node)) {
 			search->id = 0;
 			rdgram_cursor_clear(&search->cursor);
+			/* A pool goes on from here for its next message. */
+			if (op->flags & RDGRAM_F_POOL)
+				rdgram_search_mark(ep, op, node->prev);
 			return node;
 		}
 		if (!(++compares % RDGRAM_STEP_COMPARES) && !rdgram_spend(ep->core, 1))
 			break;
 	}
 	/* Also at the end, since a cancel comes back here when another endpoint holds it up. */
-	search->id = op->rx.search;
-	rdgram_cursor_set(&ep->cursors, &search->cursor, node);
+	rdgram_search_mark(ep, op, node);
 	return node->next == list ? NULL : ERR_PTR(-EINPROGRESS);
 }
 
@@ -72,8 +81,7 @@ static bool rdgram_match_posted(struct rdgram_msg *msg)
 	struct rdgram_op *op;
 
 	while ((op = rdgram_posted_next(peer, msg->flags, msg->tag, &missed))) {
-		rdgram_posted_del(op);
-		if (rdgram_recv_pair(op, msg))
+		if (rdgram_recv_offer(op, msg))
 			return true;
 		if (rdgram_spent(core)) {
 			core->matching.msg = msg;
@@ -98,9 +106,12 @@ void rdgram_stage_match(struct rdgram_core *core)
 {
 	struct rdgram_matching left = core->matching;
 
-	core->matching = (struct rdgram_matching){};
+	core->matching.peer = NULL;
+	core->matching.msg = NULL;
 	if (left.msg && rdgram_match_posted(left.msg))
 		rdgram_msg_update(left.msg);
-	if (rdgram_peer_live(left.peer))
+	if (left.peer && rdgram_peer_live(left.peer))
 		rdgram_msgs_announce(left.peer);
+	if (core->matching.pool)
+		rdgram_pool_catch_up(core->matching.pool);
 }

@@ -149,6 +149,7 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 	peer->rx.nr_failed -= !!msg->status;
 	if (!early)
 		rdgram_envelopes_release(peer);
+	rdgram_drain_check(ep);
 
 	msg->peer = NULL;
 	if (ep->core->jobs.reading != msg)
@@ -180,14 +181,27 @@ void rdgram_msg_match(struct rdgram_msg *msg, struct rdgram_op *op)
 	msg->need = min(msg->need, op->buffer.len);
 }
 
-/* Act on any change to what has arrived, what is needed and what has been copied. */
+/* Its sender has been promised that it will not be accepted, until an ABORT writes it off. */
+static bool rdgram_msg_refused(const struct rdgram_msg *msg)
+{
+	return msg->status_flags & RDGRAM_STATUS_FINAL;
+}
+
+/* Act on any change to what has arrived, what is needed and what has been copied. May free it. */
 void rdgram_msg_update(struct rdgram_msg *msg)
 {
 	if (msg->state == RDGRAM_MSG_OPEN) {
-		if (msg->received >= msg->need)
+		if (msg->received >= msg->need && !rdgram_msg_refused(msg)) {
 			rdgram_msg_accept(msg);
-		else if (!rdgram_ordered_linked(&msg->seq))
+		} else if (!rdgram_ordered_linked(&msg->seq)) {
 			rdgram_ordered_add(&msg->peer->rx.open, &msg->seq);
+			if (unlikely(rdgram_msg_refused(msg)))
+				rdgram_msg_report(msg->peer, msg->seq.key);
+		}
+	}
+	if (unlikely(msg->status) && msg->state == RDGRAM_MSG_ACCEPTED && !msg->op && !msg->token) {
+		rdgram_msg_destroy(msg);
+		return;
 	}
 	if (msg->len > RDGRAM_INLINE_MAX)
 		rdgram_credit_update(msg);
@@ -195,7 +209,7 @@ void rdgram_msg_update(struct rdgram_msg *msg)
 }
 
 /* No more of it is wanted. It lives on only to fail a receive, or to hold its place. */
-void rdgram_msg_fail(struct rdgram_msg *msg, int status)
+static void rdgram_msg_give_up(struct rdgram_msg *msg, int status)
 {
 	msg->peer->rx.nr_failed += !msg->status;
 	msg->status = status;
@@ -203,9 +217,31 @@ void rdgram_msg_fail(struct rdgram_msg *msg, int status)
 	/* Nothing is left to copy, so its receive no longer waits for a page. */
 	if (msg->op && msg->op->buffer.state == RDGRAM_BUFFER_FAULTING)
 		rdgram_fault_cancel(msg->peer, &msg->op->buffer);
+	else if (!msg->op && !msg->token)
+		rdgram_unexpected_del(msg);
+}
+
+/* Its receive was cancelled. The caller goes on to rdgram_msg_update(). */
+void rdgram_msg_drop(struct rdgram_msg *msg)
+{
+	rdgram_count(msg->peer, RDGRAM_C_RX_MESSAGES, 1);
+	rdgram_msg_give_up(msg, -ECANCELED);
+}
+
+void rdgram_msg_fail(struct rdgram_msg *msg, int status)
+{
+	rdgram_msg_give_up(msg, status);
+	msg->status_flags &= ~RDGRAM_STATUS_FINAL;
 	rdgram_msg_update(msg);
-	if (msg->state != RDGRAM_MSG_EARLY && !msg->op && !msg->token)
-		rdgram_msg_destroy(msg);
+}
+
+/* It stays open, since an accepted one could not be told from one that was delivered. */
+static void rdgram_msg_refuse(struct rdgram_msg *msg)
+{
+	rdgram_msg_give_up(msg, -ECONNABORTED);
+	msg->status_flags |= RDGRAM_STATUS_FINAL;
+	rdgram_msg_report(msg->peer, msg->seq.key);
+	rdgram_msg_update(msg);
 }
 
 static void rdgram_msg_announce(struct rdgram_msg *msg)
@@ -221,17 +257,14 @@ void rdgram_msgs_announce(struct rdgram_peer *peer)
 {
 	struct rdgram_core *core = rdgram_core_of(peer);
 
-	while (!RB_EMPTY_ROOT(&peer->rx.early) && !core->matching.peer) {
+	while (!RB_EMPTY_ROOT(&peer->rx.early) && !core->matching.peer && !peer->ep->drain.state) {
 		struct rdgram_msg *msg = rdgram_msg_of(rb_first(&peer->rx.early));
 
 		if (msg->seq.key != peer->rx.seq)
 			break;
 		rdgram_ordered_del(&peer->rx.early, &msg->seq);
 		rdgram_msg_announce(msg);
-		if (msg->status)
-			rdgram_msg_fail(msg, msg->status);
-		else
-			rdgram_msg_update(msg);
+		rdgram_msg_update(msg);
 		if (!rdgram_spend(core, 2))
 			rdgram_match_defer(peer);
 	}
@@ -251,7 +284,8 @@ static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *
 		rdgram_ordered_add(&peer->rx.early, &msg->seq);
 
 	if (msg->len > RDGRAM_INLINE_MAX) {
-		rdgram_credit_admit(msg, !data->len);
+		if (likely(!msg->status))
+			rdgram_credit_admit(msg, !data->len);
 		err = rdgram_piece_add(msg, data, span);
 	} else if (msg->len) {
 		rdgram_netbuf_read(span->in->buf, span->start, data->len, msg->data);
@@ -260,6 +294,21 @@ static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *
 	rdgram_msg_update(msg);
 	rdgram_msgs_announce(peer);
 	return err;
+}
+
+/* The operation that @op, which is posted, has for an inline message of @len bytes, or NULL. */
+static struct rdgram_op *rdgram_msg_inline_op(struct rdgram_core *core, struct rdgram_op *op,
+					      u32 len)
+{
+	if (!op || !(op->flags & RDGRAM_F_INLINE))
+		return NULL;
+	if (unlikely(op->flags & RDGRAM_F_POOL))
+		return rdgram_pool_inline_part(op, len);
+	op->rx.data = rdgram_host_inline(core, op, len);
+	if (!op->rx.data)
+		return NULL;
+	rdgram_posted_del(op);
+	return op;
 }
 
 /*
@@ -274,19 +323,15 @@ static bool rdgram_msg_pass(struct rdgram_peer *peer, const struct rdgram_data *
 	struct rdgram_op *op;
 
 	if (!peer->ep->posted.inline_seen || data->total > core->pass_max ||
-	    data->len < data->total || data->seq != peer->rx.seq || !list_empty(&peer->rx.placing) ||
-	    !peer->visible)
+	    data->len < data->total || data->seq != peer->rx.seq ||
+	    !list_empty(&peer->rx.placing) || !peer->visible)
 		return false;
-	op = rdgram_posted_find(peer, flags, data->tag);
-	if (!op || !(op->flags & RDGRAM_F_INLINE))
-		return false;
-	op->rx.data = rdgram_host_inline(core, op, data->len);
-	if (!op->rx.data)
+	op = rdgram_msg_inline_op(core, rdgram_posted_find(peer, flags, data->tag), data->len);
+	if (!op)
 		return false;
 
-	rdgram_posted_del(op);
 	op->peer = peer;
-	op->result.cqe.flags = flags | RDGRAM_F_INLINE;
+	op->result.cqe.flags |= flags | RDGRAM_F_INLINE;
 	op->result.cqe.tag = data->tag;
 	op->result.cqe.data = data->imm;
 	op->result.cqe.len = data->len;
@@ -313,7 +358,7 @@ int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 	int err;
 
 	if (!msg) {
-		if (past)
+		if (past || unlikely(peer->ep->drain.state))
 			return 0;
 		if (data->seq >= peer->credit.limit || !(data->flags & RDGRAM_DATA_ENVELOPE))
 			return -EPROTO;
@@ -326,13 +371,13 @@ int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 	return err;
 }
 
-int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq)
+int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq, bool ask)
 {
 	const struct rdgram_data nothing = { .seq = seq };
 	bool past = seq < peer->rx.seq;
 	struct rdgram_msg *msg = rdgram_msg_find(past ? &peer->rx.open : &peer->rx.early, seq);
 
-	if (!msg && past)
+	if (!msg && (past || peer->ep->drain.state))
 		return 0;
 	if (!msg) {
 		if (seq >= peer->credit.limit)
@@ -342,7 +387,10 @@ int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq)
 			return -ENOMEM;
 		rdgram_ordered_add(&peer->rx.early, &msg->seq);
 	}
-	rdgram_msg_fail(msg, -ECONNABORTED);
+	if (!ask)
+		rdgram_msg_fail(msg, -ECONNABORTED);
+	else if (!msg->status)
+		rdgram_msg_refuse(msg);
 	rdgram_msgs_announce(peer);
 	return 0;
 }
@@ -351,7 +399,7 @@ int rdgram_msg_skip(struct rdgram_peer *peer, u64 seq)
 {
 	struct rdgram_msg *early = rdgram_msg_of(rb_first(&peer->rx.early));
 
-	if (seq <= peer->rx.seq)
+	if (seq <= peer->rx.seq || peer->ep->drain.state)
 		return 0;
 	if (seq > peer->credit.limit || (early && early->seq.key < seq))
 		return -EPROTO;
@@ -361,18 +409,24 @@ int rdgram_msg_skip(struct rdgram_peer *peer, u64 seq)
 	return 0;
 }
 
+/* They will never be announced. Returns false if the steps ran out. */
+bool rdgram_msgs_drop_early(struct rdgram_peer *peer)
+{
+	while (!RB_EMPTY_ROOT(&peer->rx.early)) {
+		rdgram_msg_destroy(rdgram_msg_of(rb_first(&peer->rx.early)));
+		if (!rdgram_spend(rdgram_core_of(peer), 2))
+			return false;
+	}
+	return true;
+}
+
 /* @peer has ended, so no more of them will come. Returns false if the steps ran out. */
 bool rdgram_msgs_fail_unaccepted(struct rdgram_peer *peer)
 {
-	struct rb_node *rb;
-
-	while ((rb = rb_first(&peer->rx.early) ?: rb_first(&peer->rx.open))) {
-		struct rdgram_msg *msg = rdgram_msg_of(rb);
-
-		if (msg->state == RDGRAM_MSG_EARLY)
-			rdgram_msg_destroy(msg);
-		else
-			rdgram_msg_fail(msg, peer->status);
+	if (!rdgram_msgs_drop_early(peer))
+		return false;
+	while (!RB_EMPTY_ROOT(&peer->rx.open)) {
+		rdgram_msg_fail(rdgram_msg_of(rb_first(&peer->rx.open)), peer->status);
 		if (!rdgram_spend(rdgram_core_of(peer), 2))
 			return false;
 	}

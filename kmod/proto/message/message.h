@@ -66,7 +66,8 @@ struct rdgram_msg {
 	u8 state;			/* enum rdgram_msg_state */
 	u8 charge;			/* enum rdgram_charge */
 	u8 class;			/* that @transit is counted in */
-	u8 status_flags;		/* RDGRAM_STATUS_RESEND, unless its unasked part is kept */
+	/* RDGRAM_STATUS_RESEND unless its unasked part is kept; FINAL while it awaits its ABORT. */
+	u8 status_flags;
 	u8 data[RDGRAM_INLINE_MAX];
 };
 
@@ -121,18 +122,20 @@ void rdgram_receiver_init(struct rdgram_receiver *rx);
 /* From the peer's frames. An error leaves the packet unacknowledged. A repeat does no harm. */
 int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 		     const struct rdgram_span *span);
-int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq);
+int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq, bool ask);
 int rdgram_msg_skip(struct rdgram_peer *peer, u64 seq);
 
 void rdgram_msgs_announce(struct rdgram_peer *peer);
 void rdgram_msg_match(struct rdgram_msg *msg, struct rdgram_op *op);
 void rdgram_msg_update(struct rdgram_msg *msg);
+void rdgram_msg_drop(struct rdgram_msg *msg);
 void rdgram_msg_fail(struct rdgram_msg *msg, int status);
 void rdgram_msg_report(struct rdgram_peer *peer, u64 seq);
 void rdgram_msg_write_status(struct rdgram_msg *msg, struct rdgram_wire_status *status, u8 flags);
 u64 rdgram_msg_next_open(const struct rdgram_peer *peer, const struct rdgram_msg *after);
 void rdgram_msg_destroy(struct rdgram_msg *msg);
 void rdgram_msg_free(struct rdgram_core *core, struct rdgram_msg *msg);
+bool rdgram_msgs_drop_early(struct rdgram_peer *peer);
 bool rdgram_msgs_fail_unaccepted(struct rdgram_peer *peer);
 bool rdgram_msgs_drop_all(struct rdgram_peer *peer);
 

@@ -16,6 +16,7 @@ void rdgram_posted_init(struct rdgram_endpoint *ep)
 {
 	INIT_LIST_HEAD(&ep->posted.ops);
 	INIT_LIST_HEAD(&ep->posted.unindexed);
+	INIT_LIST_HEAD(&ep->posted.late);
 }
 
 static u64 rdgram_posted_key(const struct rdgram_endpoint *ep, const struct rdgram_mask *mask,
@@ -70,6 +71,7 @@ void rdgram_posted_del(struct rdgram_op *op)
 
 	rdgram_cursors_pass(&ep->cursors, &op->node);
 	rdgram_unlink(&op->node);
+	ep->posted.nr_late -= op->state == RDGRAM_OPSTATE_REPORTED;
 	if (op->rx.mask) {
 		rdgram_index_del(&ep->posted.index, &op->rx.index);
 		op->rx.mask->users--;
@@ -80,6 +82,21 @@ void rdgram_posted_del(struct rdgram_op *op)
 		list_del_init(&op->rx.unindexed_node);
 		ep->posted.nr_unindexed--;
 	}
+}
+
+/* @op, which is posted, is about to be reported. It keeps its place among the receives. */
+void rdgram_posted_keep_late(struct rdgram_op *op)
+{
+	struct rdgram_endpoint *ep = op->ep;
+
+	/* The oldest is the likeliest to wait for a message that will never come. */
+	if (ep->posted.nr_late >= ep->config.max_envelopes)
+		rdgram_recv_fail(list_first_entry(&ep->posted.late, struct rdgram_op, node),
+				 -ECANCELED);
+	rdgram_cursors_pass(&ep->cursors, &op->node);
+	list_move_tail(&op->node, &ep->posted.late);
+	ep->posted.nr_late++;
+	op->flags &= ~RDGRAM_F_INLINE;
 }
 
 static inline struct rdgram_op *rdgram_posted_older(struct rdgram_endpoint *ep,
@@ -159,6 +176,11 @@ bool rdgram_posted_fail_all(struct rdgram_endpoint *ep, int status)
 {
 	struct rdgram_op *op, *next;
 
+	list_for_each_entry_safe(op, next, &ep->posted.late, node) {
+		rdgram_recv_fail(op, status);
+		if (rdgram_spent(ep->core))
+			return false;
+	}
 	list_for_each_entry_safe(op, next, &ep->posted.ops, node) {
 		if (op->peer)
 			rdgram_posted_del(op);

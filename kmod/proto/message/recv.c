@@ -40,17 +40,23 @@ void rdgram_recv_finish(struct rdgram_msg *msg, int status)
 	rdgram_op_finish(op->ep->core, op, status, RDGRAM_OUTCOME_NONE);
 }
 
-/* Show @msg to @op, which is no longer posted. Returns whether that takes it from all others. */
-bool rdgram_recv_pair(struct rdgram_op *op, struct rdgram_msg *msg)
+void rdgram_recv_describe(struct rdgram_op *op, const struct rdgram_msg *msg)
 {
 	struct rdgram_cqe *cqe = &op->result.cqe;
-	bool claims = op->flags & RDGRAM_F_CLAIM;
 
 	op->peer = msg->peer;
-	cqe->flags = msg->flags;
+	cqe->flags |= msg->flags;
 	cqe->tag = msg->tag;
 	cqe->data = msg->imm;
 	cqe->len = msg->len;
+}
+
+/* Show @msg to @op, which is no longer posted. Returns whether that takes it from all others. */
+bool rdgram_recv_pair(struct rdgram_op *op, struct rdgram_msg *msg)
+{
+	bool claims = op->flags & RDGRAM_F_CLAIM;
+
+	rdgram_recv_describe(op, msg);
 	rdgram_unlink(&op->peer_node);
 
 	if (op->opcode == RDGRAM_OP_RECV) {
@@ -60,13 +66,29 @@ bool rdgram_recv_pair(struct rdgram_op *op, struct rdgram_msg *msg)
 	}
 	if (claims) {
 		rdgram_unexpected_claim(msg);
-		cqe->token = msg->token;
+		op->result.cqe.token = msg->token;
 	}
 	rdgram_op_finish(op->ep->core, op, 0, RDGRAM_OUTCOME_NONE);
 	return claims;
 }
 
-static void rdgram_recv_post(struct rdgram_op *op)
+/* Likewise for @op, which is posted. The caller goes on to rdgram_msg_update(). */
+bool rdgram_recv_offer(struct rdgram_op *op, struct rdgram_msg *msg)
+{
+	if (unlikely(op->flags & RDGRAM_F_POOL))
+		return rdgram_pool_offer(op, msg);
+	if (unlikely(op->state == RDGRAM_OPSTATE_REPORTED)) {
+		op->rx.msg = msg;
+		rdgram_msg_drop(msg);
+		rdgram_recv_fail(op, -ECANCELED);
+		return true;
+	}
+	rdgram_posted_del(op);
+	return rdgram_recv_pair(op, msg);
+}
+
+/* No message that is here is for @op. */
+void rdgram_recv_post(struct rdgram_op *op)
 {
 	struct rdgram_peer *peer = op->peer;
 
@@ -117,8 +139,11 @@ int rdgram_recv_submit(struct rdgram_core *core, struct rdgram_op *op)
 		return 0;
 	}
 	/* It must not get a message that an older receive is due, or that is being dropped. */
-	if (unlikely(core->matching.msg || !list_empty(&core->teardowns.peers)))
+	if (unlikely(core->matching.msg || core->matching.pool ||
+		     !list_empty(&core->teardowns.peers)))
 		return -EINPROGRESS;
+	if (unlikely(op->flags & RDGRAM_F_POOL))
+		return rdgram_pool_submit(core, op);
 	msg = rdgram_recv_find(op);
 	if (IS_ERR(msg))
 		return PTR_ERR(msg);
@@ -134,26 +159,5 @@ int rdgram_recv_submit(struct rdgram_core *core, struct rdgram_op *op)
 	} else {
 		rdgram_recv_post(op);
 	}
-	return 0;
-}
-
-/* Without an endpoint, it searches them all. */
-int rdgram_cancel_submit(struct rdgram_core *core, struct rdgram_op *cancel)
-{
-	struct rdgram_endpoint *ep = cancel->ep;
-	struct rdgram_op *op = NULL;
-
-	if (ep) {
-		op = rdgram_posted_search(ep, cancel);
-	} else {
-		list_for_each_entry(ep, &core->endpoints, node) {
-			op = rdgram_posted_search(ep, cancel);
-			if (op)
-				break;
-		}
-	}
-	if (IS_ERR_OR_NULL(op))
-		return op ? PTR_ERR(op) : -ENOENT;
-	rdgram_recv_fail(op, -ECANCELED);
 	return 0;
 }

@@ -35,6 +35,8 @@ void rdgram_record_acked(struct rdgram_peer *peer, struct rdgram_record *record,
 {
 	if (record->kind == RDGRAM_REC_PART && record->offset >= RDGRAM_EAGER_MAX)
 		rdgram_record_count(peer, record, bits);
+	else if (unlikely(record->kind == RDGRAM_REC_DRAIN))
+		rdgram_drain_set_word(peer, RDGRAM_WORD_HEARD);
 	if (record->flight_size)
 		rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
 	rdgram_record_put(peer, record);
@@ -60,6 +62,9 @@ void rdgram_record_lost(struct rdgram_peer *peer, struct rdgram_record *record, 
 		break;
 	case RDGRAM_REC_SKIP:
 		peer->tx.skip_due = true;
+		break;
+	case RDGRAM_REC_DRAIN:
+		rdgram_drain_set_word(peer, RDGRAM_WORD_DUE);
 		break;
 	}
 	rdgram_record_put(peer, record);

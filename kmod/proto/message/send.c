@@ -31,6 +31,7 @@ void rdgram_send_init(struct rdgram_op *op, const struct rdgram_sqe *sqe)
 	op->tx.error = 0;
 	op->tx.state = RDGRAM_SEND_FIRST;
 	op->tx.outcome = RDGRAM_OUTCOME_NEVER;
+	op->tx.cancelled = false;
 }
 
 /* The first pending send whose sequence number is at least @seq. */
@@ -49,6 +50,8 @@ struct rdgram_op *rdgram_send_find(struct rdgram_peer *peer, u64 seq)
 
 struct rdgram_op *rdgram_send_next(struct rdgram_op *op)
 {
+	if (unlikely(op->peer->tx.nr_cancelled))
+		return rb_entry_safe(rb_next(&op->tx.seq.rb), struct rdgram_op, tx.seq.rb);
 	if (list_is_last(&op->peer_node, &op->peer->tx.sends))
 		return NULL;
 	return list_next_entry(op, peer_node);
@@ -56,6 +59,8 @@ struct rdgram_op *rdgram_send_next(struct rdgram_op *op)
 
 static struct rdgram_op *rdgram_send_first(struct rdgram_peer *peer)
 {
+	if (unlikely(peer->tx.nr_cancelled))
+		return rdgram_send_from(peer, 0);
 	return list_first_entry_or_null(&peer->tx.sends, struct rdgram_op, peer_node);
 }
 
@@ -90,7 +95,7 @@ struct rdgram_ticket *rdgram_send_turn(const struct rdgram_line *line, const str
 bool rdgram_send_has_output(const struct rdgram_op *op)
 {
 	if (unlikely(rdgram_send_aborted(&op->tx)))
-		return op->tx.state == RDGRAM_SEND_ABORT_DUE;
+		return op->tx.state == RDGRAM_SEND_ASK_DUE || op->tx.state == RDGRAM_SEND_ABORT_DUE;
 	if (op->tx.data)
 		return op->tx.sent < op->tx.limit || !rdgram_send_announced(op);
 	return !list_empty(&op->tx.chunks) || rdgram_send_held(op);
@@ -137,7 +142,7 @@ static void rdgram_send_drop_chunks(struct rdgram_op *op)
 	}
 }
 
-/* With @in_event, it fails because its peer has ended. */
+/* With @in_event, the event of its peer's end counts its failure. */
 static void rdgram_send_complete(struct rdgram_op *op, int status, bool in_event)
 {
 	struct rdgram_peer *peer = op->peer;
@@ -153,7 +158,7 @@ static void rdgram_send_complete(struct rdgram_op *op, int status, bool in_event
 			 status ? op->tx.outcome : RDGRAM_OUTCOME_DELIVERED);
 }
 
-static void rdgram_send_finish(struct rdgram_op *op, int status)
+static void rdgram_send_finish(struct rdgram_op *op, int status, bool in_event)
 {
 	struct rdgram_peer *peer = op->peer;
 	struct rdgram_core *core = rdgram_core_of(peer);
@@ -168,8 +173,13 @@ static void rdgram_send_finish(struct rdgram_op *op, int status)
 	peer->tx.copied_bytes -= rdgram_send_copied_bytes(op);
 	if (unlikely(peer->tx.room.state))
 		rdgram_room_free(&core->rooms, &peer->tx.room);
+	if (unlikely(op->tx.cancelled)) {
+		peer->tx.nr_cancelled--;
+		rdgram_op_finish(core, op, -ECANCELED, op->tx.outcome);
+		return;
+	}
 	rdgram_flush_note_send(&core->flushes);
-	rdgram_send_complete(op, op->tx.error ?: status, status);
+	rdgram_send_complete(op, op->tx.error ?: status, in_event);
 }
 
 /* The bytes of @op, which has output, that have yet to leave. */
@@ -225,7 +235,8 @@ void rdgram_send_sent(struct rdgram_op *op, u32 bytes)
 	bool aborted = rdgram_send_aborted(&op->tx);
 
 	if (unlikely(aborted))
-		op->tx.state = RDGRAM_SEND_ABORT_SENT;
+		op->tx.state = rdgram_send_asking(&op->tx) ? RDGRAM_SEND_ASK_SENT :
+							     RDGRAM_SEND_ABORT_SENT;
 	else if (unlikely(!bytes))
 		op->tx.limit = 0;
 	else if (op->tx.data)
@@ -246,7 +257,8 @@ void rdgram_send_sent(struct rdgram_op *op, u32 bytes)
 
 static void rdgram_send_enqueue(struct rdgram_peer *peer, struct rdgram_op *op)
 {
-	if (!peer->tx.nr_sends++) {
+	peer->tx.nr_sends++;
+	if (list_empty(&peer->tx.sends)) {
 		rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
 		if (rdgram_peer_live(peer) && peer->conv.confirmed &&
 		    list_empty(&peer->path.recovery.sent))
@@ -274,6 +286,8 @@ int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op)
 	struct rdgram_peer *peer = op->peer;
 	int status = op->result.cqe.status ?: peer->status;
 
+	if (unlikely(rdgram_sender_rejected(&peer->tx)) && !status)
+		status = -EREMCHG;
 	/* It fails after the earlier ones, and only if the handle lasts. */
 	if (unlikely(peer->status) && (peer->tx.nr_sends || rdgram_peer_abandoned(peer)))
 		return -EINPROGRESS;
@@ -294,7 +308,7 @@ int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op)
 	}
 	rdgram_send_enqueue(peer, op);
 	if (op->flags & RDGRAM_F_BUFFERED && op->tx.data)
-		rdgram_op_report_buffered(core, op);
+		rdgram_op_report(core, op, 0, RDGRAM_OUTCOME_BUFFERED);
 	return 0;
 }
 
@@ -312,7 +326,18 @@ void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk)
 	rdgram_send_requeue(op);
 	rdgram_peer_schedule(peer);
 	if (op->flags & RDGRAM_F_BUFFERED && op->buffer.copied == op->buffer.len)
-		rdgram_op_report_buffered(rdgram_core_of(peer), op);
+		rdgram_op_report(rdgram_core_of(peer), op, 0, RDGRAM_OUTCOME_BUFFERED);
+}
+
+/* Send no more of @op, and be done with its buffer. */
+static void rdgram_send_stop(struct rdgram_op *op, enum rdgram_send_state state)
+{
+	op->tx.state = state;
+	if (op->buffer.state == RDGRAM_BUFFER_FAULTING)
+		rdgram_fault_cancel(op->peer, &op->buffer);
+	rdgram_send_drop_chunks(op);
+	rdgram_send_requeue(op);
+	rdgram_peer_schedule(op->peer);
 }
 
 /*
@@ -322,10 +347,30 @@ void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk)
 void rdgram_send_abort(struct rdgram_op *op, int status)
 {
 	op->tx.error = status;
-	op->tx.state = RDGRAM_SEND_ABORT_DUE;
-	rdgram_send_drop_chunks(op);
-	rdgram_send_requeue(op);
-	rdgram_peer_schedule(op->peer);
+	rdgram_send_stop(op, RDGRAM_SEND_ABORT_DUE);
+}
+
+/* Complete @op now. It stays to have its number written off, but no flush waits for that. */
+void rdgram_send_cancel(struct rdgram_op *op)
+{
+	struct rdgram_peer *peer = op->peer;
+	struct rdgram_core *core = rdgram_core_of(peer);
+
+	rdgram_send_stop(op, RDGRAM_SEND_ABORT_DUE);
+	op->tx.cancelled = true;
+	peer->tx.nr_cancelled++;
+	list_del_init(&op->node);
+	list_del_init(&op->peer_node);
+	rdgram_count(peer, RDGRAM_C_SENDS_FAILED, 1);
+	rdgram_flush_note_send(&core->flushes);
+	rdgram_flush_note_failure(op, -ECANCELED, false);
+	rdgram_op_report(core, op, -ECANCELED, op->tx.outcome);
+}
+
+/* The peer either accepts @op, which is announced, or answers that it never will. */
+void rdgram_send_ask(struct rdgram_op *op)
+{
+	rdgram_send_stop(op, RDGRAM_SEND_ASK_DUE);
 }
 
 void rdgram_send_abort_lost(struct rdgram_peer *peer, u64 seq)
@@ -333,7 +378,8 @@ void rdgram_send_abort_lost(struct rdgram_peer *peer, u64 seq)
 	struct rdgram_op *op = rdgram_send_find(peer, seq);
 
 	if (op) {
-		op->tx.state = RDGRAM_SEND_ABORT_DUE;
+		op->tx.state = rdgram_send_asking(&op->tx) ? RDGRAM_SEND_ASK_DUE :
+							     RDGRAM_SEND_ABORT_DUE;
 		rdgram_send_requeue(op);
 	}
 }
@@ -350,7 +396,7 @@ static int rdgram_send_accept(struct rdgram_op *op, u64 end)
 		if (spent)
 			return -EINPROGRESS;
 		rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
-		rdgram_send_finish(op, 0);
+		rdgram_send_finish(op, 0, false);
 		spent = rdgram_spent(rdgram_core_of(peer));
 		op = next;
 	}
@@ -406,6 +452,13 @@ static void rdgram_send_grant(struct rdgram_op *op, u64 grant, bool resend)
 	rdgram_send_requeue(op);
 }
 
+static void rdgram_send_refused(struct rdgram_op *op)
+{
+	op->tx.outcome = RDGRAM_OUTCOME_NEVER;
+	if (rdgram_send_asking(&op->tx))
+		rdgram_send_cancel(op);
+}
+
 int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status *status)
 {
 	u64 seq = be64_to_cpu(status->seq), next = be64_to_cpu(status->next);
@@ -418,7 +471,7 @@ int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status
 	op = rdgram_send_from(peer, seq);
 	if (op && op->tx.seq.key == seq) {
 		if (flags & RDGRAM_STATUS_FINAL)
-			op->tx.outcome = RDGRAM_OUTCOME_NEVER;
+			rdgram_send_refused(op);
 		else if (grant)
 			rdgram_send_grant(op, grant, flags & RDGRAM_STATUS_RESEND);
 		op = rdgram_send_next(op);
@@ -432,6 +485,27 @@ void rdgram_send_rejected_from(struct rdgram_peer *peer, u64 seq)
 	peer->tx.rejected_from = seq;
 }
 
+/* The peer is draining, and will accept no message from @seq on. */
+int rdgram_send_drain(struct rdgram_peer *peer, u64 seq)
+{
+	struct rdgram_op *op;
+
+	if (seq > rdgram_send_announced_end(peer))
+		return -EPROTO;
+	rdgram_send_rejected_from(peer, seq);
+	while ((op = rdgram_send_from(peer, seq))) {
+		/* A buffered send has no completion left to say so. */
+		bool silent = rdgram_op_reported(op) && !op->tx.cancelled;
+
+		peer->sends_lost += silent;
+		op->tx.outcome = RDGRAM_OUTCOME_NEVER;
+		rdgram_send_finish(op, -EREMCHG, silent);
+		if (!rdgram_spend(rdgram_core_of(peer), 1))
+			return -EINPROGRESS;
+	}
+	return 0;
+}
+
 /* @peer has stopped. Returns false if the steps ran out. */
 bool rdgram_sends_fail_all(struct rdgram_peer *peer)
 {
@@ -440,7 +514,7 @@ bool rdgram_sends_fail_all(struct rdgram_peer *peer)
 	while ((op = rdgram_send_first(peer))) {
 		if (op->tx.seq.key >= peer->tx.rejected_from)
 			op->tx.outcome = RDGRAM_OUTCOME_NEVER;
-		rdgram_send_finish(op, peer->status);
+		rdgram_send_finish(op, peer->status, true);
 		if (!rdgram_spend(rdgram_core_of(peer), 1))
 			return false;
 	}

@@ -10,11 +10,14 @@ struct rdgram_record;
 
 /*
  *	FIRST -> AGAIN
- *	either -> ABORT_DUE <-> ABORT_SENT
+ *	either -> ASK_DUE <-> ASK_SENT
+ *	any of those -> ABORT_DUE <-> ABORT_SENT
  */
 enum rdgram_send_state {
 	RDGRAM_SEND_FIRST,
 	RDGRAM_SEND_AGAIN,		/* from its start, as the unasked part was refused */
+	RDGRAM_SEND_ASK_DUE,		/* the peer is to say whether it can still be cancelled */
+	RDGRAM_SEND_ASK_SENT,
 	RDGRAM_SEND_ABORT_DUE,		/* an ABORT frame is to take its place */
 	RDGRAM_SEND_ABORT_SENT,
 };
@@ -32,6 +35,7 @@ struct rdgram_send {
 	int error;			/* that it was aborted for */
 	u8 state;			/* enum rdgram_send_state */
 	u8 outcome;			/* if it were to fail now */
+	bool cancelled;
 };
 
 /*
@@ -51,7 +55,7 @@ struct rdgram_chunk {
 
 /* A peer's sends. */
 struct rdgram_sender {
-	struct list_head sends;		/* by sequence number */
+	struct list_head sends;		/* by sequence number, without the cancelled ones */
 	struct rb_root by_seq;
 	struct rdgram_op *unannounced;	/* the first whose envelope has not left */
 	struct rdgram_line ready;	/* announced sends with data to go */
@@ -61,18 +65,37 @@ struct rdgram_sender {
 	u64 seq;			/* of the next send */
 	u64 credit;
 	u64 skip;			/* where the last SKIP leads */
-	u64 rejected_from;		/* by the peer's close notice */
+	u64 rejected_from;		/* by the peer's DRAIN or close notice */
 	u64 chunk_bytes;
-	u64 copied_bytes;		/* of buffered sends copied at submission */
+	u32 copied_bytes;		/* of buffered sends copied at submission */
 	u32 nr_sends;
+	u32 nr_cancelled;		/* of those, complete but not yet written off by the peer */
 	struct rdgram_room room;
 	bool skip_due;
 	bool hold;			/* the peer wants envelopes alone */
 };
 
+/* It sends no more data, but an ABORT frame that may be a question. */
 static inline bool rdgram_send_aborted(const struct rdgram_send *send)
 {
-	return send->state >= RDGRAM_SEND_ABORT_DUE;
+	return send->state >= RDGRAM_SEND_ASK_DUE;
+}
+
+static inline bool rdgram_send_asking(const struct rdgram_send *send)
+{
+	return send->state == RDGRAM_SEND_ASK_DUE || send->state == RDGRAM_SEND_ASK_SENT;
+}
+
+/* The sends that the process can still be waiting for. */
+static inline u32 rdgram_sender_pending(const struct rdgram_sender *tx)
+{
+	return tx->nr_sends - tx->nr_cancelled;
+}
+
+/* Of a live peer, this means that it is draining. */
+static inline bool rdgram_sender_rejected(const struct rdgram_sender *tx)
+{
+	return tx->rejected_from != U64_MAX;
 }
 
 static inline void rdgram_send_skip_sent(struct rdgram_sender *tx)
@@ -89,6 +112,8 @@ struct rdgram_op *rdgram_send_next(struct rdgram_op *op);
 bool rdgram_send_announced(const struct rdgram_op *op);
 struct rdgram_ticket *rdgram_send_turn(const struct rdgram_line *line, const struct rdgram_op *new);
 bool rdgram_sends_fail_all(struct rdgram_peer *peer);
+void rdgram_send_cancel(struct rdgram_op *op);
+void rdgram_send_ask(struct rdgram_op *op);
 
 /* From jobs. */
 void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk);
@@ -107,6 +132,7 @@ int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status
 void rdgram_send_skip(struct rdgram_peer *peer);
 void rdgram_send_hold(struct rdgram_peer *peer, bool hold);
 void rdgram_send_rejected_from(struct rdgram_peer *peer, u64 seq);
+int rdgram_send_drain(struct rdgram_peer *peer, u64 seq);
 
 /* resend.c: what became of packets of a record, which have left their path's flight */
 void rdgram_send_abort_lost(struct rdgram_peer *peer, u64 seq);

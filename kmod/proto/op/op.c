@@ -13,6 +13,7 @@ void rdgram_op_init(struct rdgram_op *op, const struct rdgram_sqe *sqe)
 	op->data = sqe->data;
 	op->flags = sqe->flags;
 	op->opcode = sqe->opcode;
+	op->kind = rdgram_opdefs[op->opcode].kind;
 	op->state = RDGRAM_OPSTATE_PENDING;
 	rdgram_opdefs[op->opcode].init(op, sqe);
 }
@@ -46,15 +47,23 @@ static void rdgram_op_set_result(struct rdgram_op *op, int status, u8 outcome)
 	}
 }
 
-/* Complete a buffered send, which the protocol goes on working for. */
-void rdgram_op_report_buffered(struct rdgram_core *core, struct rdgram_op *op)
+static void rdgram_op_complete_early(struct rdgram_core *core, struct rdgram_op *op)
 {
-	rdgram_op_set_result(op, 0, RDGRAM_OUTCOME_BUFFERED);
 	op->state = RDGRAM_OPSTATE_REPORTED;
 	rdgram_host_complete(core, &op->result);
 }
 
-static void rdgram_op_retire(struct rdgram_core *core, struct rdgram_op *op)
+/* Complete @op, which the protocol goes on working for without its buffer. */
+void rdgram_op_report(struct rdgram_core *core, struct rdgram_op *op, int status, u8 outcome)
+{
+	rdgram_op_set_result(op, status, outcome);
+	if (unlikely(op->buffer.state == RDGRAM_BUFFER_COPYING))
+		op->state = RDGRAM_OPSTATE_REPORTING;
+	else
+		rdgram_op_complete_early(core, op);
+}
+
+static void rdgram_op_release(struct rdgram_core *core, struct rdgram_op *op)
 {
 	bool reported = op->state == RDGRAM_OPSTATE_REPORTED;
 
@@ -64,8 +73,28 @@ static void rdgram_op_retire(struct rdgram_core *core, struct rdgram_op *op)
 	rdgram_host_release(core, op);
 }
 
+/* A pool's completion follows those of its parts. */
+static noinline void rdgram_op_release_part(struct rdgram_core *core, struct rdgram_op *part)
+{
+	struct rdgram_op *pool = part->rx.pool;
+
+	if (pool->result.cqe.peer)
+		pool->result.cqe.context = part->result.cqe.context;
+	rdgram_op_release(core, part);
+	if (rdgram_pool_take_back(pool) && pool->state == RDGRAM_OPSTATE_FINISHING)
+		rdgram_op_release(core, pool);
+}
+
+static void rdgram_op_retire(struct rdgram_core *core, struct rdgram_op *op)
+{
+	if (unlikely(op->kind == RDGRAM_KIND_PART))
+		rdgram_op_release_part(core, op);
+	else
+		rdgram_op_release(core, op);
+}
+
 /*
- * The one end of every operation. While a job uses its buffer the completion
+ * The one end of every operation. While a job or a part uses its buffer the completion
  * has to wait, and the operation outlives its peer and endpoint meanwhile.
  */
 void rdgram_op_finish(struct rdgram_core *core, struct rdgram_op *op, int status, u8 outcome)
@@ -77,15 +106,17 @@ void rdgram_op_finish(struct rdgram_core *core, struct rdgram_op *op, int status
 		rdgram_fault_cancel(op->peer, &op->buffer);
 	if (op->state == RDGRAM_OPSTATE_PENDING)
 		rdgram_op_set_result(op, status, outcome);
-	if (op->buffer.state == RDGRAM_BUFFER_COPYING)
+	if (op->buffer.state != RDGRAM_BUFFER_IDLE)
 		op->state = RDGRAM_OPSTATE_FINISHING;
 	else
 		rdgram_op_retire(core, op);
 }
 
 /* A job has let go of its buffer. If @op was only waiting for that, this frees it. */
-void rdgram_op_job_done(struct rdgram_core *core, struct rdgram_op *op)
+void rdgram_op_buffer_idle(struct rdgram_core *core, struct rdgram_op *op)
 {
 	if (op->state == RDGRAM_OPSTATE_FINISHING)
 		rdgram_op_retire(core, op);
+	else if (unlikely(op->state == RDGRAM_OPSTATE_REPORTING))
+		rdgram_op_complete_early(core, op);
 }

@@ -17,12 +17,16 @@ struct rdgram_completion {
 /*
  *	PENDING ---+-------------------------+---> DONE
  *	           +---> REPORTED -----------+
+ *	           |        ^                |
+ *	           +---> REPORTING           |
+ *	           |        v                |
  *	           +---> FINISHING ----------+
  */
 enum rdgram_op_state {
 	RDGRAM_OPSTATE_PENDING,
-	RDGRAM_OPSTATE_REPORTED,	/* a buffered send, which goes on after its completion */
-	RDGRAM_OPSTATE_FINISHING,	/* it has its result, but a job is using its buffer */
+	RDGRAM_OPSTATE_REPORTED,	/* buffered or cancelled: it goes on after its completion */
+	RDGRAM_OPSTATE_REPORTING,	/* these two have their result, but their buffer is in use */
+	RDGRAM_OPSTATE_FINISHING,
 	RDGRAM_OPSTATE_DONE,
 };
 
@@ -31,15 +35,16 @@ struct rdgram_op {
 	struct rdgram_completion result;
 	struct rdgram_endpoint *ep;
 	struct rdgram_peer *peer;
-	struct list_head node;		/* in ep->sends, ep->posted.ops or core->flushes.pending */
+	struct list_head node;		/* in ep->sends, a list of ep->posted, or the flushes */
 	struct list_head peer_node;	/* in peer->tx.sends or peer->rx.recvs */
 	struct rdgram_buffer buffer;
 	u64 order;			/* of a flush, the last that it waits for */
 	u64 time;
 	u64 tag;
-	u64 data;			/* immediate data, a claim's token, or a flush's mark */
+	u64 data;			/* as in its entry; of a flush, the mark */
 	u16 flags;			/* RDGRAM_F_* */
 	u8 opcode;
+	u8 kind;			/* enum rdgram_kind */
 	u8 state;			/* enum rdgram_op_state */
 
 	union {
@@ -54,6 +59,7 @@ enum rdgram_kind {
 	RDGRAM_KIND_SEND,
 	RDGRAM_KIND_RECV,
 	RDGRAM_KIND_FLUSH,
+	RDGRAM_KIND_PART,		/* receives one message for a pool */
 	RDGRAM_NR_KINDS,
 	RDGRAM_KIND_NONE = RDGRAM_NR_KINDS,	/* it is over once submitted, with no completion */
 };
@@ -89,9 +95,9 @@ static inline bool rdgram_op_reported(const struct rdgram_op *op)
 }
 
 void rdgram_op_accept(struct rdgram_core *core, struct rdgram_op *op);
-void rdgram_op_report_buffered(struct rdgram_core *core, struct rdgram_op *op);
+void rdgram_op_report(struct rdgram_core *core, struct rdgram_op *op, int status, u8 outcome);
 void rdgram_op_finish(struct rdgram_core *core, struct rdgram_op *op, int status, u8 outcome);
-void rdgram_op_job_done(struct rdgram_core *core, struct rdgram_op *op);
+void rdgram_op_buffer_idle(struct rdgram_core *core, struct rdgram_op *op);
 
 /* The rest is for the host. The first two need no lock. */
 bool rdgram_sqe_valid(const struct rdgram_sqe *sqe);

@@ -17,6 +17,8 @@ static bool rdgram_recv_check(const struct rdgram_sqe *sqe)
 		return false;
 	if (flags & RDGRAM_F_INLINE && flags & (RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_DROP))
 		return false;
+	if (flags & RDGRAM_F_POOL)
+		return !(flags & (RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_DROP | RDGRAM_F_CLAIM));
 	return flags & RDGRAM_F_CLAIM ? !(flags & RDGRAM_F_TAGGED) : !sqe->data;
 }
 
@@ -43,7 +45,7 @@ const struct rdgram_opdef rdgram_opdefs[] = {
 	},
 	[RDGRAM_OP_RECV] = {
 		.flags	= RDGRAM_F_TAGGED | RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_CLAIM |
-			  RDGRAM_F_DROP | RDGRAM_F_INLINE,
+			  RDGRAM_F_DROP | RDGRAM_F_INLINE | RDGRAM_F_POOL,
 		.kind	= RDGRAM_KIND_RECV,
 		.target	= RDGRAM_TARGET_ENDPOINT,
 		.check	= rdgram_recv_check,
@@ -59,6 +61,7 @@ const struct rdgram_opdef rdgram_opdefs[] = {
 		.submit	= rdgram_recv_submit,
 	},
 	[RDGRAM_OP_CANCEL] = {
+		.flags	= RDGRAM_F_DROP,
 		.kind	= RDGRAM_KIND_NONE,
 		.target	= RDGRAM_TARGET_QUEUE,
 		.check	= rdgram_cancel_check,
@@ -70,6 +73,14 @@ const struct rdgram_opdef rdgram_opdefs[] = {
 		.target	= RDGRAM_TARGET_QUEUE,
 		.init	= rdgram_flush_init,
 		.submit	= rdgram_flush_submit,
+	},
+	[RDGRAM_OP_CANCEL_SEND] = {
+		.flags	= RDGRAM_F_WAIT,
+		.kind	= RDGRAM_KIND_NONE,
+		.target	= RDGRAM_TARGET_PEER,
+		.check	= rdgram_peek_check,
+		.init	= rdgram_recv_init,
+		.submit	= rdgram_cancel_send_submit,
 	},
 };
 

@@ -38,15 +38,33 @@ bool rdgram_frames_status(struct rdgram_train *train, struct rdgram_msg *msg, u8
 	return true;
 }
 
-bool rdgram_frames_skip(struct rdgram_train *train)
+static bool rdgram_frames_seq(struct rdgram_train *train, u8 kind, u8 type, u8 flags, u64 seq)
 {
 	const u32 size = sizeof(struct rdgram_wire_seq);
+
+	if (!rdgram_train_reserve(train, size) || !rdgram_train_record(train, kind, seq))
+		return false;
+	rdgram_wire_put_seq(rdgram_train_put(train, size), type, flags, seq);
+	return true;
+}
+
+bool rdgram_frames_skip(struct rdgram_train *train)
+{
 	struct rdgram_peer *peer = train->path->peer;
 
-	if (!rdgram_train_reserve(train, size) || !rdgram_train_record(train, RDGRAM_REC_SKIP, 0))
+	if (!rdgram_frames_seq(train, RDGRAM_REC_SKIP, RDGRAM_FRAME_SKIP, 0, peer->tx.skip))
 		return false;
-	rdgram_wire_put_seq(rdgram_train_put(train, size), RDGRAM_FRAME_SKIP, 0, peer->tx.skip);
 	rdgram_send_skip_sent(&peer->tx);
+	return true;
+}
+
+bool rdgram_frames_drain(struct rdgram_train *train)
+{
+	struct rdgram_peer *peer = train->path->peer;
+
+	if (!rdgram_frames_seq(train, RDGRAM_REC_DRAIN, RDGRAM_FRAME_DRAIN, 0, peer->rx.seq))
+		return false;
+	rdgram_drain_set_word(peer, RDGRAM_WORD_SENT);
 	return true;
 }
 
@@ -147,14 +165,13 @@ static int rdgram_frames_data(struct rdgram_train *train, struct rdgram_op *op,
 }
 
 /* Returns 0 or -ENOSPC. */
-static int rdgram_frames_abort(struct rdgram_train *train, u64 seq)
+static int rdgram_frames_abort(struct rdgram_train *train, const struct rdgram_op *op)
 {
-	const u32 size = sizeof(struct rdgram_wire_seq);
+	u8 flags = rdgram_send_asking(&op->tx) ? RDGRAM_ABORT_ASK : 0;
 
-	if (!rdgram_train_reserve(train, size) ||
-	    !rdgram_train_record(train, RDGRAM_REC_ABORT, seq))
+	if (!rdgram_frames_seq(train, RDGRAM_REC_ABORT, RDGRAM_FRAME_ABORT, flags, op->tx.seq.key))
 		return -ENOSPC;
-	rdgram_wire_put_seq(rdgram_train_put(train, size), RDGRAM_FRAME_ABORT, 0, seq);
+	rdgram_spend(op->ep->core, 1);
 	return 0;
 }
 
@@ -172,7 +189,7 @@ bool rdgram_frames_send(struct rdgram_train *train, struct rdgram_op *op)
 	int n;
 
 	if (unlikely(rdgram_send_aborted(&op->tx)))
-		n = rdgram_frames_abort(train, op->tx.seq.key);
+		n = rdgram_frames_abort(train, op);
 	else if (rdgram_send_held(op))
 		n = rdgram_frames_data(train, op, NULL, 0, 0);
 	else if (op->tx.data)
@@ -212,7 +229,8 @@ static bool rdgram_frames_resend_messages(struct rdgram_train *train, struct rdg
 			record->resent = 0;
 		record->seq = op->tx.seq.key;
 		record->count = end - record->seq;
-		if (!rdgram_frames_repeat(train, record, op, 0, op->buffer.len))
+		if (!rdgram_send_aborted(&op->tx) &&
+		    !rdgram_frames_repeat(train, record, op, 0, op->buffer.len))
 			return false;
 	}
 	return true;

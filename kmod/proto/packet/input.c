@@ -126,13 +126,19 @@ static int rdgram_input_ack(struct rdgram_packet *pkt, const struct rdgram_wire_
 static int rdgram_input_seq(struct rdgram_peer *peer, u8 type,
 			    const struct rdgram_wire_seq *frame, u32 room)
 {
-	if (room < sizeof(*frame))
+	const int size = sizeof(*frame);
+	u64 seq;
+
+	if (room < size)
 		return -EBADMSG;
+	seq = be64_to_cpu(frame->seq);
 	if (type == RDGRAM_FRAME_ABORT)
-		return rdgram_msg_abort(peer, be64_to_cpu(frame->seq)) ?: (int)sizeof(*frame);
+		return rdgram_msg_abort(peer, seq, frame->flags & RDGRAM_ABORT_ASK) ?: size;
 	if (type == RDGRAM_FRAME_SKIP)
-		return rdgram_msg_skip(peer, be64_to_cpu(frame->seq)) ?: (int)sizeof(*frame);
-	rdgram_send_rejected_from(peer, be64_to_cpu(frame->seq));
+		return rdgram_msg_skip(peer, seq) ?: size;
+	if (type == RDGRAM_FRAME_DRAIN)
+		return rdgram_send_drain(peer, seq) ?: size;
+	rdgram_send_rejected_from(peer, seq);
 	rdgram_peer_end(peer, frame->flags & RDGRAM_CLOSE_DIED ? -EOWNERDEAD : -EPIPE);
 	return room;
 }
@@ -160,6 +166,7 @@ static int rdgram_input_frame(struct rdgram_packet *pkt, u32 pos)
 	case RDGRAM_FRAME_ABORT:
 	case RDGRAM_FRAME_CLOSE:
 	case RDGRAM_FRAME_SKIP:
+	case RDGRAM_FRAME_DRAIN:
 		return rdgram_input_seq(pkt->peer, type, (const void *)frame, room);
 	default:
 		return -EBADMSG;

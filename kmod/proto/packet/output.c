@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * What a peer sends next. ACK, SKIP and STATUS frames come first and
+ * What a peer sends next. ACK, SKIP, DRAIN and STATUS frames come first and
  * need no window, then lost data, then messages as line.h orders them.
  */
 #include "output.h"
@@ -40,11 +40,12 @@ static bool rdgram_output_copies(const struct rdgram_path *path, const struct rd
 
 static u32 rdgram_output_op_bytes(const struct rdgram_op *op)
 {
+	if (unlikely(rdgram_send_aborted(&op->tx)))
+		return sizeof(struct rdgram_wire_seq);
 	if (rdgram_send_held(op))
 		return RDGRAM_DATA_HEADER_MAX;
 	if (!op->tx.data)
-		return rdgram_send_aborted(&op->tx) ? sizeof(struct rdgram_wire_seq) :
-						      RDGRAM_TRAIN_BYTES;
+		return RDGRAM_TRAIN_BYTES;
 	return rdgram_wire_data_size(rdgram_send_frame_flags(op, 0, !op->tx.sent)) +
 	       op->buffer.len - op->tx.sent;
 }
@@ -96,7 +97,8 @@ static u32 rdgram_output_data_bytes(struct rdgram_path *path, u32 room)
 static u32 rdgram_output_control_bytes(const struct rdgram_path *path)
 {
 	const struct rdgram_peer *peer = path->peer;
-	u32 bytes = peer->tx.skip_due ? sizeof(struct rdgram_wire_seq) : 0;
+	u32 bytes = (peer->tx.skip_due + (peer->drain_word == RDGRAM_WORD_DUE)) *
+		    sizeof(struct rdgram_wire_seq);
 	const struct list_head *pos;
 
 	list_for_each(pos, &peer->rx.status_due) {
@@ -116,6 +118,8 @@ static void rdgram_output_fill(struct rdgram_train *train, bool data)
 	struct rdgram_op *op;
 
 	if (unlikely(peer->tx.skip_due) && !rdgram_frames_skip(train))
+		return;
+	if (unlikely(peer->drain_word == RDGRAM_WORD_DUE) && !rdgram_frames_drain(train))
 		return;
 	list_for_each_entry_safe(msg, next_msg, &peer->rx.status_due, status_node)
 		if (!rdgram_frames_status(train, msg, 0))
@@ -214,7 +218,7 @@ static bool rdgram_output_pending(const struct rdgram_peer *peer)
 {
 	return peer->tx.unannounced || !rdgram_line_empty(&peer->tx.ready) ||
 	       !list_empty(&peer->rx.status_due) || !list_empty(&peer->tx.lost) ||
-	       peer->tx.skip_due;
+	       peer->tx.skip_due || peer->drain_word == RDGRAM_WORD_DUE;
 }
 
 /* Returns whether it stopped only because the steps ran out, or the endpoint was paused. */

@@ -52,6 +52,7 @@ static inline bool rdgram_train_reserve(struct rdgram_train *train, u32 bytes)
 void rdgram_frames_ack(struct rdgram_path *path, struct rdgram_wire_ack *ack);
 bool rdgram_frames_status(struct rdgram_train *train, struct rdgram_msg *msg, u8 flags);
 bool rdgram_frames_skip(struct rdgram_train *train);
+bool rdgram_frames_drain(struct rdgram_train *train);
 bool rdgram_frames_send(struct rdgram_train *train, struct rdgram_op *op);
 bool rdgram_frames_resend(struct rdgram_train *train, struct rdgram_record *record);
 

@@ -20,6 +20,7 @@ enum rdgram_record_kind {
 	RDGRAM_REC_STATUS,
 	RDGRAM_REC_ABORT,
 	RDGRAM_REC_SKIP,
+	RDGRAM_REC_DRAIN,
 	RDGRAM_REC_MTU_PROBE,
 	RDGRAM_REC_ECN_PROBE,
 	RDGRAM_REC_PING,		/* nothing but a number */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Finding peers. Several can share an id or an address for as long as a
- * handshake has not settled which of them is the true one. Those that have
+ * Finding peers. Several can share an id or an address while a handshake has not
+ * settled which is the true one, and an address that is a shared port. Those that have
  * ended are filed under other keys, where only a look-up finds them.
  */
 #include "../proto.h"
@@ -78,6 +78,8 @@ struct rdgram_peer *rdgram_peer_by_addr(struct rdgram_endpoint *ep, const struct
 
 void rdgram_peer_set_conv(struct rdgram_peer *peer, u64 conv, bool live)
 {
+	if (peer->ep->port)
+		rdgram_port_rekey_peer(peer, conv, live);
 	rdgram_index_del(&peer->ep->directory.by_conv, &peer->entry.by_conv);
 	rdgram_index_add(&peer->ep->directory.by_conv, &peer->entry.by_conv, conv, live);
 }
@@ -102,14 +104,17 @@ void rdgram_peer_set_addr(struct rdgram_peer *peer, const struct rdgram_addr *ad
 			 rdgram_addr_key(peer->ep, addr), rdgram_peer_ended(peer));
 }
 
-/* @peer is new, and provisional. */
-void rdgram_directory_add(struct rdgram_peer *peer, const struct rdgram_addr *addr)
+/* @peer is new and provisional, and has its half of an id. Returns false without memory. */
+bool rdgram_directory_add(struct rdgram_peer *peer, const struct rdgram_addr *addr, bool urgent)
 {
 	struct rdgram_directory *directory = &peer->ep->directory;
 	struct rdgram_directory_entry *entry = &peer->entry;
 
+	if (peer->ep->port && !rdgram_port_add_peer(peer, urgent))
+		return false;
 	rdgram_ordered_init(&entry->by_handle);
 	rdgram_index_node_init(&entry->by_conv);
+	rdgram_index_add(&directory->by_conv, &entry->by_conv, peer->conv.cid, false);
 	rdgram_index_node_init(&entry->by_id);
 	rdgram_index_node_init(&entry->by_addr);
 	rdgram_peer_set_addr(peer, addr);
@@ -117,6 +122,7 @@ void rdgram_directory_add(struct rdgram_peer *peer, const struct rdgram_addr *ad
 	rdgram_ordered_add(&directory->by_age, &entry->by_age);
 	list_add_tail(&peer->node, &directory->peers);
 	directory->nr_handshakes++;
+	return true;
 }
 
 /* Move a provisional peer from the count of handshakes to the count of peers. */
@@ -147,6 +153,8 @@ static void rdgram_directory_unfile(struct rdgram_peer *peer)
 {
 	struct rdgram_directory *directory = &peer->ep->directory;
 
+	if (peer->ep->port)
+		rdgram_port_del_peer(peer);
 	rdgram_index_del(&directory->by_conv, &peer->entry.by_conv);
 	rdgram_index_del(&directory->by_id, &peer->entry.by_id);
 	rdgram_index_del(&directory->by_addr, &peer->entry.by_addr);
@@ -183,28 +191,37 @@ struct rdgram_peer *rdgram_peer_by_age(struct rdgram_endpoint *ep, u64 age)
 			     entry.by_age.rb);
 }
 
-/* A live peer is a better answer than a known one, and that than a provisional one. */
-static struct rdgram_peer *rdgram_peer_prefer(struct rdgram_peer *best, struct rdgram_peer *peer)
+/* How good an answer to a look-up it is. */
+static int rdgram_peer_rank(const struct rdgram_peer *peer)
 {
-	if (!best || rdgram_peer_live(peer) || rdgram_peer_provisional(best))
-		return peer;
-	return best;
+	if (rdgram_peer_live(peer))
+		return rdgram_peer_draining(peer) ? 1 : 3;
+	return rdgram_peer_provisional(peer) ? 0 : 2;
+}
+
+static struct rdgram_peer *rdgram_peer_prefer(struct rdgram_peer *best, struct rdgram_peer *peer,
+					      bool usable)
+{
+	if (usable && rdgram_peer_draining(peer))
+		return best;
+	return !best || rdgram_peer_rank(peer) > rdgram_peer_rank(best) ||
+	       rdgram_peer_provisional(best) ? peer : best;
 }
 
 static struct rdgram_peer *rdgram_peer_resolve(struct rdgram_endpoint *ep,
-					       const struct rdgram_addr *addr)
+					       const struct rdgram_addr *addr, bool usable)
 {
 	struct rdgram_peer *peer, *best = NULL;
 
 	if (addr->id) {
 		rdgram_for_each_by_id(peer, ep, addr->id)
-			best = rdgram_peer_prefer(best, peer);
+			best = rdgram_peer_prefer(best, peer, usable);
 		if (best)
 			return best;
 	}
 	rdgram_for_each_by_addr(peer, ep, addr)
 		if (!addr->id || !peer->addr.id)
-			best = rdgram_peer_prefer(best, peer);
+			best = rdgram_peer_prefer(best, peer, usable);
 	return best;
 }
 
@@ -220,14 +237,15 @@ static struct rdgram_peer *rdgram_peer_resolve_ended(struct rdgram_endpoint *ep,
 	return node ? container_of(node, struct rdgram_peer, entry.by_id) : NULL;
 }
 
-int rdgram_peer_lookup(struct rdgram_endpoint *ep, const struct rdgram_addr *addr, u64 *handle)
+int rdgram_peer_lookup(struct rdgram_endpoint *ep, const struct rdgram_addr *addr, bool usable,
+		       u64 *handle)
 {
 	struct rdgram_peer *peer;
 
 	if (ep->status)
 		return ep->status;
-	peer = rdgram_peer_resolve(ep, addr);
-	if (!peer || rdgram_peer_provisional(peer))
+	peer = rdgram_peer_resolve(ep, addr, usable);
+	if (!usable && (!peer || rdgram_peer_provisional(peer)))
 		peer = rdgram_peer_resolve_ended(ep, addr) ?: peer;
 	if ((!peer || rdgram_peer_provisional(peer)) &&
 	    ep->directory.nr_peers >= ep->config.max_peers)
@@ -241,6 +259,7 @@ int rdgram_peer_lookup(struct rdgram_endpoint *ep, const struct rdgram_addr *add
 		peer->pinned = true;
 	}
 	rdgram_peer_reveal(peer);
+	rdgram_drain_check(ep);
 	*handle = peer->handle;
 	return 0;
 }

@@ -24,7 +24,7 @@ struct rdgram_directory_entry {
 };
 
 void rdgram_directory_init(struct rdgram_endpoint *ep);
-void rdgram_directory_add(struct rdgram_peer *peer, const struct rdgram_addr *addr);
+bool rdgram_directory_add(struct rdgram_peer *peer, const struct rdgram_addr *addr, bool urgent);
 void rdgram_directory_promote(struct rdgram_peer *peer);
 void rdgram_directory_refile(struct rdgram_peer *peer);
 void rdgram_directory_del(struct rdgram_peer *peer);
@@ -48,6 +48,7 @@ struct rdgram_peer *rdgram_peer_by_addr(struct rdgram_endpoint *ep, const struct
 /* The rest is for the host too. This gives the oldest whose key is at least @age. */
 struct rdgram_peer *rdgram_peer_by_age(struct rdgram_endpoint *ep, u64 age);
 struct rdgram_peer *rdgram_peer_find(struct rdgram_core *core, u64 handle);
-int rdgram_peer_lookup(struct rdgram_endpoint *ep, const struct rdgram_addr *addr, u64 *handle);
+int rdgram_peer_lookup(struct rdgram_endpoint *ep, const struct rdgram_addr *addr, bool usable,
+		       u64 *handle);
 
 #endif

@@ -15,12 +15,8 @@
 
 /* An answer that takes longer has waited for something else than the path. */
 #define RDGRAM_HANDSHAKE_RTT_MAX_NS	NSEC_PER_SEC
-
-/* Depends on both halves, so that two diallers who were offered one half cannot mix. */
-static u64 rdgram_conv(u64 receiver, u64 sender)
-{
-	return receiver ^ ror64(sender, 1);
-}
+/* Live peers at one address: a full shared port, and the one that was there before it. */
+#define RDGRAM_NEIGHBOURS_MAX		(2 * RDGRAM_PORT_MEMBERS)
 
 static __be64 rdgram_handshake_mac(const struct rdgram_endpoint *ep,
 				   const struct rdgram_wire_handshake *packet)
@@ -31,18 +27,24 @@ static __be64 rdgram_handshake_mac(const struct rdgram_endpoint *ep,
 	return cpu_to_be64(siphash(words, sizeof(words), &ep->config.key));
 }
 
+static bool rdgram_handshake_offers(const struct rdgram_wire_handshake *packet, u32 feature)
+{
+	return be32_to_cpu(packet->features) & feature;
+}
+
 static void rdgram_handshake_build(const struct rdgram_endpoint *ep,
 				   struct rdgram_wire_handshake *packet, u8 type, u64 conv, u64 cid,
-				   u64 cookie)
+				   u64 cookie, u32 name)
 {
 	/* Nobody gets a sample of the key's work before the addresses are proved. */
 	bool sign = type != RDGRAM_PKT_CHALLENGE && (type != RDGRAM_PKT_HELLO || cookie);
 
-	rdgram_wire_put_header(&packet->header, type, sizeof(*packet), 0, conv);
+	rdgram_wire_put_header(&packet->header, type, sizeof(*packet), name, conv);
 	packet->cid = cpu_to_be64(cid);
 	packet->id = cpu_to_be64(ep->addr.id);
 	packet->cookie = cpu_to_be64(cookie);
-	packet->features = 0;
+	packet->features = cpu_to_be32(RDGRAM_WIRE_DRAIN | RDGRAM_WIRE_ASK |
+				       (ep->port ? RDGRAM_WIRE_SHARED : 0));
 	packet->mtu = cpu_to_be32(ep->mtu);
 	packet->mac = sign ? rdgram_handshake_mac(ep, packet) : 0;
 }
@@ -56,14 +58,14 @@ static void rdgram_handshake_send(struct rdgram_peer *peer, u8 type, u64 conv, u
 	peer->conv.asked = peer->conv.asked ?: rdgram_now(peer);
 	if (!path->dest)
 		rdgram_path_route(path, &peer->addr, NULL);
-	rdgram_handshake_build(peer->ep, &packet, type, conv, peer->conv.cid, cookie);
+	rdgram_handshake_build(peer->ep, &packet, type, conv, peer->conv.cid, cookie,
+			       type == RDGRAM_PKT_HELLO ? rdgram_wire_name(peer->addr.id) : 0);
 	rdgram_packet_send_control(peer->ep, peer, path->dest, &packet, sizeof(packet));
 }
 
 void rdgram_handshake_init(struct rdgram_peer *peer)
 {
 	peer->conv.cid = rdgram_host_random(rdgram_core_of(peer)) ?: 1;
-	rdgram_peer_set_conv(peer, peer->conv.cid, false);
 }
 
 void rdgram_handshake_start(struct rdgram_peer *peer)
@@ -128,9 +130,35 @@ static bool rdgram_handshake_busy(struct rdgram_endpoint *ep, const struct rdgra
 	return true;
 }
 
+/* Returns whether @ep is draining, and has told the newcomer so as well as it can be told. */
+static bool rdgram_handshake_draining(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+				      const struct rdgram_wire_handshake *packet, u64 conv)
+{
+	if (!ep->drain.state)
+		return false;
+	rdgram_drop(ep, NULL, RDGRAM_C_DROP_DRAINING, 1);
+	rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE,
+			    rdgram_handshake_offers(packet, RDGRAM_WIRE_DRAIN) ?
+			    RDGRAM_REFUSE_DRAINING : RDGRAM_REFUSE_BUSY, conv);
+	return true;
+}
+
+/*
+ * Whether the CONFIRM of a provisional peer is refused. A drain lets it in if it can be sent a
+ * DRAIN, which tells it for certain that its first messages were not delivered.
+ */
+static bool rdgram_confirm_refused(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+				   const struct rdgram_wire_handshake *packet, u64 conv)
+{
+	return (!rdgram_handshake_offers(packet, RDGRAM_WIRE_DRAIN) &&
+		rdgram_handshake_draining(ep, in, packet, conv)) ||
+	       rdgram_handshake_busy(ep, in, conv);
+}
+
 /* The peer that a HELLO belongs to, if there is one yet. */
 static struct rdgram_peer *rdgram_hello_peer(struct rdgram_endpoint *ep,
-					     const struct rdgram_addr *from, u64 id, u64 cid)
+					     const struct rdgram_addr *from, u64 id, u64 cid,
+					     bool shared)
 {
 	struct rdgram_peer *peer, *waiting = NULL;
 
@@ -143,7 +171,7 @@ static struct rdgram_peer *rdgram_hello_peer(struct rdgram_endpoint *ep,
 	if (waiting)
 		return waiting;
 	rdgram_for_each_by_addr(peer, ep, from)
-		if (!rdgram_peer_live(peer) && !peer->pinned)
+		if (!rdgram_peer_live(peer) && !peer->pinned && !(shared && peer->addr.id))
 			return peer;
 	return NULL;
 }
@@ -180,7 +208,7 @@ static void rdgram_hello_welcome(struct rdgram_peer *peer, const struct rdgram_i
 
 	if (peer->state != RDGRAM_PEER_IDLE && peer->path.dest) {
 		rdgram_handshake_build(peer->ep, &reply, RDGRAM_PKT_WELCOME, cid, peer->conv.cid,
-				       0);
+				       0, 0);
 		rdgram_reply(peer->ep, in, &reply, sizeof(reply));
 		return;
 	}
@@ -207,7 +235,8 @@ static void rdgram_hello_input(struct rdgram_endpoint *ep, const struct rdgram_i
 		if (packet->cookie)
 			rdgram_drop(ep, NULL, RDGRAM_C_DROP_COOKIE, 1);
 		rdgram_handshake_build(ep, &reply, RDGRAM_PKT_CHALLENGE, cid, 0,
-				       rdgram_cookie_make(ep, &in->from, id));
+				       rdgram_cookie_make(ep, &in->from, id),
+				       be32_to_cpu(packet->header.number));
 		rdgram_reply_limited(ep, in, &reply, sizeof(reply));
 		return;
 	}
@@ -216,7 +245,10 @@ static void rdgram_hello_input(struct rdgram_endpoint *ep, const struct rdgram_i
 		rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE, RDGRAM_REFUSE_KEY, cid);
 		return;
 	}
-	peer = rdgram_hello_peer(ep, &in->from, id, cid) ?: rdgram_hello_admit(ep, in, cid);
+	peer = rdgram_hello_peer(ep, &in->from, id, cid,
+				 rdgram_handshake_offers(packet, RDGRAM_WIRE_SHARED));
+	if (!peer && !rdgram_handshake_draining(ep, in, packet, cid))
+		peer = rdgram_hello_admit(ep, in, cid);
 	if (!peer)
 		return;
 	rdgram_peer_set_id(peer, id);
@@ -233,6 +265,8 @@ static int rdgram_challenge_identify(struct rdgram_peer *peer, u64 id)
 	rdgram_for_each_by_id(other, peer->ep, id) {
 		if (rdgram_peer_provisional(other))
 			twin = other;
+		else if (rdgram_peer_draining(other))
+			return -EREMCHG;
 		else if (other != peer)
 			return peer->addr.id && peer->addr.id != id ? -ECONNRESET : -ENOTUNIQ;
 	}
@@ -256,7 +290,10 @@ static void rdgram_challenge_input(struct rdgram_endpoint *ep,
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
 		return;
 	}
-	if (peer->conv.cookie == be64_to_cpu(packet->cookie)) {
+	/* The answer to a HELLO that named nobody can come from any endpoint of a shared port. */
+	if (peer->conv.cookie == be64_to_cpu(packet->cookie) ||
+	    (rdgram_handshake_offers(packet, RDGRAM_WIRE_SHARED) &&
+	     be32_to_cpu(packet->header.number) != rdgram_wire_name(peer->addr.id))) {
 		rdgram_drop(ep, peer, RDGRAM_C_DROP_DUPLICATE, 1);
 		return;
 	}
@@ -275,15 +312,21 @@ static void rdgram_challenge_input(struct rdgram_endpoint *ep,
 /* A conversation that @peer, now live, proves to be over. */
 static struct rdgram_peer *rdgram_handshake_rival(struct rdgram_peer *peer)
 {
-	struct rdgram_peer *other;
+	struct rdgram_peer *other, *oldest = NULL;
+	u32 neighbours = 0;
 
 	rdgram_for_each_by_id(other, peer->ep, peer->addr.id)
 		if (other != peer && !rdgram_peer_provisional(other))
 			return other;
-	rdgram_for_each_by_addr(other, peer->ep, &peer->addr)
-		if (other != peer && rdgram_peer_live(other))
+	rdgram_for_each_by_addr(other, peer->ep, &peer->addr) {
+		if (other == peer || !rdgram_peer_live(other))
+			continue;
+		if (!(peer->conv.features & other->conv.features & RDGRAM_WIRE_SHARED))
 			return other;
-	return NULL;
+		oldest = oldest ?: other;
+		neighbours++;
+	}
+	return neighbours >= RDGRAM_NEIGHBOURS_MAX ? oldest : NULL;
 }
 
 static void rdgram_handshake_establish(struct rdgram_peer *peer,
@@ -293,6 +336,7 @@ static void rdgram_handshake_establish(struct rdgram_peer *peer,
 	struct rdgram_peer *other;
 
 	conv->remote_cid = be64_to_cpu(packet->cid);
+	conv->features = be32_to_cpu(packet->features);
 	conv->out = rdgram_conv(conv->remote_cid, conv->cid);
 	rdgram_peer_set_id(peer, be64_to_cpu(packet->id));
 	rdgram_peer_set_conv(peer, rdgram_conv(conv->cid, conv->remote_cid), true);
@@ -306,6 +350,8 @@ static void rdgram_handshake_establish(struct rdgram_peer *peer,
 
 	while ((other = rdgram_handshake_rival(peer)))
 		rdgram_peer_end(other, rdgram_peer_live(other) ? -ECONNRESET : -ENOTUNIQ);
+	rdgram_drain_tell(peer);
+	rdgram_drain_check(peer->ep);
 	rdgram_job_schedule(peer);
 }
 
@@ -329,7 +375,7 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 	peer = rdgram_peer_by_conv(ep, ours, false);
 	if (peer && rdgram_handshake_expected(peer, be64_to_cpu(packet->id), confirm)) {
 		if (rdgram_peer_provisional(peer) &&
-		    rdgram_handshake_busy(ep, in, rdgram_conv(theirs, ours))) {
+		    rdgram_confirm_refused(ep, in, packet, rdgram_conv(theirs, ours))) {
 			rdgram_peer_end(peer, -EBUSY);
 			return;
 		}
@@ -340,7 +386,8 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 
 	if (!peer) {
 		/* At the limit, this is likeliest the repeat of one whose refusal was lost. */
-		bool busy = rdgram_credit_peers_full(ep);
+		bool busy = rdgram_credit_peers_full(ep) ||
+			    (ep->drain.state && !rdgram_handshake_offers(packet, RDGRAM_WIRE_DRAIN));
 
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
 		if (confirm)
@@ -386,6 +433,8 @@ void rdgram_handshake_refused(struct rdgram_endpoint *ep, u64 conv, u32 refusal)
 		rdgram_peer_end(peer, -EKEYREJECTED);
 	else if (refusal == RDGRAM_REFUSE_BUSY)
 		rdgram_peer_end(peer, -EBUSY);
+	else if (refusal == RDGRAM_REFUSE_DRAINING)
+		rdgram_peer_end(peer, -EREMCHG);
 	else if (rdgram_peer_live(peer))
 		rdgram_liveness_reset(peer);
 	else

@@ -11,9 +11,16 @@ struct rdgram_conversation {
 	u64 cookie;
 	u64 asked;			/* when the packet that awaits an answer first left, or 0 */
 	u8 dial;			/* enum rdgram_dial_state */
+	u8 features;			/* RDGRAM_WIRE_* of the other end, once it is live */
 	bool confirmed;			/* it is known to be live at the other end */
 	bool handshake_due;		/* a HELLO or CONFIRM */
 };
+
+/* Depends on both halves, so that two diallers who were offered one half cannot mix. */
+static inline u64 rdgram_conv(u64 receiver, u64 sender)
+{
+	return receiver ^ ror64(sender, 1);
+}
 
 static inline void rdgram_handshake_confirm(struct rdgram_conversation *conv)
 {

@@ -13,6 +13,8 @@
 #define RDGRAM_MIN_PINGS	4
 /* A RESET can overtake a close notice, which says more. */
 #define RDGRAM_RESET_GRACE_NS	(20 * NSEC_PER_MSEC)
+/* So long a drain waits for a newcomer that was welcomed before it began. */
+#define RDGRAM_DRAIN_HANDSHAKE_NS	NSEC_PER_SEC
 
 void rdgram_liveness_init(struct rdgram_peer *peer)
 {
@@ -76,15 +78,19 @@ static u64 rdgram_ping_time(const struct rdgram_peer *peer)
 
 static u64 rdgram_death_time(const struct rdgram_peer *peer)
 {
+	u64 timeout = peer->ep->config.peer_timeout;
+
 	if (rdgram_peer_live(peer) ? peer->liveness.pings < RDGRAM_MIN_PINGS :
 				     peer->conv.dial == RDGRAM_DIAL_FIRST)
 		return RDGRAM_NEVER;
-	return peer->liveness.heard + peer->ep->config.peer_timeout;
+	if (unlikely(peer->ep->drain.state) && rdgram_peer_provisional(peer))
+		timeout = min_t(u64, timeout, RDGRAM_DRAIN_HANDSHAKE_NS);
+	return peer->liveness.heard + timeout;
 }
 
 static u64 rdgram_stall_time(const struct rdgram_peer *peer)
 {
-	if (!peer->tx.nr_sends || peer->liveness.stall)
+	if (list_empty(&peer->tx.sends) || peer->liveness.stall)
 		return RDGRAM_NEVER;
 	return peer->liveness.moved + peer->ep->config.stall_time;
 }

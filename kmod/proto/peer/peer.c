@@ -16,8 +16,11 @@ struct rdgram_peer *rdgram_peer_create(struct rdgram_endpoint *ep, const struct 
 	INIT_LIST_HEAD(&peer->build_node);
 	INIT_LIST_HEAD(&peer->jobs.node);
 	INIT_LIST_HEAD(&peer->events.node);
-	rdgram_directory_add(peer, addr);
 	rdgram_handshake_init(peer);
+	if (!rdgram_directory_add(peer, addr, urgent)) {
+		rdgram_host_free(ep->core, RDGRAM_OBJ_PEER, peer);
+		return NULL;
+	}
 	rdgram_liveness_init(peer);
 	rdgram_path_init(&peer->path, peer);
 	rdgram_sender_init(&peer->tx);
@@ -46,10 +49,11 @@ static void rdgram_peer_stop(struct rdgram_peer *peer, int status, enum rdgram_c
 	if (!rdgram_peer_provisional(peer))
 		rdgram_count(peer, counter, 1);
 	peer->status = status;
-	peer->sends_lost = peer->tx.nr_sends;
+	peer->sends_lost += rdgram_sender_pending(&peer->tx);
 	rdgram_peer_set_state(peer, RDGRAM_PEER_ENDED);
 	INIT_LIST_HEAD(&peer->teardown.node);
 	rdgram_unlink(&peer->build_node);
+	rdgram_drain_set_word(peer, RDGRAM_WORD_HEARD);
 	rdgram_liveness_stop(peer);
 	rdgram_envelopes_stop(peer);
 	rdgram_path_stop(&peer->path);
@@ -66,6 +70,7 @@ static void rdgram_peer_retire(struct rdgram_peer *peer)
 	rdgram_event_peer_forget(peer);
 	rdgram_job_forget(peer);
 	rdgram_match_forget(peer);
+	rdgram_drain_check(peer->ep);
 	list_add_tail(&peer->node, &core->teardowns.gone);
 	rdgram_spend(core, 2);
 }
@@ -138,6 +143,7 @@ void rdgram_peer_end_reported(struct rdgram_peer *peer)
 
 static bool rdgram_peer_drop_all(struct rdgram_peer *peer)
 {
+	rdgram_pool_abandon(peer->ep, peer);
 	if (!rdgram_msgs_drop_all(peer) || !rdgram_recvs_fail_all(peer, -ECANCELED))
 		return false;
 	rdgram_peer_retire(peer);
@@ -149,7 +155,7 @@ static bool rdgram_peer_wind_down(struct rdgram_peer *peer)
 {
 	if (!rdgram_msgs_fail_unaccepted(peer))
 		return false;
-	if (!list_empty(&peer->rx.placing))
+	if (!list_empty(&peer->rx.placing) || rdgram_pool_catching_up(peer))
 		return true;
 	if (!rdgram_recvs_fail_all(peer, peer->status))
 		return false;
@@ -188,10 +194,10 @@ void rdgram_peer_query(const struct rdgram_peer *peer, struct rdgram_peer_info *
 	info->addr = peer->addr;
 	info->state = peer->state;
 	info->status = peer->status;
-	info->stall = peer->liveness.stall && peer->tx.nr_sends ? rdgram_stall_cause(peer) :
-								  RDGRAM_STALL_NONE;
+	info->sends = rdgram_sender_pending(&peer->tx);
+	info->stall = peer->liveness.stall && info->sends ? rdgram_stall_cause(peer) :
+							    RDGRAM_STALL_NONE;
 	info->mtu = path->pmtu.mtu;
-	info->sends = peer->tx.nr_sends;
 	info->messages = rdgram_receiver_messages(&peer->rx);
 	info->rtt_ns = path->rtt.latest ? path->rtt.smoothed : 0;
 	info->window = path->congestion.cwnd;

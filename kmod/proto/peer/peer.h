@@ -34,11 +34,12 @@ struct rdgram_peer {
 	u64 handle;
 	u64 context;
 	int status;
-	u32 sends_lost;			/* that were pending when it stopped */
+	u32 sends_lost;			/* pending when it stopped, or buffered and turned away */
 	u8 state;			/* RDGRAM_PEER_* */
 	u8 ending;			/* enum rdgram_ending */
 	bool visible;			/* the process may know its handle */
 	bool pinned;			/* the process named its id */
+	u8 drain_word;			/* enum rdgram_word */
 
 	struct rdgram_directory_entry entry;
 	struct rdgram_conversation conv;
@@ -92,6 +93,12 @@ static inline bool rdgram_peer_live(const struct rdgram_peer *peer)
 static inline bool rdgram_peer_ended(const struct rdgram_peer *peer)
 {
 	return peer->state == RDGRAM_PEER_ENDED;
+}
+
+/* The other end accepts no new message. */
+static inline bool rdgram_peer_draining(const struct rdgram_peer *peer)
+{
+	return rdgram_peer_live(peer) && rdgram_sender_rejected(&peer->tx);
 }
 
 /* The process has closed or discarded it, or it is gone. */

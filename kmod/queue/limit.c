@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The limits that keep a queue's operations and completions bounded (P3). Sends
+ * that are stuck can fill theirs, so each peer has a reserve of one beyond it.
+ */
+#include "queue.h"
+
+static bool rdgram_limit_reached(const struct rdgram_limit *limit)
+{
+	return limit->active >= limit->max || limit->unreaped >= limit->max;
+}
+
+void rdgram_limit_relieve(struct rdgram_queue *queue, struct rdgram_limit *limit)
+{
+	if (unlikely(limit->room.state) && !rdgram_limit_reached(limit))
+		rdgram_room_free(&queue->core.rooms, &limit->room);
+}
+
+/* Reserves must not let a process that never reaps pile up completions. */
+static bool rdgram_reserves_spent(const struct rdgram_limit *sends)
+{
+	return sends->unreaped >= sends->active + sends->max;
+}
+
+/* The limit of sends is reached. Returns whether @peer may use its reserve. */
+static bool rdgram_limit_reserve(struct rdgram_queue *queue, struct rdgram_peer *peer)
+{
+	struct rdgram_limit *sends = &queue->limits[RDGRAM_KIND_SEND];
+	struct rdgram_rooms *rooms = &queue->core.rooms;
+
+	/* Then it is only reaping, or the peer itself, that holds this send up. */
+	if (sends->active < sends->max || sends->active == peer->tx.nr_sends)
+		return false;
+	if (peer->tx.nr_sends) {
+		rdgram_room_refuse(rooms, &peer->tx.room);
+		return false;
+	}
+	if (rdgram_reserves_spent(sends)) {
+		rdgram_room_refuse(rooms, &queue->reserves);
+		return false;
+	}
+	rdgram_room_use(rooms, &queue->reserves);
+	return true;
+}
+
+static noinline int rdgram_limit_press(struct rdgram_queue *queue, enum rdgram_kind kind,
+				       struct rdgram_peer *peer)
+{
+	struct rdgram_limit *limit = &queue->limits[kind];
+
+	rdgram_rings_reclaim(queue);
+	if (!rdgram_limit_reached(limit)) {
+		rdgram_room_use(&queue->core.rooms, &limit->room);
+		return 0;
+	}
+	if (kind == RDGRAM_KIND_SEND && rdgram_limit_reserve(queue, peer))
+		return 0;
+	rdgram_room_refuse(&queue->core.rooms, &limit->room);
+	return -EAGAIN;
+}
+
+int rdgram_limit_check(struct rdgram_queue *queue, enum rdgram_kind kind, struct rdgram_peer *peer)
+{
+	struct rdgram_limit *limit = &queue->limits[kind];
+
+	if (unlikely(rdgram_limit_reached(limit) || limit->room.state))
+		return rdgram_limit_press(queue, kind, peer);
+	return 0;
+}
+
+/* The process has reaped some completions. */
+void rdgram_limits_reaped(struct rdgram_queue *queue)
+{
+	int kind;
+
+	for (kind = 0; kind < RDGRAM_KIND_PART; kind++)
+		rdgram_limit_relieve(queue, &queue->limits[kind]);
+	if (unlikely(queue->reserves.state) &&
+	    !rdgram_reserves_spent(&queue->limits[RDGRAM_KIND_SEND]))
+		rdgram_room_free(&queue->core.rooms, &queue->reserves);
+}
+
+bool rdgram_limits_await_reaping(const struct rdgram_queue *queue)
+{
+	int kind;
+
+	for (kind = 0; kind < RDGRAM_KIND_PART; kind++)
+		if (queue->limits[kind].unreaped >= queue->limits[kind].max)
+			return true;
+	return false;
+}
+
+void rdgram_host_uncount(struct rdgram_core *core, struct rdgram_op *op)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+	struct rdgram_limit *limit = &queue->limits[op->kind];
+
+	rdgram_request_of(op)->uncounted = true;
+	limit->active--;
+	rdgram_limit_relieve(queue, limit);
+}
+
+struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *pool, u64 offset)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+	struct rdgram_limit *limit = &queue->limits[RDGRAM_KIND_PART];
+	struct rdgram_request *req;
+
+	if (rdgram_limit_reached(limit))
+		rdgram_rings_reclaim(queue);
+	if (rdgram_limit_reached(limit))
+		return ERR_PTR(-ENOBUFS);
+	req = rdgram_part_alloc(queue);
+	if (!req)
+		return ERR_PTR(-ENOMEM);
+	limit->active++;
+	limit->unreaped++;
+	req->op.buffer.base = pool->buffer.base + offset;
+	req->op.buffer.pkeys = pool->buffer.pkeys;
+	return &req->op;
+}
