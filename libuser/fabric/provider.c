@@ -13,6 +13,7 @@ int rdfi_errno(int status)
 		return FI_ETRUNC;
 	case EPIPE:
 	case EOWNERDEAD:
+	case EREMCHG:
 		return FI_ECONNRESET;
 	case EPROTONOSUPPORT:
 		return FI_ENOPROTOOPT;

@@ -10,7 +10,7 @@ decode()
 	local field options=()
 
 	for field in frame.protocols _ws.malformed _ws.lua.error rdgram.malformed _ws.col.Info \
-		rdgram.data.tag rdgram.data.total rdgram.close.died; do
+		rdgram.data.tag rdgram.data.total rdgram.close.died rdgram.abort.ask; do
 		options+=(-e "$field")
 	done
 	cp tools/wireshark/rdgram.lua "$TMP"
@@ -36,10 +36,15 @@ test_a_real_capture_decodes_with_no_malformed_frame()
 	wait_for 30 test -s "$TMP/capture"
 
 	within=(ip netns exec b)
-	stage receiver 192.0.2.2 7401 recv=0xabc,300000
+	stage receiver 192.0.2.2 7401 recv=0xabc,300000 pause drain
 	receiver=$staged
 	within=(ip netns exec a)
-	stage sender 192.0.2.1 7402 peer=192.0.2.2:7401 send=1,8 send=0xabc,300000 sent
+	stage sender 192.0.2.1 7402 peer=192.0.2.2:7401 send=1,8 send=0xabc,300000 sent \
+		send=2,2000000 send=3,8 pause ask=2 flush
+	wait_for 20 holds '.[0].messages == 3' in_ns b rdgram endpoints -j
+	resume "$staged" 7402
+	resume "$receiver" 7401
+	expect_fail in_ns a rdgram ping -w 0 192.0.2.2:7401
 	echo secret >"$TMP/key"
 	expect_fail in_ns a rdgram ping -k "$TMP/key" 192.0.2.2:7401
 	kill -KILL "$receiver"
@@ -54,7 +59,8 @@ test_a_real_capture_decodes_with_no_malformed_frame()
 	sed -E '/:rdgram\|[^|]*\|\|[^|]+\|ACK\|/,$d' "$TMP/all" >"$TMP/real"
 	expect_fail grep -v ':udp:rdgram[:a-z]*||||' "$TMP/real"
 	for name in HELLO CHALLENGE WELCOME CONFIRM ACK STATUS 'DATA x[0-9]+' 'REFUSE \(key\)' \
-		'0x0+abc\|300000' 'CLOSE\|\|\|(1|True)'; do
+		'0x0+abc\|300000' 'CLOSE\|\|\|(1|True)' DRAIN 'REFUSE \(draining\)' \
+		'ABORT.*\|(1|True)$'; do
 		grep -qE "$name" "$TMP/real" || fail "no $name in: $(<"$TMP/real")"
 	done
 }

@@ -40,6 +40,32 @@ test_counters_agree_at_every_scope()
 		"$TMP/text"
 }
 
+test_drains_pools_and_cancels_show()
+{
+	local receiver
+
+	labnet up
+	within=(ip netns exec b)
+	stage receiver 192.0.2.2 7401 pool=5,4096 recv=6,8 drop=6 pause drain
+	receiver=$staged
+	within=(ip netns exec a)
+	stage sender 192.0.2.1 7402 peer=192.0.2.2:7401 send=5,100 send=7,8 sent send=1,2000000 \
+		send=2,2000000 pause ask=1 cancel=2
+	wait_for 20 holds '.[0] | .messages == 3 and .late_drops == 1 and .drain == null' \
+		in_ns b rdgram endpoints -j
+	expect_json 'map(select(.kind == "pool") | [.size, .done]) == [[4096, 100]]' \
+		in_ns b rdgram ops -j
+
+	resume "$receiver" 7401
+	expect_match "$(in_ns b rdgram endpoints)" 'receiver.* draining$'
+	wait_for 20 holds '.peers[0] | .state == "live" and .drain == "draining"' \
+		in_ns a rdgram peers -j
+	expect_match "$(in_ns a rdgram peers)" '7401 +1 +draining '
+	labnet impair loss 100%
+	resume "$staged" 7402
+	expect_json 'map(.phase) == ["asking", "cancelled"]' in_ns a rdgram ops -j
+}
+
 test_rates_follow_the_traffic()
 {
 	rdgram serve 127.0.0.1:7400 &

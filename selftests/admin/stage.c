@@ -8,6 +8,9 @@
  *	peer=HOST:PORT	look it up, for the steps that follow
  *	send=TAG,BYTES	post a send; recv= posts a receive, for any peer if there is none yet
  *	sent		wait until the sends so far have succeeded
+ *	pool=TAG,BYTES	post a pool
+ *	cancel=TAG	cancel that send; ask= asks the receiver, and drop= is for a receive
+ *	drain		drain the endpoint
  *	flush		start a flush
  *	pause		print "paused", and wait for SIGUSR1
  *
@@ -34,8 +37,21 @@ static void post(const char *step)
 
 	if (step[0] == 's')
 		post_send(&node, peer, buffer_alloc(len), len, tag);
+	else if (step[0] == 'p')
+		CHECK_OK(rdgram_post_pool(node.queue, node.endpoint, peer, buffer_alloc(len), len, 1,
+					  tag, 0, 0, tag));
 	else
 		post_recv(&node, peer, buffer_alloc(len), len, tag);
+}
+
+static void cancel(const char *step)
+{
+	uint64_t tag = strtoull(strchr(step, '=') + 1, NULL, 0);
+
+	if (step[0] == 'd')
+		CHECK_OK(rdgram_cancel_and_drop(node.queue, tag));
+	else
+		CHECK_OK(rdgram_cancel_send(node.queue, peer, tag, step[0] == 'a' ? RDGRAM_F_WAIT : 0));
 }
 
 static void take_step(const char *step)
@@ -45,8 +61,14 @@ static void take_step(const char *step)
 	if (!strncmp(step, "peer=", 5)) {
 		CHECK_OK(rdgram_addr_parse(&addr, step + 5));
 		peer = node_lookup(&node, &addr);
-	} else if (!strncmp(step, "send=", 5) || !strncmp(step, "recv=", 5)) {
+	} else if (!strncmp(step, "send=", 5) || !strncmp(step, "recv=", 5) ||
+		   !strncmp(step, "pool=", 5)) {
 		post(step);
+	} else if (!strncmp(step, "cancel=", 7) || !strncmp(step, "ask=", 4) ||
+		   !strncmp(step, "drop=", 5)) {
+		cancel(step);
+	} else if (!strcmp(step, "drain")) {
+		CHECK_OK(rdgram_endpoint_drain(node.queue, node.endpoint));
 	} else if (!strcmp(step, "sent")) {
 		CHECK_OK(rdgram_flush(node.queue, 0, peer, patience(), NULL));
 	} else if (!strcmp(step, "flush")) {

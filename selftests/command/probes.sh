@@ -67,6 +67,41 @@ test_ctrl_c_ends_ping_with_a_summary_and_ends_the_others()
 	expect_exit "$server" 130
 }
 
+test_sigterm_drains_the_server_and_it_exits_with_0()
+{
+	start_server
+	start_ping --interval 0 --size 100K
+	kill -TERM "$server"
+	expect_exit "$server" 0
+	expect_exit "$client" 1
+	expect_line "$(<"$TMP/ping.err")" "$here: the peer (is draining|closed)"
+	expect_eq "$(<"$TMP/serve.err")" ''
+}
+
+test_servers_share_a_port_and_one_takes_over()
+{
+	local pids=() i
+
+	if [ "$RDGRAM_TEST_LINK" = rdma ]; then
+		expect_error 1 'rdma:// cannot be shared' rdgram serve --share "$here"
+		return
+	fi
+	for i in 0 1; do
+		rdgram serve --share "$here" >"$TMP/serve.$i" &
+		pids+=($!)
+		wait_for 20 grep -q listening "$TMP/serve.$i"
+	done
+	expect_eq "$(rdgram endpoints | grep -c ":7400 .* open,shared$")" 2
+	expect_error 1 'already in use' rdgram serve "$here"
+	expect_error 1 'another user shares' setpriv --reuid 65534 --clear-groups \
+		--regid "$(stat -c %g /dev/rdgram)" rdgram serve --share "$here"
+	kill -TERM "${pids[0]}"
+	for i in 1 2 3 4; do
+		rdgram ping -q -c 1 "$here"
+	done
+	expect_exit "${pids[0]}" 0
+}
+
 # expect_result TEST SIZE COUNT [OPTION...]
 expect_result()
 {

@@ -48,9 +48,12 @@ struct remote {
 bool remote_fork(struct remote *remote, struct node *node, const struct node_opts *opts);
 __noreturn void sleep_forever(void);
 
-/* Check and return patterned messages of up to ECHO_MAX, until the queue is shut down. */
+/*
+ * Check and return patterned messages of up to ECHO_MAX, until the queue is shut down.
+ * @seen, which may be NULL, is called for each.
+ */
 #define ECHO_MAX	(96 * KIB)
-void echo(const struct node *node);
+void echo(const struct node *node, void (*seen)(uint64_t tag));
 
 /* reports.c */
 

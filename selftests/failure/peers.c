@@ -108,7 +108,7 @@ static void echo_submit(const struct node *node, const struct rdgram_sqe *sqes, 
 	}
 }
 
-void echo(const struct node *node)
+void echo(const struct node *node, void (*seen)(uint64_t tag))
 {
 	void *long_reply = pattern_alloc(ECHO_MAX, LONG_ECHO_TAG);
 	struct rdgram_event event = { .size = sizeof(event) };
@@ -132,6 +132,8 @@ void echo(const struct node *node)
 				continue;
 			if (!cqe->status) {
 				CHECK(pattern_matches(buf, cqe->len, cqe->tag));
+				if (seen)
+					seen(cqe->tag);
 				sqes[count++] = echo_reply(cqe, long_reply);
 			}
 			sqes[count++] = echo_receive(node, buf);

@@ -4,7 +4,8 @@
  *
  * A buffer is poisoned when its operation completes, and rests before it is
  * used again. A late write spoils the poison. A late read puts poison in a
- * message, and the peers check every message.
+ * message, and the peers check every message. They also note which they have
+ * received, and none of those may have been reported as never delivered.
  */
 #include <signal.h>
 
@@ -22,6 +23,9 @@
 #define DISCARDS	16
 #define PEER_PORT	7400
 #define POISON		0xa5
+#define SERIALS		(1 << 22)
+
+enum fate { RECEIVED = 1, NEVER = 2 };
 
 struct slot {
 	char *buf;
@@ -29,13 +33,15 @@ struct slot {
 	/* The serial number of its latest operation, times SLOTS, plus its index. */
 	uint64_t cookie;
 	uint8_t opcode;
-	bool pending, cancelled;
+	uint64_t peer;
+	bool pending, cancelled, asked;
 };
 
 /* Shared with the process that kills the peers. */
 static struct {
 	unsigned long accepted;
 	bool done;
+	uint8_t fates[SERIALS];
 } *progress;
 
 static struct rdgram_queue *queue;
@@ -52,7 +58,7 @@ static struct {
 	uint64_t peer, position;
 } discards[DISCARDS];
 static struct {
-	unsigned long completed, sent, received, cancelled, lost, discards;
+	unsigned long completed, sent, received, cancelled, lost, discards, withdrawn, refused;
 } tally;
 
 #define LOAD(word)		__atomic_load_n(&(word), __ATOMIC_RELAXED)
@@ -61,7 +67,18 @@ static struct {
 static bool is_ending(int status)
 {
 	return status == -EOWNERDEAD || status == -ECONNREFUSED || status == -ECONNRESET ||
-	       status == -EHOSTDOWN;
+	       status == -EHOSTDOWN || status == -EREMCHG || status == -EPIPE;
+}
+
+static void note_fate(uint64_t cookie, enum fate fate)
+{
+	CHECK_LT(cookie / SLOTS, SERIALS);
+	CHECK_EQ(__atomic_fetch_or(&progress->fates[cookie / SLOTS], fate, __ATOMIC_RELAXED), 0);
+}
+
+static void note_received(uint64_t tag)
+{
+	note_fate(tag, RECEIVED);
 }
 
 static void slot_rest(struct slot *slot)
@@ -84,6 +101,7 @@ static struct slot *slot_take(uint8_t opcode, size_t len)
 	slot->len = len;
 	slot->pending = true;
 	slot->cancelled = false;
+	slot->asked = false;
 	return slot;
 }
 
@@ -105,12 +123,16 @@ static void check_completion(const struct rdgram_cqe *cqe)
 		tally.received++;
 	} else if (cqe->status == -ECANCELED) {
 		tally.cancelled++;
+		tally.withdrawn += slot->asked && cqe->outcome == RDGRAM_OUTCOME_NEVER;
 	} else if (is_ending(cqe->status)) {
 		tally.lost++;
 	} else {
 		CHECK_EQ(cqe->status, 0);
 		tally.sent += cqe->opcode == RDGRAM_OP_SEND;
 	}
+	if (cqe->outcome == RDGRAM_OUTCOME_NEVER)
+		note_fate(cqe->cookie, NEVER);
+	tally.refused += cqe->status == -EREMCHG;
 	tally.completed++;
 	slot_rest(slot);
 }
@@ -189,6 +211,7 @@ static struct rdgram_sqe prepare(struct worker *worker, struct slot *slot)
 		pattern_fill(slot->buf, slot->len, slot->cookie);
 		sqe.flags |= below(worker, 8) ? 0 : RDGRAM_F_BUFFERED;
 		sqe.peer = worker->peer;
+		slot->peer = worker->peer;
 		sqe.tag = slot->cookie;
 	} else {
 		sqe.peer = below(worker, 8) ? RDGRAM_ANY_PEER : worker->peer;
@@ -263,12 +286,33 @@ static void do_cancel(struct worker *worker)
 	pthread_mutex_lock(&lock);
 	while (slot < &slots[SLOTS - 1] && !slot->pending)
 		slot++;
-	err = rdgram_cancel(queue, slot->cookie);
+	err = slot->opcode == RDGRAM_OP_RECV && !below(worker, 16) ?
+	      rdgram_cancel_and_drop(queue, slot->cookie) : rdgram_cancel(queue, slot->cookie);
 	if (err) {
 		CHECK_EQ(err, -ENOENT);
 	} else {
 		CHECK(slot->pending && !slot->cancelled && slot->opcode == RDGRAM_OP_RECV);
 		slot->cancelled = true;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+/* One of the latest, which is the likeliest to be under way. */
+static void do_cancel_send(struct worker *worker)
+{
+	bool ask = below(worker, 2);
+	struct slot *slot;
+	int err;
+
+	do_send(worker);
+	pthread_mutex_lock(&lock);
+	slot = resting[(rest_head - 1 - below(worker, BATCH / 2)) % SLOTS];
+	if (slot->pending && slot->opcode == RDGRAM_OP_SEND) {
+		err = rdgram_cancel_send(queue, slot->peer, slot->cookie, ask ? RDGRAM_F_WAIT : 0);
+		CHECK(!err || err == -ENOENT || err == -ESTALE || (err == -EALREADY && slot->asked));
+		CHECK(err || !slot->cancelled);
+		slot->cancelled |= !err && !ask;
+		slot->asked |= !err && ask;
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -306,7 +350,8 @@ static void do_events(struct worker *worker)
 	struct rdgram_event event = { .size = sizeof(event) };
 
 	while (!rdgram_get_event(queue, &event)) {
-		if (event.type == RDGRAM_EVENT_PEER_STALLED)
+		if (event.type == RDGRAM_EVENT_PEER_STALLED ||
+		    event.type == RDGRAM_EVENT_ENDPOINT_DRAINED)
 			continue;
 		if (!is_ending(event.status))
 			FAIL("a peer ended with %d", event.status);
@@ -328,8 +373,13 @@ static void do_close(struct worker *worker)
 {
 	uint32_t fresh = open_endpoint();
 	uint32_t old = __atomic_exchange_n(&endpoints[worker->e], fresh, __ATOMIC_RELAXED);
-	int err = rdgram_endpoint_close(queue, old, 0);
+	int err;
 
+	if (below(worker, 2)) {
+		CHECK_OK(rdgram_endpoint_drain(queue, old));
+		sleep_ms(below(worker, 3));
+	}
+	err = rdgram_endpoint_close(queue, old, 0);
 	if (err != -ETIMEDOUT && err != -ECANCELED && !is_ending(err))
 		CHECK_OK(err);
 }
@@ -338,8 +388,9 @@ static const struct {
 	unsigned int per_mille;
 	void (*run)(struct worker *worker);
 } actions[] = {
-	{ 270, do_send }, { 290, do_receive }, { 200, do_cancel }, { 120, do_events },
-	{ 50, do_flush_async }, { 35, do_flush }, { 30, do_discard }, { 5, do_close },
+	{ 170, do_send }, { 100, do_cancel_send }, { 290, do_receive }, { 200, do_cancel },
+	{ 120, do_events }, { 50, do_flush_async }, { 35, do_flush }, { 30, do_discard },
+	{ 5, do_close },
 };
 
 static void *work(void *arg)
@@ -360,14 +411,23 @@ static void *work(void *arg)
 	return NULL;
 }
 
+static const struct node *echoing;
+
+static void drain_on_signal(int number)
+{
+	rdgram_endpoint_drain(echoing->queue, echoing->endpoint);
+}
+
 static pid_t peer_start(int index)
 {
 	struct node_opts opts = { .port = PEER_PORT + index, .endpoint.budget = 256 * KIB };
 	struct remote remote;
 	struct node node;
 
+	echoing = &node;
+	signal(SIGUSR1, drain_on_signal);
 	if (remote_fork(&remote, &node, &opts)) {
-		echo(&node);
+		echo(&node, note_received);
 		_exit(1);
 	}
 	return remote.pid;
@@ -387,6 +447,13 @@ static __noreturn void kill_peers(uint64_t random)
 
 		while (LOAD(progress->accepted) < goal * kills / KILLS)
 			sleep_ms(5);
+		if (kills % 2) {
+			unsigned long until = LOAD(progress->accepted) + goal / KILLS / 4;
+
+			CHECK_SYS(kill(pids[victim], SIGUSR1));
+			while (LOAD(progress->accepted) < until)
+				sleep_ms(5);
+		}
 		child_kill(pids[victim]);
 		pids[victim] = peer_start(victim);
 		if (kills % 10 == 0)
@@ -464,13 +531,15 @@ TEST_F_TIMEOUT(stress, every_operation_completes_once_and_lets_go_of_its_buffer,
 	note("%lu operations: %lu sent, %lu received, %lu cancelled, %lu lost; %lu discards",
 	     tally.completed, tally.sent, tally.received, tally.cancelled, tally.lost,
 	     tally.discards);
+	note("%lu sends were withdrawn for certain, and %lu met a drain", tally.withdrawn,
+	     tally.refused);
 	CHECK_EQ(tally.completed, progress->accepted);
 	for (int i = 0; i < SLOTS; i++)
 		CHECK(!slots[i].pending && all_bytes_are(slots[i].buf, slots[i].len, POISON));
 	/* A run in which nearly everything failed would show little. */
 	CHECK_GT(tally.sent, goal / 10);
 	CHECK_GT(tally.received, goal / 10);
-	CHECK(tally.cancelled && tally.lost && tally.discards);
+	CHECK(tally.cancelled && tally.lost && tally.discards && tally.withdrawn && tally.refused);
 }
 
 TEST_MAIN

@@ -44,7 +44,7 @@ static void live(const struct rdgram_addr *server, int *stage)
 
 static void *serve(void *node)
 {
-	echo(node);
+	echo(node, NULL);
 	return NULL;
 }
 

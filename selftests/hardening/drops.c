@@ -213,6 +213,16 @@ static void overload(void)
 
 FIXTURE(drop) {};
 
+static void draining(void)
+{
+	struct node client;
+
+	CHECK_OK(rdgram_endpoint_drain(node.queue, node.endpoint));
+	node_open(&client, NULL);
+	CHECK_EQ(rdgram_send(client.queue, node_lookup(&client, &node.name), NULL, 0, 0, patience()),
+		 -EREMCHG);
+}
+
 FIXTURE_VARIANT(drop) {
 	const char *counter;
 	void (*provoke)(void);
@@ -236,6 +246,7 @@ REASON(no_route, no_route);
 REASON(too_big, too_big);
 REASON(link, full_link);
 REASON(overload, overload);
+REASON(draining, draining);
 
 FIXTURE_SETUP(drop)
 {

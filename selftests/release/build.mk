@@ -5,7 +5,9 @@ TESTS += selftests/release/released_programs.sh:history:stock:x86:timeout=600 \
 
 $(call program,build/selftests/exchange,selftests/release/exchange.c,\
 	$(SUPPORT) $(LIBRDGRAM) -pthread)
-TEST_DEPS += build/selftests/exchange
+$(call program,build/selftests/older_client,selftests/release/older_client.c,\
+	$(SUPPORT) $(LIBRDGRAM) -pthread)
+TEST_DEPS += build/selftests/exchange build/selftests/older_client
 
 .PHONY: release
 release:

@@ -51,4 +51,9 @@ test_messages_of_every_size_cross_both_ways_through_loss()
 	build/selftests/exchange
 }
 
+test_a_drain_a_cancel_and_a_shared_port_meet_the_release()
+{
+	build/selftests/older_client
+}
+
 run_tests "$@"

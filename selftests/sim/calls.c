@@ -442,7 +442,8 @@ void call_discard(struct endpoint *endpoint, struct contact *contact)
 	/* The module waits for the one copy that can be under way. */
 	list_for_each_entry(request, &host->requests, node)
 		expect(!request->contact || !request->contact->discarded ||
-		       (host->job_open && host->job.buffer == &request->op.buffer),
+		       (host->job_open && host->job.buffer &&
+			request_of_buffer(host->job.buffer)->sqe.cookie == request->sqe.cookie),
 		       "operation %llu survives a discard", request->serial);
 }
 

@@ -2,6 +2,6 @@
 
 EXAMPLES := $(patsubst tools/examples/%.c,%,$(wildcard tools/examples/*.c))
 $(foreach name,$(EXAMPLES),\
-	$(call program,build/examples/$(name),tools/examples/$(name).c,$(LIBRDGRAM)))
+	$(call program,build/examples/$(name),tools/examples/$(name).c,$(LIBRDGRAM) -pthread))
 
 USER += $(EXAMPLES:%=build/examples/%)

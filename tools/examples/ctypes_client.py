@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-"""A client for epoll_server that binds librdgram through ctypes alone.
+"""A client for epoll_server and asyncio_server.py.
 
     ctypes_client.py udp://192.0.2.1:7400 TEXT...
 
@@ -12,49 +12,12 @@ import ctypes
 import errno
 import os
 import sys
-from ctypes import (POINTER, byref, c_char_p, c_int, c_int32, c_size_t, c_uint8, c_uint16,
-                    c_uint32, c_uint64, c_void_p)
+from ctypes import byref, c_uint32, c_uint64, c_void_p
+
+from rdgram_ctypes import Addr, Completion, check, lib
 
 MESSAGE_MAX = 4096
 TIMEOUT_NS = 30 * 10**9
-
-
-class Addr(ctypes.Structure):
-    """struct rdgram_addr"""
-
-    _fields_ = [("link", c_uint8), ("family", c_uint8), ("port", c_uint16), ("scope", c_uint32),
-                ("ip", c_uint8 * 16), ("id", c_uint64), ("reserved", c_uint64 * 2)]
-
-
-class Completion(ctypes.Structure):
-    """struct rdgram_cqe"""
-
-    _fields_ = [("cookie", c_uint64), ("status", c_int32), ("opcode", c_uint8),
-                ("outcome", c_uint8), ("flags", c_uint16), ("peer", c_uint64),
-                ("context", c_uint64), ("tag", c_uint64), ("data", c_uint64), ("len", c_uint64),
-                ("token", c_uint64), ("endpoint", c_uint32), ("reserved", c_uint32 * 3)]
-
-
-lib = ctypes.CDLL("librdgram.so.1")
-lib.rdgram_addr_parse.argtypes = [POINTER(Addr), c_char_p]
-lib.rdgram_addr_local.argtypes = [POINTER(Addr), POINTER(Addr)]
-lib.rdgram_queue_open.argtypes = [POINTER(c_void_p), c_void_p]
-lib.rdgram_queue_close.argtypes = [c_void_p, c_uint64]
-lib.rdgram_endpoint_open.argtypes = [c_void_p, POINTER(Addr), c_void_p, POINTER(c_uint32)]
-lib.rdgram_peer_lookup.argtypes = [c_void_p, c_uint32, POINTER(Addr), POINTER(c_uint64)]
-lib.rdgram_send.argtypes = [c_void_p, c_uint64, c_void_p, c_size_t, c_uint64, c_uint64]
-lib.rdgram_recv.argtypes = [c_void_p, c_uint32, c_uint64, c_void_p, c_size_t, c_uint64, c_uint64,
-                            POINTER(Completion), c_uint64]
-lib.rdgram_deadline.argtypes = [c_uint64]
-lib.rdgram_deadline.restype = c_uint64
-lib.rdgram_strerror.argtypes = [c_int]
-lib.rdgram_strerror.restype = c_char_p
-
-
-def check(status: int) -> None:
-    """Turn a negative errno into an exception."""
-    if status < 0:
-        raise OSError(-status, lib.rdgram_strerror(status).decode())
 
 
 def ask(queue: c_void_p, peer: c_uint64, tag: int, request: bytes) -> bytes:

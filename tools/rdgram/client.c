@@ -60,7 +60,7 @@ static int await_verdict(struct session *session, bool patient)
 
 	for (;;) {
 		while (session_reap(session, &cqe, 1))
-			if (cqe.opcode == RDGRAM_OP_RECV)
+			if (cqe.opcode == RDGRAM_OP_RECV || cqe.status == -EREMCHG)
 				return cqe.status == -EMSGSIZE ? 0 : cqe.status;
 
 		if (rdgram_wait(session->queue, RDGRAM_READY_COMPLETION, deadline) != -ETIMEDOUT)
@@ -88,7 +88,7 @@ static int greet(struct session *session, const struct rdgram_addr *remote,
 	return rdgram_peer_lookup(session->queue, session->endpoint, remote, &session->peer) ?:
 	       client_expect_verdict(session, verdict) ?:
 	       rdgram_post_send(session->queue, session->peer, &wire, sizeof(wire), TAG_HELLO,
-				RDGRAM_F_BUFFERED | RDGRAM_F_QUIET, 0) ?:
+				RDGRAM_F_QUIET, 0) ?:
 	       await_verdict(session, hello->service == SERVICE_STREAM);
 }
 
@@ -119,10 +119,12 @@ void client_connect(struct session *session, const char *text, const struct hell
 		die_unconnected(session, err, stream);
 	session_open(session, &local);
 
-	/* The two ends are often started together, and either may be first. */
+	/* The two ends are often started together, and a server that drains may have a successor. */
 	deadline = rdgram_deadline(listen_wait);
-	while ((err = greet(session, &remote, hello, verdict)) == -ECONNREFUSED &&
-	       now() < deadline) {
+	for (;;) {
+		err = greet(session, &remote, hello, verdict);
+		if ((err != -ECONNREFUSED && err != -EREMCHG) || now() >= deadline)
+			break;
 		forget_peer(session);
 		usleep(RETRY_US);
 	}

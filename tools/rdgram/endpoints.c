@@ -4,6 +4,13 @@
 
 #include "inspect.h"
 
+static const char *state_of(const json_t *endpoint)
+{
+	if (record_has(endpoint, "error"))
+		return "ended";
+	return record_has(endpoint, "drain") ? record_text(endpoint, "drain") : "open";
+}
+
 static void add_row(json_t *endpoint, void *table)
 {
 	const struct passwd *user = getpwuid(record_number(endpoint, "uid"));
@@ -16,7 +23,8 @@ static void add_row(json_t *endpoint, void *table)
 	table_add(table, "%s", record_count(endpoint, "messages").text);
 	table_add(table, "%s", record_size(endpoint, "buffered").text);
 	table_add(table, "%s", record_size(endpoint, "budget").text);
-	table_add(table, "%s", record_has(endpoint, "error") ? "ended" : "open");
+	table_add(table, "%s%s", state_of(endpoint),
+		  json_is_true(json_object_get(endpoint, "shared")) ? ",shared" : "");
 }
 
 static int run(char **args)

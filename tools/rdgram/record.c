@@ -21,6 +21,11 @@ static json_t *as_number(const struct nlattr *attr)
 	return json_integer(number_of(attr) > INT64_MAX ? INT64_MAX : number_of(attr));
 }
 
+static json_t *as_boolean(const struct nlattr *attr)
+{
+	return json_boolean(number_of(attr));
+}
+
 /* Readers of JSON would round a number that uses all 64 bits. */
 static json_t *as_hex(const struct nlattr *attr)
 {
@@ -121,6 +126,7 @@ static json_t *as_kind(const struct nlattr *attr)
 		[RDGRAM_ITEM_PEEK] = "peek",
 		[RDGRAM_ITEM_FLUSH] = "flush",
 		[RDGRAM_ITEM_MESSAGE] = "message",
+		[RDGRAM_ITEM_POOL] = "pool",
 	};
 
 	return name_of(attr, names, ARRAY_SIZE(names));
@@ -137,6 +143,18 @@ static json_t *as_phase(const struct nlattr *attr)
 		[RDGRAM_PHASE_UNMATCHED] = "unmatched",
 		[RDGRAM_PHASE_DEFERRED] = "deferred",
 		[RDGRAM_PHASE_CLAIMED] = "claimed",
+		[RDGRAM_PHASE_ASKING] = "asking",
+		[RDGRAM_PHASE_CANCELLED] = "cancelled",
+	};
+
+	return name_of(attr, names, ARRAY_SIZE(names));
+}
+
+static json_t *as_drain(const struct nlattr *attr)
+{
+	static const char *const names[] = {
+		[RDGRAM_DRAIN_BEGUN] = "draining",
+		[RDGRAM_DRAIN_DONE] = "drained",
 	};
 
 	return name_of(attr, names, ARRAY_SIZE(names));
@@ -151,6 +169,8 @@ static json_t *as_event(const struct nlattr *attr)
 		[RDGRAM_NOTICE_ENDPOINT_ENDED] = "endpoint_ended",
 		[RDGRAM_NOTICE_PEER_LIVE] = "live",
 		[RDGRAM_NOTICE_PEER_DISCARDED] = "discarded",
+		[RDGRAM_NOTICE_ENDPOINT_DRAINING] = "draining",
+		[RDGRAM_NOTICE_ENDPOINT_DRAINED] = "drained",
 	};
 
 	return name_of(attr, names, ARRAY_SIZE(names));
@@ -205,6 +225,9 @@ static const struct field endpoint_fields[] = {
 	{ "max_envelopes", RDGRAM_A_MAX_ENVELOPES, as_number },
 	{ "peer_timeout_ms", RDGRAM_A_PEER_TIMEOUT_MS, as_number },
 	{ "stall_ms", RDGRAM_A_STALL_MS, as_number },
+	{ "drain", RDGRAM_A_DRAIN, as_drain },
+	{ "shared", RDGRAM_A_SHARED, as_boolean },
+	{ "late_drops", RDGRAM_A_LATE_DROPS, as_number },
 	{}
 };
 
@@ -232,6 +255,8 @@ static const struct field peer_fields[] = {
 	{ "probes", RDGRAM_A_PROBES, as_number },
 	{ "progress_ns", RDGRAM_A_PROGRESS_NS, as_number },
 	{ "heard_ns", RDGRAM_A_HEARD_NS, as_number },
+	{ "drain", RDGRAM_A_DRAIN, as_drain },
+	{ "shared", RDGRAM_A_SHARED, as_boolean },
 	{}
 };
 

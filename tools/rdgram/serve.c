@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* rdgram serve: the other end of ping and perf. */
 #include <endian.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 #include "session.h"
 
@@ -35,18 +38,33 @@ struct server {
 	uint64_t memory;
 	bool polling;
 	struct rdgram_sqe sqes[BATCH_MAX + 1];
+
+	int signals;
+	_Atomic uint64_t stop_at;	/* once a drain has begun, the latest */
+	uint64_t last;			/* once it is done, the completions to reap */
 };
 
-static void take_events(struct session *session)
+static bool share;
+
+static const struct cli_option options[] = {
+	{ "share", 0, NULL, "share the port with others of this user that have this option",
+	  option_flag, &share, 0, 0 },
+	{}
+};
+
+static void take_events(struct server *server)
 {
 	struct rdgram_event event = { .size = sizeof(event) };
+	struct session *session = &server->session;
 	char text[RDGRAM_EVENT_STRLEN];
 
 	while (!rdgram_get_event(session->queue, &event)) {
 		rdgram_event_format(&event, text, sizeof(text));
 		if (event.type == RDGRAM_EVENT_ENDPOINT_ENDED)
 			die("%s", text);
-		if (event.status != -EPIPE)
+		if (event.type == RDGRAM_EVENT_ENDPOINT_DRAINED)
+			server->last = event.position;
+		else if (event.status != -EPIPE)
 			complain("%s", text);
 		if (event.type == RDGRAM_EVENT_PEER_ENDED)
 			rdgram_discard(session->queue, session->endpoint, event.peer, NULL);
@@ -200,31 +218,69 @@ static void take_completion(struct server *server, const struct rdgram_cqe *cqe)
 		client_drop(server, client);
 }
 
-static __noreturn void serve(struct server *server)
+/* In a thread, so that the server can poll, or sleep in its queue alone. */
+static void *drain_on_sigterm(void *arg)
+{
+	struct server *server = arg;
+	struct session *session = &server->session;
+	struct signalfd_siginfo info;
+	int err;
+
+	if (read(server->signals, &info, sizeof(info)) != sizeof(info))
+		die("cannot wait for signals: %s", strerror(errno));
+	err = rdgram_endpoint_drain(session->queue, session->endpoint);
+	if (err)
+		complain("cannot drain: %s", rdgram_strerror(err));
+	/* By then any client that does not answer has ended. */
+	server->stop_at = rdgram_deadline(err ? 0 : session->timeout + NSEC_PER_SEC);
+	rdgram_wake(session->queue);
+	return NULL;
+}
+
+static void watch_sigterm(struct server *server, pthread_t *thread)
+{
+	sigset_t set;
+	int err;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGTERM);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	server->signals = signalfd(-1, &set, SFD_CLOEXEC);
+	err = server->signals < 0 ? errno : pthread_create(thread, NULL, drain_on_sigterm, server);
+	if (err)
+		die("cannot wait for signals: %s", strerror(err));
+}
+
+static void serve(struct server *server)
 {
 	struct session *session = &server->session;
 	struct rdgram_cqe cqes[REAP_MAX];
 
 	await_hello(server);
-	for (;;) {
+	while (rdgram_reaped(session->queue) < server->last) {
 		int count = server->polling ? session_poll(session, cqes, REAP_MAX) :
 					      session_reap(session, cqes, REAP_MAX);
 
 		for (int i = 0; i < count; i++)
 			take_completion(server, &cqes[i]);
-		take_events(session);
+		take_events(server);
+		if (count || rdgram_reaped(session->queue) >= server->last)
+			continue;
 
-		if (!count) {
-			server->polling = false;
-			session_sleep(session, RDGRAM_FOREVER);
+		server->polling = false;
+		if (session_sleep(session, server->stop_at) == -ETIMEDOUT) {
+			complain("stopping before the drain is done: messages may be left unread");
+			return;
 		}
 	}
 }
 
 static int run(char **args)
 {
-	static struct server server;
+	static struct server server = { .stop_at = RDGRAM_FOREVER, .last = UINT64_MAX };
 	struct rdgram_addr addr;
+	struct label name;
+	pthread_t thread;
 
 	server.session.queue_opts = (struct rdgram_queue_opts){
 		.sq_entries = 2 * BATCH_MAX,
@@ -232,13 +288,19 @@ static int run(char **args)
 		.send_limit = OPERATIONS_MAX,
 		.recv_limit = OPERATIONS_MAX,
 	};
+	server.session.endpoint_opts.flags = share ? RDGRAM_ENDPOINT_SHARED : 0;
 	parse_address(&addr, args[0]);
-	printf("listening on %s\n", session_listen(&server.session, &addr).text);
+	name = session_listen(&server.session, &addr);
+	watch_sigterm(&server, &thread);
+	printf("listening on %s\n", name.text);
 	output_flush();
 
 	/* A log that nobody reads any more is no reason to stop serving. */
 	signal(SIGPIPE, SIG_IGN);
 	serve(&server);
+	pthread_join(thread, NULL);
+	session_close(&server.session, server.stop_at);
+	return EXIT_SUCCESS;
 }
 
 const struct command serve_command = {
@@ -247,7 +309,8 @@ const struct command serve_command = {
 	.min_args = 1,
 	.max_args = 1,
 	.summary = "Answer 'rdgram ping' and 'rdgram perf'",
-	.details = "Serves any number of clients. It polls during a test, and sleeps otherwise.",
-	.options = { session_options },
+	.details = "Serves any number of clients. It polls during a test, and sleeps otherwise.\n"
+		   "On SIGTERM it answers what it has accepted, and exits; Ctrl-C ends it at once.",
+	.options = { options, session_options },
 	.run = run,
 };

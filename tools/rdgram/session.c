@@ -86,6 +86,12 @@ static const char *bind_problem(int err, const struct rdgram_addr *addr)
 	switch (err) {
 	case -EADDRINUSE:
 		return "the port is already in use; choose another, or stop what has it";
+	case -EREMOTE:
+		return "another user shares that port; run as that user, or choose another";
+	case -EOPNOTSUPP:
+		if (addr->link == RDGRAM_LINK_RDMA)
+			return "a port on rdma:// cannot be shared; use udp://, or a port for each";
+		return "the module is too old for --share; install this version's, and reload it";
 	case -EADDRNOTAVAIL:
 		return "this host does not have that address; 'rdgram devices' lists those it has";
 	case -EACCES:

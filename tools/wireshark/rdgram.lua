@@ -6,12 +6,13 @@
 local rdgram = Proto("rdgram", "rdgram Reliable Datagrams")
 
 local VERSION, HEADER, HANDSHAKE = 1, 16, 56
-local FRAMES, HELLO, CONFIRM, REFUSE, RESET = 1, 2, 5, 6, 7
+local FRAMES, HELLO, CHALLENGE, CONFIRM, REFUSE, RESET = 1, 2, 3, 5, 6, 7
 local ENVELOPE, PART, TAG, IMM = 0x01, 0x02, 0x04, 0x08
 
 local packet_names = { "FRAMES", "HELLO", "CHALLENGE", "WELCOME", "CONFIRM", "REFUSE", "RESET" }
-local frame_names = { [0] = "PAD", "ACK", "DATA", "STATUS", "ABORT", "CLOSE", "SKIP" }
-local refusals = { "wire version", "key", "busy", "unknown conversation" }
+local frame_names = { [0] = "PAD", "ACK", "DATA", "STATUS", "ABORT", "CLOSE", "SKIP", "DRAIN" }
+local refusals = { "wire version", "key", "busy", "unknown conversation", "draining" }
+local number_fields = { [HELLO] = "name", [CHALLENGE] = "name", [REFUSE] = "refusal" }
 local stalls = { [0] = "none", "no receive", "no acknowledgements", "no memory", "page fault" }
 
 local f = {}
@@ -28,11 +29,15 @@ field("bool", "early", "May precede its CONFIRM", 8, nil, 0x40)
 field("uint16", "length", "Length")
 field("uint32", "number", "Packet number")
 field("uint32", "refusal", "Refusal", base.DEC, refusals)
+field("uint32", "name", "Low half of the wanted endpoint's id", base.HEX)
 field("uint64", "conversation", "Conversation", base.HEX)
 field("uint64", "handshake.cid", "Sender's half of the conversation", base.HEX)
 field("uint64", "handshake.id", "Sender's endpoint id", base.HEX)
 field("uint64", "handshake.cookie", "Cookie", base.HEX)
 field("uint32", "handshake.features", "Features", base.HEX)
+field("bool", "handshake.drain", "Knows DRAIN", 32, nil, 0x01)
+field("bool", "handshake.ask", "Knows an ABORT that asks", 32, nil, 0x02)
+field("bool", "handshake.shared", "Shares its port", 32, nil, 0x04)
 field("uint32", "handshake.mtu", "MTU")
 field("uint64", "handshake.mac", "MAC", base.HEX)
 field("uint8", "frame", "Frame", base.DEC, frame_names)
@@ -59,6 +64,7 @@ field("bool", "status.resend", "Send the unasked part again", 8, nil, 0x01)
 field("bool", "status.final", "Never to be accepted", 8, nil, 0x02)
 field("uint64", "status.next", "Next open message")
 field("uint64", "status.grant", "Granted bytes")
+field("bool", "abort.ask", "Only asks", 8, nil, 0x01)
 field("bool", "close.died", "The process died", 8, nil, 0x01)
 rdgram.fields = f
 
@@ -135,7 +141,8 @@ local parsers = {
 		{ "status.resend", 1, 1 }, { "status.final", 1, 1 }, { "seq", 4, 8 },
 		{ "status.next", 12, 8 }, { "status.grant", 20, 8 },
 	}),
-	ABORT = fixed(12, { { "seq", 4, 8 } }),
+	ABORT = fixed(12, { { "abort.ask", 1, 1 }, { "seq", 4, 8 } }),
+	DRAIN = fixed(12, { { "seq", 4, 8 } }),
 	SKIP = fixed(12, { { "seq", 4, 8 } }),
 	CLOSE = fixed(12, { { "close.died", 1, 1 }, { "seq", 4, 8 } }),
 }
@@ -173,7 +180,7 @@ local function dissect_packet(packet, root, note, cut)
 
 	add(tree, packet, {
 		{ "version", 0, 1 }, { "type", 1, 1 }, { "numbered", 1, 1 }, { "ack_now", 1, 1 },
-		{ "early", 1, 1 }, { "length", 2, 2 }, { kind == REFUSE and "refusal" or "number", 4, 4 },
+		{ "early", 1, 1 }, { "length", 2, 2 }, { number_fields[kind] or "number", 4, 4 },
 		{ "conversation", 8, 8 },
 	})
 	tree:append_text(", " .. (packet_names[kind] or "unknown type"))
@@ -190,6 +197,8 @@ local function dissect_packet(packet, root, note, cut)
 		add(tree, packet, {
 			{ "handshake.cid", 16, 8 }, { "handshake.id", 24, 8 },
 			{ "handshake.cookie", 32, 8 }, { "handshake.features", 40, 4 },
+			{ "handshake.drain", 40, 4 }, { "handshake.ask", 40, 4 },
+			{ "handshake.shared", 40, 4 },
 			{ "handshake.mtu", 44, 4 }, { "handshake.mac", 48, 8 },
 		})
 	elseif not cut then
@@ -248,9 +257,10 @@ local function recognise(tvb, pinfo, tree)
 	if flags >= 0x80 or not packet_names[flags % 16] or size < HEADER or left < 0 then
 		return false
 	end
-	-- In a buffer of several, the next is of the same conversation.
+	-- In a buffer of several, the next has a header too.
 	if left > 3 and (left < HEADER or (size + HEADER <= tvb:len() and
-					   tvb(size + 8, 8):bytes() ~= tvb(8, 8):bytes())) then
+					   (tvb(size, 1):uint() ~= VERSION or
+					    tvb(size + 2, 2):uint() > math.min(size, left)))) then
 		return false
 	end
 	dissect(tvb, pinfo, tree)

@@ -256,7 +256,7 @@ void rdgram_credit_update(struct rdgram_msg *msg)
 /* Returns whether a deferred message has now got its share of the budget. */
 static bool rdgram_credit_undefer(struct rdgram_msg *msg)
 {
-	if (msg->op || msg->charge || !rdgram_credit_reserve(msg))
+	if (msg->op || msg->charge || msg->status || !rdgram_credit_reserve(msg))
 		return false;
 	rdgram_credit_queue(msg);
 	rdgram_credit_grant(msg->peer);

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* P15: cancelling one send, and a receive that drops its late message. */
+#include <sys/mman.h>
+
+#include "common.h"
+
+#define TIMEOUTS	16384
+#define BATCH		256
+
+COUPLE_FIXTURE(cancel)
+
+static void cancel_send(const struct couple *c, uint64_t cookie, unsigned int flags)
+{
+	CHECK_OK(rdgram_cancel_send(c->client.queue, c->to, cookie, flags));
+}
+
+/* Also shows that the server has been through all that came before. */
+static void expect_only_a_later_message(const struct couple *c)
+{
+	send_pattern(&c->client, c->to, 3000, 77);
+	recv_pattern(&c->server, c->from, 3000, 77);
+	WAIT_UNTIL(!peer_info(&c->server, c->from).messages);
+	CHECK_EQ(node_info(&c->server).messages, 0);
+	CHECK_OK(rdgram_flush(c->client.queue, 0, c->to, 0, NULL));
+}
+
+static void expect_cancelled_already(const struct couple *c, uint64_t cookie, int outcome)
+{
+	struct rdgram_cqe cqe;
+
+	CHECK_EQ(rdgram_reap(c->client.queue, &cqe, 1), 1);
+	CHECK(cqe.cookie == cookie && cqe.status == -ECANCELED);
+	CHECK_EQ(cqe.outcome, outcome);
+}
+
+TEST_F(cancel, at_once_needs_no_network_and_holds_up_no_flush)
+{
+	void *buf = pattern_alloc(STUCK_LEN, 1);
+	struct couple *c = &self->c;
+
+	post_send(&c->client, c->to, buf, STUCK_LEN, 1);
+	WAIT_UNTIL(node_info(&c->server).messages == 1);
+	net_cut();
+	cancel_send(c, 1, 0);
+	expect_cancelled_already(c, 1, RDGRAM_OUTCOME_UNKNOWN);
+	CHECK_SYS(munmap(buf, STUCK_LEN));
+	CHECK_OK(rdgram_flush(c->client.queue, 0, c->to, 0, NULL));
+	CHECK_OK(rdgram_flush(c->client.queue, 0, 0, 0, NULL));
+	CHECK_EQ(peer_info(&c->client, c->to).sends, 0);
+	CHECK_EQ(rdgram_cancel_send(c->client.queue, c->to, 1, 0), -ENOENT);
+	net_heal();
+	expect_only_a_later_message(c);
+}
+
+TEST_F(cancel, of_what_has_not_left_gives_never_and_spares_its_neighbours)
+{
+	struct couple *c = &self->c;
+	char got[3] = "";
+
+	node_close(&c->server);
+	node_open(&c->server, OPTS(.endpoint.max_envelopes = 16));
+	c->to = node_connect(&c->client, &c->server, &c->from);
+	for (int i = 0; i < 16; i++)
+		send_pattern(&c->client, c->to, 1, 100);
+	for (int i = 0; i < 4; i++)
+		CHECK_OK(rdgram_post_send(c->client.queue, c->to, &"abcd"[i], 1, 5, 0, i));
+	cancel_send(c, 1, 0);
+	expect_cancelled_already(c, 1, RDGRAM_OUTCOME_NEVER);
+	cancel_send(c, 2, RDGRAM_F_WAIT);
+	expect_cancelled_already(c, 2, RDGRAM_OUTCOME_NEVER);
+
+	for (int i = 0; i < 16; i++)
+		recv_pattern(&c->server, c->from, 1, 100);
+	for (int i = 0; i < 2; i++)
+		CHECK_OK(rdgram_recv(c->server.queue, 0, c->from, &got[i], 1, 5, 0, NULL, patience()));
+	CHECK(!strcmp(got, "ad"));
+	expect_completion(&c->client, 0, 0);
+	expect_completion(&c->client, 3, 0);
+	expect_only_a_later_message(c);
+}
+
+TEST_F(cancel, that_asks_gives_never_for_what_the_receiver_lacks)
+{
+	struct couple *c = &self->c;
+
+	post_stuck_send(&c->client, c->to, 1);
+	WAIT_UNTIL(node_info(&c->server).messages == 1);
+	net_cut();
+	post_send(&c->client, c->to, "lost", 4, 2);
+	cancel_send(c, 1, RDGRAM_F_WAIT);
+	CHECK_EQ(rdgram_cancel_send(c->client.queue, c->to, 1, RDGRAM_F_WAIT), -EALREADY);
+	cancel_send(c, 2, RDGRAM_F_WAIT);
+	expect_no_completion(&c->client);
+	net_heal();
+	for (int i = 0; i < 2; i++) {
+		struct rdgram_cqe cqe = next_completion(&c->client);
+
+		CHECK(cqe.status == -ECANCELED && cqe.outcome == RDGRAM_OUTCOME_NEVER);
+	}
+	expect_only_a_later_message(c);
+}
+
+/* Under loss each answer comes up, and the receiver must agree with it. */
+TEST_F(cancel, that_asks_agrees_with_the_receiver)
+{
+	unsigned int delivered = 0, count = 200;
+	struct couple *c = &self->c;
+	struct rdgram_cqe cqe;
+	char byte;
+
+	net_impair("loss 20% delay 1ms");
+	for (unsigned int i = 0; i < count; i++) {
+		int err;
+
+		post_send(&c->client, c->to, "x", 1, i);
+		err = rdgram_cancel_send(c->client.queue, c->to, i, RDGRAM_F_WAIT);
+		CHECK(!err || err == -ENOENT);
+		cqe = next_completion(&c->client);
+		CHECK_EQ(cqe.outcome, cqe.status ? RDGRAM_OUTCOME_NEVER : RDGRAM_OUTCOME_DELIVERED);
+		CHECK_EQ(rdgram_recv(c->server.queue, 0, c->from, &byte, 1, i, 0, NULL, 0),
+			 cqe.status ? -ETIMEDOUT : 0);
+		delivered += !cqe.status;
+	}
+	note("%u of %u were delivered", delivered, count);
+	CHECK(delivered && delivered < count);
+	expect_only_a_later_message(c);
+}
+
+TEST_F(cancel, that_asks_can_be_cut_short)
+{
+	struct couple *c = &self->c;
+
+	net_cut();
+	post_send(&c->client, c->to, "lost", 4, 1);
+	cancel_send(c, 1, RDGRAM_F_WAIT);
+	cancel_send(c, 1, 0);
+	expect_cancelled_already(c, 1, RDGRAM_OUTCOME_UNKNOWN);
+	net_heal();
+	expect_only_a_later_message(c);
+}
+
+/* The send is stuck in a page fault, behind the part that has gone. */
+TEST_F(cancel, fails_a_receive_that_had_matched)
+{
+	char *buf = buffer_alloc(2 * MIB);
+	struct couple *c = &self->c;
+
+	for (unsigned int flags = 0; flags <= RDGRAM_F_WAIT; flags += RDGRAM_F_WAIT) {
+		struct trap trap;
+		struct iovec iov[2];
+
+		trap_set(&trap, MIB);
+		iov[0] = (struct iovec){ pattern_alloc(MIB, 1), MIB };
+		iov[1] = (struct iovec){ trap.buf, MIB };
+		post_recv(&c->server, c->from, buf, 2 * MIB, 1);
+		CHECK_OK(rdgram_post_send(c->client.queue, c->to, iov, 2, 1, RDGRAM_F_IOVEC, 1));
+		trap_await_fault(&trap);
+		cancel_send(c, 1, flags);
+		expect_outcome(&c->client, 1, -ECANCELED,
+			       flags ? RDGRAM_OUTCOME_NEVER : RDGRAM_OUTCOME_UNKNOWN);
+		expect_completion(&c->server, 1, -ECONNABORTED);
+		expect_only_a_later_message(c);
+		trap_answer(&trap, buf);
+	}
+}
+
+TEST_F(cancel, misuse_is_named)
+{
+	struct rdgram_queue *queue = self->c.client.queue;
+	char pool[64];
+
+	CHECK_EQ(rdgram_cancel_send(queue, self->c.to, 1, 0), -ENOENT);
+	CHECK_EQ(rdgram_cancel_send(queue, 0, 1, 0), -ESTALE);
+	CHECK_EQ(rdgram_cancel_send(queue, self->c.to, 1, RDGRAM_F_DROP), -EINVAL);
+	CHECK_EQ(rdgram_cancel_and_drop(queue, 1), -ENOENT);
+	CHECK_OK(rdgram_post_pool(queue, 0, self->c.to, pool, sizeof(pool), 1, 0, 0, 0, 1));
+	CHECK_EQ(rdgram_cancel_and_drop(queue, 1), -EINVAL);
+}
+
+TEST_F(cancel, at_the_deadline_of_a_blocking_send)
+{
+	struct couple *c = &self->c;
+	struct rdgram_cqe cqe;
+
+	CHECK_EQ(rdgram_send_or_cancel(c->client.queue, c->to, buffer_alloc(STUCK_LEN), STUCK_LEN, 1,
+				       &cqe, in_ms(50)), -ETIMEDOUT);
+	CHECK(cqe.status == -ETIMEDOUT && cqe.outcome == RDGRAM_OUTCOME_UNKNOWN);
+	expect_only_a_later_message(c);
+	CHECK_OK(rdgram_send_or_cancel(c->client.queue, c->to, NULL, 0, 1, &cqe, patience()));
+	CHECK_EQ(cqe.outcome, RDGRAM_OUTCOME_DELIVERED);
+	CHECK_EQ(rdgram_send_or_cancel(c->client.queue, 77, NULL, 0, 1, &cqe, 0), -ESTALE);
+	CHECK_EQ(cqe.outcome, RDGRAM_OUTCOME_NEVER);
+}
+
+TEST_F(cancel, of_a_receive_drops_one_message_of_any_size)
+{
+	struct couple *c = &self->c;
+	char *buf = buffer_alloc(STUCK_LEN);
+
+	for (size_t len = 8; len <= STUCK_LEN; len *= 128) {
+		CHECK_OK(rdgram_post_recv(c->server.queue, 0, c->from, buf, len, 1, 0,
+					  RDGRAM_F_INLINE, 1));
+		CHECK_OK(rdgram_cancel_and_drop(c->server.queue, 1));
+		expect_completion(&c->server, 1, -ECANCELED);
+		CHECK_EQ(rdgram_cancel(c->server.queue, 1), -ENOENT);
+		send_pattern(&c->client, c->to, len, 1);
+		send_pattern(&c->client, c->to, 5, 1);
+		recv_pattern(&c->server, c->from, 5, 1);
+	}
+	CHECK(all_bytes_are(buf, STUCK_LEN, 0));
+	expect_no_completion(&c->server);
+	expect_only_a_later_message(c);
+}
+
+static void send_replies(const struct couple *c, unsigned int count)
+{
+	for (unsigned int tag = 0; tag < count; tag++) {
+		CHECK_OK(rdgram_post_send(c->server.queue, c->from, "late", 4, 1000 + tag,
+					  RDGRAM_F_QUIET, 0));
+		if (tag % BATCH == BATCH - 1 || tag == count - 1)
+			CHECK_OK(rdgram_flush(c->server.queue, 0, c->from, patience(), NULL));
+	}
+}
+
+static void time_out(const struct couple *c, unsigned int count)
+{
+	char reply[8];
+
+	for (unsigned int tag = 0; tag < count; tag++)
+		CHECK_EQ(rdgram_recv_or_drop(c->client.queue, c->to, reply, sizeof(reply),
+					     1000 + tag, NULL, 0), -ETIMEDOUT);
+}
+
+TEST_F(cancel, keeps_stale_replies_from_blocking_later_ones)
+{
+	struct couple *c = &self->c;
+
+	time_out(c, repeats(TIMEOUTS));
+	send_replies(c, repeats(TIMEOUTS));
+	send_pattern(&c->server, c->from, 100, 1);
+	CHECK_EQ(node_info(&c->client).messages, 1);
+	recv_pattern(&c->client, c->to, 100, 1);
+}
+
+TEST_F(cancel, forgets_the_oldest_drop_at_the_limit)
+{
+	struct couple *c = &self->c;
+	struct rdgram_cqe cqe;
+	char reply[8];
+
+	node_close(&c->client);
+	node_open(&c->client, OPTS(.endpoint.max_envelopes = 16, .queue.recv_limit = 2));
+	c->to = node_connect(&c->client, &c->server, &c->from);
+	time_out(c, 17);
+	send_replies(c, 17);
+	CHECK_EQ(node_info(&c->client).messages, 1);
+	CHECK_OK(rdgram_recv(c->client.queue, 0, c->to, reply, sizeof(reply), 0, ANY_TAG, &cqe, 0));
+	CHECK_EQ(cqe.tag, 1000);
+}
+
+TEST_MAIN

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the tests of servers share. */
+#ifndef SELFTESTS_SERVERS_COMMON_H
+#define SELFTESTS_SERVERS_COMMON_H
+
+#include "failure/common.h"
+#include "support/harness.h"
+
+#define PORT	7400
+#define ANY_TAG	(~0ULL)
+#define SHARED	.endpoint.flags = RDGRAM_ENDPOINT_SHARED
+
+static inline void drain(const struct node *node)
+{
+	CHECK_OK(rdgram_endpoint_drain(node->queue, node->endpoint));
+}
+
+static inline uint64_t reconnect(const struct node *node, const struct rdgram_addr *addr)
+{
+	uint64_t peer;
+
+	CHECK_OK(rdgram_peer_reconnect(node->queue, node->endpoint, addr, &peer));
+	return peer;
+}
+
+static inline void expect_outcome(const struct node *node, uint64_t cookie, int status, int outcome)
+{
+	CHECK_EQ(expect_completion(node, cookie, status).outcome, outcome);
+}
+
+/* A send that is turned away by a drain. */
+static inline void expect_turned_away(const struct node *node, uint64_t peer)
+{
+	post_send(node, peer, "late", 4, 99);
+	expect_outcome(node, 99, -EREMCHG, RDGRAM_OUTCOME_NEVER);
+}
+
+/* A client, and a server with a small budget that it has shaken hands with. */
+struct couple {
+	struct node client, server;
+	uint64_t to, from;
+};
+
+static inline void couple_open(struct couple *couple)
+{
+	node_open(&couple->client, OPTS(NO_STALLS));
+	node_open(&couple->server, OPTS(.port = PORT, STINGY, NO_STALLS));
+	couple->to = node_connect(&couple->client, &couple->server, &couple->from);
+}
+
+static inline void couple_close(struct couple *couple)
+{
+	expect_no_completion(&couple->client);
+	node_close(&couple->client);
+	node_close(&couple->server);
+}
+
+#define COUPLE_FIXTURE(name)						\
+FIXTURE(name) { struct couple c; };					\
+FIXTURE_SETUP(name) { couple_open(&self->c); }				\
+FIXTURE_TEARDOWN(name) { couple_close(&self->c); }
+
+#endif
