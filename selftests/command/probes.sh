@@ -93,8 +93,9 @@ test_servers_share_a_port_and_one_takes_over()
 	done
 	expect_eq "$(rdgram endpoints | grep -c ":7400 .* open,shared$")" 2
 	expect_error 1 'already in use' rdgram serve "$here"
-	expect_error 1 'another user shares' setpriv --reuid 65534 --clear-groups \
-		--regid "$(stat -c %g /dev/rdgram)" rdgram serve --share "$here"
+	chmod 666 /dev/rdgram
+	expect_error 1 'another user shares' \
+		setpriv --reuid 65534 --regid 65534 --clear-groups rdgram serve --share "$here"
 	kill -TERM "${pids[0]}"
 	for i in 1 2 3 4; do
 		rdgram ping -q -c 1 "$here"

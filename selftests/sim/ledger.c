@@ -426,27 +426,27 @@ void ledger_late_drop(struct request *request)
 	check_outcome(message);
 }
 
+static void check_drained(const struct endpoint *endpoint, const struct message *message)
+{
+	const struct rdgram_peer *peer = peer_of(message->from);
+
+	expect(message->outcome != RDGRAM_OUTCOME_DELIVERED || message->received ||
+	       message_may_be_dropped(message), "a drain leaves %llu behind", message->serial);
+	/* The endpoint may have made peers of its own since. */
+	if (peer && rdgram_peer_live(peer) && has_other_end(peer) && !endpoint->ep->drain.unaware)
+		expect(rdgram_peer_draining(peer), "peer %llu has not heard", peer->handle);
+}
+
 /* P15: a close would now lose nothing, and leave no sender in doubt. */
 void ledger_check_drained(const struct endpoint *endpoint)
 {
-	const struct rdgram_peer *peer;
 	struct message *message;
 	struct host *host;
 
 	for_each_host(host) {
-		list_for_each_entry(message, &host->sent, host_node) {
-			if (message->from->remote != endpoint || sim.forged)
-				continue;
-			expect(message->outcome != RDGRAM_OUTCOME_DELIVERED || message->received ||
-			       message_may_be_dropped(message),
-			       "message %llu is left behind by a drain", message->serial);
-			peer = peer_of(message->from);
-			expect(message->over || message->serial < endpoint->drained || !peer ||
-			       peer->status || !has_other_end(peer) ||
-			       !peer->conv.confirmed || rdgram_peer_draining(peer) ||
-			       endpoint->ep->drain.unaware,
-			       "the sender of %llu has not heard of a drain", message->serial);
-		}
+		list_for_each_entry(message, &host->sent, host_node)
+			if (message->from->remote == endpoint && !sim.forged)
+				check_drained(endpoint, message);
 	}
 }
 

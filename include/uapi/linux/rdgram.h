@@ -61,7 +61,7 @@ struct rdgram_addr {
 #define RDGRAM_F_BUFFERED	(1U << 3)
 /* send, receive: show a completion only on failure */
 #define RDGRAM_F_QUIET		(1U << 4)
-/* peek: wait for a message instead of completing with ENOMSG; cancel of a send: ask the receiver */
+/* peek: wait for a message instead of giving ENOMSG; cancel of a send: ask the receiver */
 #define RDGRAM_F_WAIT		(1U << 5)
 /* peek: take the message out of matching; receive: take the one claimed; completion: a pool has */
 #define RDGRAM_F_CLAIM		(1U << 6)
@@ -79,7 +79,7 @@ struct rdgram_addr {
  * @opcode:	RDGRAM_OP_*
  * @reserved:	zero
  * @flags:	RDGRAM_F_*
- * @endpoint:	may be 0 when @peer is given, and for a cancel
+ * @endpoint:	may be 0 when @peer is given, and for a cancel of a receive
  * @cookie:	comes back in the completion; for a cancel, the one to cancel
  * @peer:	destination, or the source to match (RDGRAM_ANY_PEER for all)
  * @buf:	the buffer's address
@@ -176,7 +176,10 @@ struct rdgram_inline {
 #define RDGRAM_FEATURE_PATIENT		(1ULL << 1)	/* RDGRAM_ENDPOINT_PATIENT */
 #define RDGRAM_FEATURE_ARENA		(1ULL << 2)	/* a queue's arena_size */
 #define RDGRAM_FEATURE_QUIET		(1ULL << 3)	/* RDGRAM_ENDPOINT_QUIET */
-/* Draining, shared ports, pools, the cancels and options that go with them: see rdgram(7). */
+/*
+ * RDGRAM_OP_CANCEL_SEND, a cancel's RDGRAM_F_DROP, RDGRAM_F_POOL, RDGRAM_ENDPOINT_SHARED, the flags
+ * of set-up and look-up, RDGRAM_ENTER_SEEN, RDGRAM_IOC_ENDPOINT_DRAIN and RDGRAM_IOC_READABLE
+ */
 #define RDGRAM_FEATURE_SERVERS		(1ULL << 4)
 
 /* An event makes the queue readable, for loops that cannot wait for POLLPRI. */
