@@ -127,7 +127,8 @@ int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 		     uint64_t ignore, unsigned int flags, uint64_t cookie);
 /*
  * Receive messages one behind the other, until less than @minimum bytes are left. Each has a
- * completion with RDGRAM_F_MORE and its address as the token; the last, without, frees @buf.
+ * completion with RDGRAM_F_MORE and its address as the token. One with -EXFULL says that the pool
+ * takes no more, and the last, without that flag, frees @buf.
  */
 int rdgram_post_pool(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
 		     size_t len, size_t minimum, uint64_t tag, uint64_t ignore, unsigned int flags,

@@ -6,6 +6,7 @@
 #include "blocking.h"
 
 #define RETRY_NS	1000000
+#define ROOM_RETRY_NS	10000000
 
 void rdgram_blocking_pause(void)
 {
@@ -119,12 +120,14 @@ static int advance(struct rdgram_queue *queue, unsigned int what, uint64_t deadl
 		return ret < 0 ? ret : 0;
 
 	what |= RDGRAM_READY_COMPLETION;
-	if (ret) {
-		/* Failing would not get the buffer back, so sleep a little and try again. */
-		uint64_t retry = rdgram_deadline(RETRY_NS);
+	/* Failing would not get the buffer back, so sleep a little and try again. */
+	if (ret)
+		what = RDGRAM_READY_WOKEN;
+	/* Likewise since the refusal of another thread can hide that we have room. */
+	if (ret || (what & RDGRAM_READY_ROOM && queue_has_threads(queue))) {
+		uint64_t retry = rdgram_deadline(ret ? RETRY_NS : ROOM_RETRY_NS);
 
 		until = retry < deadline ? retry : deadline;
-		what = RDGRAM_READY_WOKEN;
 	}
 	ret = rdgram_ring_wait(queue, what, until);
 	if (ret < 0)

@@ -128,6 +128,7 @@ static const struct {
 	{ EFAULT,		"a buffer is not in accessible memory" },
 	{ ECONNABORTED,		"the sender cancelled the message, or could not read its buffer" },
 	{ EALREADY,		"the send is already being cancelled" },
+	{ EXFULL,		"the pool is full, and takes no more messages" },
 	{ EDOM,			"the pool is empty, or smaller than its minimum" },
 	{ EOPNOTSUPP,		"the link, the module or the peer's module cannot do that" },
 	{ EAGAIN,		"a limit is reached or nothing is ready: try again" },

@@ -52,9 +52,11 @@ void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op);
 void rdgram_host_uncount(struct rdgram_core *core, struct rdgram_op *op);
 /*
  * An operation for one message of @pool, whose buffer is that of @pool from @offset on. It may be
- * released with no completion. -ENOBUFS says that too many are pending or not yet reaped.
+ * released with no completion. -ENOBUFS says that too many are pending or not yet reaped, which
+ * does not stop an @urgent one. A pool has only one of those.
  */
-struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *pool, u64 offset);
+struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *pool, u64 offset,
+				   bool urgent);
 /* How many completions have been queued for the process, and how many of them it has reaped. */
 u64 rdgram_host_completed(struct rdgram_core *core);
 u64 rdgram_host_reaped(struct rdgram_core *core);

@@ -22,25 +22,21 @@ static bool rdgram_reserves_spent(const struct rdgram_limit *sends)
 	return sends->unreaped >= sends->active + sends->max;
 }
 
-/* The limit of sends is reached. Returns whether @peer may use its reserve. */
-static bool rdgram_limit_reserve(struct rdgram_queue *queue, struct rdgram_peer *peer)
+/* Pending sends fill their limit. Returns 0 if @peer may use its reserve, or -EAGAIN. */
+static int rdgram_limit_reserve(struct rdgram_queue *queue, struct rdgram_peer *peer)
 {
 	struct rdgram_limit *sends = &queue->limits[RDGRAM_KIND_SEND];
 	struct rdgram_rooms *rooms = &queue->core.rooms;
 
-	/* Then it is only reaping, or the peer itself, that holds this send up. */
-	if (sends->active < sends->max || sends->active == peer->tx.nr_sends)
-		return false;
-	if (peer->tx.nr_sends) {
-		rdgram_room_refuse(rooms, &peer->tx.room);
-		return false;
-	}
-	if (rdgram_reserves_spent(sends)) {
-		rdgram_room_refuse(rooms, &queue->reserves);
-		return false;
+	if (peer->tx.nr_sends || rdgram_reserves_spent(sends)) {
+		rdgram_room_refuse(rooms, peer->tx.nr_sends ? &peer->tx.room : &queue->reserves);
+		rdgram_room_watch(rooms, &sends->room);
+		return -EAGAIN;
 	}
 	rdgram_room_use(rooms, &queue->reserves);
-	return true;
+	/* A peer that had all the sends waits for the limit alone, and must now ask again. */
+	rdgram_room_free(rooms, &queue->sole);
+	return 0;
 }
 
 static noinline int rdgram_limit_press(struct rdgram_queue *queue, enum rdgram_kind kind,
@@ -53,8 +49,11 @@ static noinline int rdgram_limit_press(struct rdgram_queue *queue, enum rdgram_k
 		rdgram_room_use(&queue->core.rooms, &limit->room);
 		return 0;
 	}
-	if (kind == RDGRAM_KIND_SEND && rdgram_limit_reserve(queue, peer))
-		return 0;
+	if (kind == RDGRAM_KIND_SEND && limit->active >= limit->max) {
+		if (limit->active != peer->tx.nr_sends)
+			return rdgram_limit_reserve(queue, peer);
+		rdgram_room_watch(&queue->core.rooms, &queue->sole);
+	}
 	rdgram_room_refuse(&queue->core.rooms, &limit->room);
 	return -EAGAIN;
 }
@@ -100,7 +99,8 @@ void rdgram_host_uncount(struct rdgram_core *core, struct rdgram_op *op)
 	rdgram_limit_relieve(queue, limit);
 }
 
-struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *pool, u64 offset)
+struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *pool, u64 offset,
+				   bool urgent)
 {
 	struct rdgram_queue *queue = rdgram_queue_of(core);
 	struct rdgram_limit *limit = &queue->limits[RDGRAM_KIND_PART];
@@ -108,7 +108,7 @@ struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *p
 
 	if (rdgram_limit_reached(limit))
 		rdgram_rings_reclaim(queue);
-	if (rdgram_limit_reached(limit))
+	if (rdgram_limit_reached(limit) && !urgent)
 		return ERR_PTR(-ENOBUFS);
 	req = rdgram_part_alloc(queue);
 	if (!req)

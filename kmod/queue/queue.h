@@ -114,6 +114,7 @@ struct rdgram_queue {
 	struct rdgram_rings rings;
 	struct rdgram_limit limits[RDGRAM_NR_KINDS];
 	struct rdgram_room reserves;	/* refuses a peer's reserve until the process reaps */
+	struct rdgram_room sole;	/* a peer that had all the sends was refused */
 	struct rb_root bindings;	/* by number */
 
 	wait_queue_head_t wait;		/* for poll, enter and flush */

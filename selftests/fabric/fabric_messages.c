@@ -278,14 +278,15 @@ TEST(an_injected_buffer_is_free_at_once)
 }
 
 /* The kernel cannot write a read-only buffer, and leaves it alone if there is an arena. */
-TEST(a_kilobyte_is_copied_by_the_kernel_unless_the_arena_is_asked_for)
+/* Half a kilobyte is one packet on every link. */
+TEST(a_longer_message_is_copied_by_the_kernel_unless_the_arena_is_asked_for)
 {
 	void *in = buffer_alloc(4 * KIB);
 
 	CHECK_SYS(mprotect(in, 4 * KIB, PROT_READ));
 	ranks_open(&a, &b, NULL);
-	CHECK_OK(fi_trecv(b.ep, in, KIB, NULL, 0, 1, 0, &b));
-	rank_send(&a, 0, KIB, 1);
+	CHECK_OK(fi_trecv(b.ep, in, 512, NULL, 0, 1, 0, &b));
+	rank_send(&a, 0, 512, 1);
 	expect_error(b.rx, &b, FI_EFAULT);
 	rank_close(&a);
 	rank_close(&b);
@@ -294,12 +295,12 @@ TEST(a_kilobyte_is_copied_by_the_kernel_unless_the_arena_is_asked_for)
 	ranks_open(&a, &b, NULL);
 	rank_send(&a, 0, 1, 1);
 	rank_recv(&b, 0, 1, 1);
-	CHECK_OK(fi_trecv(b.ep, in, KIB, NULL, 0, 2, 0, &b));
-	rank_send(&a, 0, KIB, 2);
+	CHECK_OK(fi_trecv(b.ep, in, 512, NULL, 0, 2, 0, &b));
+	rank_send(&a, 0, 512, 2);
 	sleep_ms(100);
 	CHECK_SYS(mprotect(in, 4 * KIB, PROT_READ | PROT_WRITE));
-	CHECK_EQ(expect_entry(b.rx, &b).len, KIB);
-	CHECK(pattern_matches(in, KIB, 2));
+	CHECK_EQ(expect_entry(b.rx, &b).len, 512);
+	CHECK(pattern_matches(in, 512, 2));
 }
 
 TEST(bad_calls_are_refused_and_harm_nothing)

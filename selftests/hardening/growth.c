@@ -8,6 +8,8 @@
 
 #define RELEASED_ENDPOINT_OPTS	56
 #define RELEASED_SETUP		80
+#define RELEASED_ENTER		32
+#define RELEASED_LOOKUP		64
 
 /* @call passes its argument on, and succeeds with @valid as it is, or cut to @released bytes. */
 static void check_grown(int (*call)(void *arg), const void *valid, uint32_t released)
@@ -58,11 +60,16 @@ static int call_ioctl(void *arg)
 	return raw_ioctl(rdgram_queue_fd(node.queue), request, arg);
 }
 
-static void check_ioctl(unsigned long number, const void *valid)
+static void check_grown_ioctl(unsigned long number, const void *valid, uint32_t released)
 {
 	request = number;
 	CHECK_EQ(call_ioctl(NULL), number == RDGRAM_IOC_ENTER ? 0 : -EFAULT);
-	check_growth(call_ioctl, valid);
+	check_grown(call_ioctl, valid, released);
+}
+
+static void check_ioctl(unsigned long number, const void *valid)
+{
+	check_grown_ioctl(number, valid, *(const uint32_t *)valid);
 }
 
 static int call_setup(void *arg)
@@ -85,13 +92,14 @@ TEST(ioctl_arguments_may_grow)
 	peer = node_lookup(&node, &node.name);
 	check_grown(call_setup, SIZED(rdgram_setup), RELEASED_SETUP);
 	check_grown(call_open_with_options, SIZED(rdgram_endpoint_opts), RELEASED_ENDPOINT_OPTS);
-	check_ioctl(RDGRAM_IOC_ENTER, SIZED(rdgram_enter));
+	check_grown_ioctl(RDGRAM_IOC_ENTER, SIZED(rdgram_enter), RELEASED_ENTER);
 	check_ioctl(RDGRAM_IOC_ENDPOINT_OPEN,
 		    SIZED(rdgram_endpoint_open, .addr = address_of(NULL, 0)));
 	check_ioctl(RDGRAM_IOC_ENDPOINT_QUERY,
 		    SIZED(rdgram_endpoint_info, .endpoint = node.endpoint));
-	check_ioctl(RDGRAM_IOC_PEER_LOOKUP,
-		    SIZED(rdgram_peer_lookup, .endpoint = node.endpoint, .addr = node.name));
+	check_grown_ioctl(RDGRAM_IOC_PEER_LOOKUP,
+			  SIZED(rdgram_peer_lookup, .endpoint = node.endpoint, .addr = node.name),
+			  RELEASED_LOOKUP);
 	check_ioctl(RDGRAM_IOC_PEER_CONTEXT, SIZED(rdgram_peer_context, .peer = peer));
 	check_ioctl(RDGRAM_IOC_PEER_QUERY, SIZED(rdgram_peer_info, .peer = peer));
 	check_ioctl(RDGRAM_IOC_FLUSH, SIZED(rdgram_flush, .peer = peer));
@@ -170,7 +178,10 @@ TEST(unknown_flags_and_reserved_fields_are_refused)
 	node_open(&node, NULL);
 	peer = node_lookup(&node, &node.name);
 	fd = rdgram_queue_fd(node.queue);
-	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_ENTER, SIZED(rdgram_enter, .flags = 2)), -EINVAL);
+	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_ENTER, SIZED(rdgram_enter, .flags = 4)), -EINVAL);
+	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_READABLE, (void *)2), -EINVAL);
+	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_PEER_LOOKUP, SIZED(rdgram_peer_lookup, .flags = 2)),
+		 -EINVAL);
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_ENTER, SIZED(rdgram_enter, .wait = 1 << 5)), -EINVAL);
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_ENTER, SIZED(rdgram_enter, .reserved = 1)), -EINVAL);
 	CHECK_EQ(raw_ioctl(fd, RDGRAM_IOC_WAKE, &peer), -EINVAL);

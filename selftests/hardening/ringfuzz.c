@@ -88,14 +88,20 @@ static void fuzzer_open(struct fuzzer *f)
 static struct rdgram_sqe random_entry(struct fuzzer *f, uint64_t cookie)
 {
 	struct rdgram_sqe sqe = { .cookie = cookie };
-	uint16_t flags = random_next(&f->state) & below(f, 512);
+	uint16_t flags = random_next(&f->state) & below(f, 1024);
 
 	sqe.opcode = PICK(f, RDGRAM_OP_SEND, RDGRAM_OP_SEND, RDGRAM_OP_SEND, RDGRAM_OP_RECV,
-			  RDGRAM_OP_RECV, RDGRAM_OP_RECV, RDGRAM_OP_PEEK, RDGRAM_OP_CANCEL);
+			  RDGRAM_OP_RECV, RDGRAM_OP_RECV, RDGRAM_OP_PEEK, RDGRAM_OP_CANCEL,
+			  RDGRAM_OP_CANCEL_SEND);
 	if (sqe.opcode == RDGRAM_OP_CANCEL)
-		return *SQE(.opcode = sqe.opcode, .cookie = cookie - below(f, 50));
+		return *SQE(.opcode = sqe.opcode, .flags = flags & RDGRAM_F_DROP,
+			    .cookie = cookie - below(f, 50));
+	if (sqe.opcode == RDGRAM_OP_CANCEL_SEND)
+		return *SQE(.opcode = sqe.opcode, .flags = flags & RDGRAM_F_WAIT, .peer = f->peer,
+			    .cookie = cookie - below(f, 10));
 	if (sqe.opcode == RDGRAM_OP_SEND)
-		flags &= ~(RDGRAM_F_WAIT | RDGRAM_F_CLAIM | RDGRAM_F_DROP | RDGRAM_F_INLINE);
+		flags &= ~(RDGRAM_F_WAIT | RDGRAM_F_CLAIM | RDGRAM_F_DROP | RDGRAM_F_INLINE |
+			   RDGRAM_F_POOL);
 	else if (sqe.opcode == RDGRAM_OP_RECV)
 		flags &= ~(RDGRAM_F_WAIT | RDGRAM_F_DATA | RDGRAM_F_BUFFERED);
 	else
@@ -141,7 +147,8 @@ static unsigned long reap_all(struct fuzzer *f, enum fate *fates)
 	while (raw_reap(&f->queue, &cqe)) {
 		CHECK_LT(cqe.cookie, ROUND);
 		CHECK(fates[cqe.cookie] == PENDING || (fates[cqe.cookie] && cqe.status));
-		fates[cqe.cookie] = NOT_PENDING;
+		if (!(cqe.flags & RDGRAM_F_MORE))
+			fates[cqe.cookie] = NOT_PENDING;
 		f->token = cqe.token ?: f->token;
 		successes += !cqe.status;
 	}
@@ -164,7 +171,8 @@ TEST(each_accepted_random_entry_completes_once)
 			raw_push(&f.queue, &sqe);
 			if (raw_submit(&f.queue)) {
 				store_release(f.queue.sq_tail, *f.queue.sq_head);
-			} else if (sqe.opcode != RDGRAM_OP_CANCEL) {
+			} else if (sqe.opcode != RDGRAM_OP_CANCEL &&
+				   sqe.opcode != RDGRAM_OP_CANCEL_SEND) {
 				fates[i] = sqe.flags & RDGRAM_F_QUIET ? PENDING_QUIET : PENDING;
 				accepted++;
 			}
@@ -319,7 +327,8 @@ TEST(bad_ioctl_arguments_get_errors)
 			raw_push(&f.queue, &sqe);
 			if (raw_submit(&f.queue) == -ESTALE && !below(&f, 8)) {
 				struct rdgram_peer_lookup again = {
-					sizeof(again), f.endpoint, info.addr, f.peer,
+					.size = sizeof(again), .endpoint = f.endpoint,
+					.addr = info.addr,
 				};
 
 				if (!raw_ioctl(f.queue.fd, RDGRAM_IOC_PEER_LOOKUP, &again))

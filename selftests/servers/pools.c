@@ -11,6 +11,7 @@
 FIXTURE(pool) {
 	struct couple c;
 	char *buf;
+	int fills;
 };
 
 FIXTURE_VARIANT(pool) {
@@ -38,10 +39,25 @@ static void post_pool(SELF(pool), VARIANT(pool), uint64_t peer, size_t len, size
 				  len, minimum, 0, ANY_TAG, variant->flags, POOL));
 }
 
+/* Passes over the word that the pool is full, which can overtake its messages. */
+static struct rdgram_cqe next_of_pool(SELF(pool), int status)
+{
+	struct rdgram_cqe cqe = next_completion(&self->c.server);
+
+	if (cqe.status == -EXFULL) {
+		CHECK(cqe.cookie == POOL && cqe.flags == RDGRAM_F_MORE);
+		self->fills++;
+		cqe = next_completion(&self->c.server);
+	}
+	CHECK_EQ(cqe.cookie, POOL);
+	CHECK_EQ(cqe.status, status);
+	return cqe;
+}
+
 /* The next completion is for the pattern of @tag, at @offset. */
 static void expect_placed(SELF(pool), uint64_t tag, size_t offset, size_t len)
 {
-	struct rdgram_cqe cqe = expect_completion(&self->c.server, POOL, 0);
+	struct rdgram_cqe cqe = next_of_pool(self, 0);
 
 	CHECK_EQ(cqe.flags, RDGRAM_F_TAGGED | RDGRAM_F_MORE);
 	CHECK(cqe.opcode == RDGRAM_OP_RECV && cqe.peer == self->c.from);
@@ -54,8 +70,10 @@ static void expect_placed(SELF(pool), uint64_t tag, size_t offset, size_t len)
 
 static void expect_end(SELF(pool), int status, size_t used)
 {
-	struct rdgram_cqe cqe = expect_completion(&self->c.server, POOL, status);
+	struct rdgram_cqe cqe = next_of_pool(self, status);
 
+	CHECK_EQ(self->fills, !status);
+	self->fills = 0;
 	CHECK_EQ(cqe.flags, 0);
 	CHECK_EQ(cqe.len, used);
 }
@@ -168,6 +186,26 @@ TEST_F(pool, that_is_cancelled_ends_after_the_message_under_way)
 	trap_answer(&trap, buffer_alloc(MIB));
 	expect_placed(self, 2, 0, 5000);
 	expect_end(self, -ECANCELED, 5000);
+}
+
+TEST_F(pool, says_that_it_is_full_while_a_sender_is_stuck)
+{
+	struct couple *c = &self->c;
+	struct iovec iov[2];
+	struct trap trap;
+
+	trap_set(&trap, 512 * KIB);
+	iov[0] = (struct iovec){ buffer_alloc(512 * KIB), 512 * KIB };
+	iov[1] = (struct iovec){ trap.buf, 512 * KIB };
+	post_pool(self, variant, RDGRAM_ANY_PEER, MIB, 1);
+	CHECK_OK(rdgram_post_send(c->client.queue, c->to, iov, 2, 2, RDGRAM_F_IOVEC, 2));
+	expect_completion(&c->server, POOL, -EXFULL);
+	expect_no_completion(&c->server);
+	trap_await_fault(&trap);
+	trap_answer(&trap, buffer_alloc(512 * KIB));
+	CHECK_EQ(expect_completion(&c->server, POOL, 0).flags, RDGRAM_F_TAGGED | RDGRAM_F_MORE);
+	CHECK_EQ(expect_completion(&c->server, POOL, 0).flags, 0);
+	expect_completion(&c->client, 2, 0);
 }
 
 TEST_F(pool, for_one_peer_fails_after_its_messages)

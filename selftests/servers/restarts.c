@@ -42,11 +42,13 @@ static void post_pool(void)
 
 static void answer(const struct rdgram_cqe *cqe)
 {
-	CHECK_OK(cqe->status);
-	if (!(cqe->flags & RDGRAM_F_MORE)) {
+	if (cqe->status == -EXFULL) {
 		post_pool();
 		return;
 	}
+	CHECK_OK(cqe->status);
+	if (!(cqe->flags & RDGRAM_F_MORE))
+		return;
 	CHECK_EQ(cqe->len, length_of(cqe->tag));
 	CHECK(!memcmp((void *)(uintptr_t)cqe->token, request_bytes, cqe->len));
 	CHECK_EQ(COUNT(board->served[cqe->tag]), 0);

@@ -55,6 +55,26 @@ TEST(many_stuck_peers_leave_another_its_send)
 	post_send(&node, peer, NULL, 0, 2);
 }
 
+/* The send ends in mid-pass and with no completion, and two more refusals follow. */
+TEST(stuck_peers_do_not_hide_that_another_has_room)
+{
+	struct node node, hosts;
+	uint64_t peer;
+
+	node_open(&node, OPTS(NO_STALLS, .queue.send_limit = 4, .queue.peer_send_limit = 3));
+	node_open(&hosts, OPTS(STINGY));
+	CHECK_EQ(stall_a_peer(&node, &hosts) + stall_a_peer(&node, &hosts), 4);
+	peer = node_lookup(&node, &hosts.name);
+	CHECK_OK(rdgram_post_send(node.queue, peer, pattern_alloc(STUCK_LEN, 1), STUCK_LEN, 1,
+				  RDGRAM_F_QUIET, 1));
+	CHECK_EQ(rdgram_post_send(node.queue, peer, NULL, 0, 2, 0, 2), -EAGAIN);
+	recv_pattern(&hosts, RDGRAM_ANY_PEER, STUCK_LEN, 1);
+	CHECK_OK(rdgram_flush(node.queue, 0, peer, patience(), NULL));
+	for (uint64_t stuck = peer - 2; stuck < peer; stuck++)
+		CHECK_EQ(rdgram_post_send(node.queue, stuck, NULL, 0, 2, 0, 2), -EAGAIN);
+	CHECK(has_room(&node, 0));
+}
+
 TEST(reserves_stop_when_nothing_is_reaped)
 {
 	struct node node, hosts;

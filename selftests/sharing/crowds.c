@@ -22,7 +22,9 @@ static unsigned int reap_all(const struct node *node, unsigned int count)
 
 	while (count) {
 		if (completion_by(node, &cqe, now() + SEC)) {
-			failed += cqe.opcode == RDGRAM_OP_SEND && cqe.status;
+			if (cqe.opcode == RDGRAM_OP_SEND && cqe.status && !failed++)
+				note("the first failure, with outcome %u: %s", cqe.outcome,
+				     rdgram_strerror(cqe.status));
 			count--;
 		} else if (progress_stopped(&progress)) {
 			FAIL("%u operations hang", count);

@@ -81,15 +81,18 @@ u8 *rdgram_host_inline(struct rdgram_core *core, struct rdgram_op *op, u32 len)
 	return request->copy;
 }
 
-struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *op, u64 offset)
+struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *op, u64 offset,
+				   bool urgent)
 {
 	struct request *part, *pool = request_of(op);
 	struct host *host = host_of(core);
 
-	expect(offset >= pool->used && offset + max(pool->sqe.data, 1ULL) <= pool->sqe.len,
+	expect(offset >= pool->used && !pool->full &&
+	       (urgent || offset + max(pool->sqe.data, 1ULL) <= pool->sqe.len),
 	       "a part begins at %llu of %llu", offset, pool->sqe.len);
 	pool->used = offset;
-	if (host->nr_parts >= host->max_parts)
+	pool->full = urgent;
+	if (host->nr_parts >= host->max_parts && !urgent)
 		return ERR_PTR(-ENOBUFS);
 	if (memory_refused(host, true))
 		return ERR_PTR(-ENOMEM);

@@ -338,8 +338,9 @@ static void check_pool(const struct request *request)
 		list_for_each_entry(other, &request->endpoint->host->requests, node)
 			expect(!other->part || other->sqe.cookie != request->sqe.cookie,
 			       "pool %llu ends before its parts", request->serial);
-		expect(cqe->len <= request->sqe.len, "pool %llu overflows", request->serial);
-	} else if (request->part) {
+		expect(cqe->len <= request->sqe.len && (cqe->status || request->full),
+		       "pool %llu overflows, or ends unannounced", request->serial);
+	} else if (request->part && cqe->status != -EXFULL) {
 		expect((cqe->len > request->sqe.len - request->used) == makes_claim(request) &&
 		       (cqe->flags & (RDGRAM_F_CLAIM | RDGRAM_F_INLINE) ||
 			cqe->token == request->used), "part %llu is misplaced", request->serial);
@@ -370,7 +371,8 @@ void ledger_receive_over(struct request *request)
 	struct message *message;
 
 	check_pool(request);
-	if (request->sqe.flags & RDGRAM_F_POOL && !cqe->status)
+	if ((request->sqe.flags & RDGRAM_F_POOL && !cqe->status) ||
+	    (request->part && cqe->status == -EXFULL))
 		return;
 	if (sim.forged) {
 		note_forged_claim(request);

@@ -218,7 +218,7 @@ struct request {
 	u64 absent, bad;		/* offsets at which the buffer faults */
 	u64 written;
 	u64 parts, used;		/* of a pool so far; @used is also where a part begins */
-	bool part;
+	bool part, full;
 	bool queued;			/* a send that took up room */
 	bool completed;
 	bool cancelled;

@@ -26,25 +26,28 @@ LINGER_NS = 10**9
 
 
 class Server:
-    """A queue with one endpoint and two pools, whose cookies are their places in a list."""
+    """A queue with one endpoint and its pools by cookie."""
 
     def __init__(self, address: str) -> None:
         opts = rd.QueueOpts(size=sizeof(rd.QueueOpts), flags=rd.QUEUE_READABLE_EVENTS)
         addr = rd.Addr()
         self.queue, self.endpoint = c_void_p(), c_uint32()
-        self.pools = [ctypes.create_string_buffer(POOL_SIZE) for _ in range(2)]
+        self.pools: dict[int, ctypes.Array[ctypes.c_char]] = {}
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
         check(lib.rdgram_addr_parse(byref(addr), os.fsencode(address)))
         check(lib.rdgram_queue_open(byref(self.queue), byref(opts)))
         check(lib.rdgram_endpoint_open(self.queue, byref(addr), None, byref(self.endpoint)))
-        for cookie in range(len(self.pools)):
-            self.post_pool(cookie)
+        self.post_pool()
+        self.post_pool()
 
-    def post_pool(self, cookie: int) -> None:
+    def post_pool(self) -> None:
         """Lend the kernel a buffer that any request of up to MESSAGE_MAX bytes fits in."""
-        check(lib.rdgram_post_pool(self.queue, self.endpoint, rd.ANY_PEER, self.pools[cookie],
-                                   POOL_SIZE, MESSAGE_MAX, 0, ANY_TAG, rd.F_INLINE, cookie))
+        pool = ctypes.create_string_buffer(POOL_SIZE)
+
+        check(lib.rdgram_post_pool(self.queue, self.endpoint, rd.ANY_PEER, pool, POOL_SIZE,
+                                   MESSAGE_MAX, 0, ANY_TAG, rd.F_INLINE, id(pool)))
+        self.pools[id(pool)] = pool
 
     def answer(self, request: rd.Completion) -> None:
         """Echo a request, or drop a client that sends too much or reads too little."""
@@ -59,10 +62,14 @@ class Server:
         cqe = rd.Completion()
 
         while lib.rdgram_reap(self.queue, byref(cqe), 1) == 1:
-            if cqe.flags & rd.F_MORE:
+            if cqe.status == -errno.EXFULL:
+                self.post_pool()
+            elif cqe.flags & rd.F_MORE:
                 self.answer(cqe)
-            elif cqe.opcode == rd.OP_RECV and cqe.status != -errno.ENODEV:
-                self.post_pool(cqe.cookie)
+            elif cqe.opcode == rd.OP_RECV:
+                del self.pools[cqe.cookie]
+                if cqe.status:
+                    self.finish(cqe.status)
 
     def readable(self) -> None:
         """Events come first, so that the requests before a drain's end are answered here."""

@@ -7,7 +7,7 @@ from ctypes import (POINTER, c_char_p, c_int, c_int32, c_size_t, c_uint, c_uint8
 
 ANY_PEER = 0
 OP_RECV = 2
-F_BUFFERED, F_QUIET, F_CLAIM, F_INLINE, F_MORE = 1 << 3, 1 << 4, 1 << 6, 1 << 8, 1 << 10
+F_BUFFERED, F_QUIET, F_INLINE, F_MORE = 1 << 3, 1 << 4, 1 << 8, 1 << 10
 QUEUE_READABLE_EVENTS = 1 << 1
 EVENT_ENDPOINT_ENDED, EVENT_ENDPOINT_DRAINED = 4, 5
 EVENT_STRLEN = 384

@@ -28,7 +28,6 @@ struct worker {
 	pthread_t thread;
 	struct rdgram_queue *queue;
 	uint32_t endpoint;
-	unsigned char pools[2][POOL_SIZE];
 };
 
 static struct worker workers[THREADS];
@@ -52,11 +51,14 @@ static uint64_t sum(const unsigned char *bytes, size_t len)
 	return total;
 }
 
-/* The cookie of a receive is its buffer. */
-static void post_pool(struct worker *worker, void *pool)
+/* The cookie of a receive is its buffer, and a pool's has the lowest bit set. */
+static void post_pool(struct worker *worker)
 {
+	void *pool = malloc(POOL_SIZE);
+
+	must(pool ? 0 : -ENOMEM, "pool");
 	must(rdgram_post_pool(worker->queue, worker->endpoint, RDGRAM_ANY_PEER, pool, POOL_SIZE,
-			      POOL_MINIMUM, 0, ~0ULL, RDGRAM_F_INLINE, (uintptr_t)pool), "pool");
+			      POOL_MINIMUM, 0, ~0ULL, RDGRAM_F_INLINE, (uintptr_t)pool | 1), "pool");
 }
 
 /* A client that leaves its replies unread is dropped. */
@@ -84,15 +86,17 @@ static void fetch(struct worker *worker, const struct rdgram_cqe *request)
 
 static void complete(struct worker *worker, const struct rdgram_cqe *cqe)
 {
-	void *buf = (void *)(uintptr_t)cqe->cookie;
+	void *buf = (void *)(uintptr_t)(cqe->cookie & ~1ULL);
 
-	if (cqe->flags & RDGRAM_F_CLAIM) {
+	if (cqe->status == -EXFULL) {
+		post_pool(worker);
+	} else if (cqe->flags & RDGRAM_F_CLAIM) {
 		fetch(worker, cqe);
 	} else if (cqe->flags & RDGRAM_F_MORE) {
 		answer(worker, cqe, (void *)(uintptr_t)cqe->token);
-	} else if (buf == worker->pools[0] || buf == worker->pools[1]) {
+	} else if (cqe->cookie & 1) {
 		must(cqe->status, "pool");
-		post_pool(worker, buf);
+		free(buf);
 	} else if (cqe->opcode == RDGRAM_OP_RECV) {
 		answer(worker, cqe, buf);
 		free(buf);
@@ -106,8 +110,8 @@ static void *serve(void *arg)
 	uint64_t last = UINT64_MAX;
 	struct rdgram_cqe cqe;
 
-	post_pool(worker, worker->pools[0]);
-	post_pool(worker, worker->pools[1]);
+	post_pool(worker);
+	post_pool(worker);
 	while (rdgram_reaped(worker->queue) < last) {
 		if (!rdgram_get_event(worker->queue, &event)) {
 			if (event.type == RDGRAM_EVENT_ENDPOINT_DRAINED)

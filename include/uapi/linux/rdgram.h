@@ -71,7 +71,7 @@ struct rdgram_addr {
 #define RDGRAM_F_INLINE		(1U << 8)
 /* receive: take messages, one behind the other, until less than @data bytes are left */
 #define RDGRAM_F_POOL		(1U << 9)
-/* completion: it is for one message of a pool, whose own completion is still to come */
+/* completion: for a message of a pool, or with EXFULL for none; the pool's own is to come */
 #define RDGRAM_F_MORE		(1U << 10)
 
 /**
@@ -183,7 +183,7 @@ struct rdgram_inline {
 #define RDGRAM_FEATURE_SERVERS		(1ULL << 4)
 
 /* An event makes the queue readable, for loops that cannot wait for POLLPRI. */
-#define RDGRAM_SETUP_READABLE_EVENTS	(1U << 0)
+#define RDGRAM_SETUP_READABLE_EVENTS	(1U << 1)
 
 /**
  * struct rdgram_setup - RDGRAM_IOC_SETUP: make the rings

@@ -30,7 +30,7 @@ static void rdgram_pool_end(struct rdgram_op *pool, int status)
 	rdgram_recv_fail(pool, status);
 }
 
-static struct rdgram_op *rdgram_pool_part(struct rdgram_op *pool, u64 len)
+static struct rdgram_op *rdgram_pool_part(struct rdgram_op *pool, u64 len, bool urgent)
 {
 	const struct rdgram_sqe sqe = {
 		.opcode = RDGRAM_OP_RECV,
@@ -38,8 +38,9 @@ static struct rdgram_op *rdgram_pool_part(struct rdgram_op *pool, u64 len)
 		.cookie = pool->result.cqe.cookie,
 		.len = len,
 	};
-	struct rdgram_op *part = rdgram_host_part(pool->ep->core, pool, pool->buffer.copied);
+	struct rdgram_op *part;
 
+	part = rdgram_host_part(pool->ep->core, pool, pool->buffer.copied, urgent);
 	if (IS_ERR(part))
 		return part;
 	rdgram_op_init(part, &sqe);
@@ -54,15 +55,33 @@ static struct rdgram_op *rdgram_pool_part(struct rdgram_op *pool, u64 len)
 	return part;
 }
 
-/* From here on @part is sure to complete. An empty message takes a byte, so that a pool ends. */
-static void rdgram_pool_lend(struct rdgram_op *pool, struct rdgram_op *part, u64 bytes)
+static void rdgram_pool_count_part(struct rdgram_op *pool)
 {
 	pool->rx.parts++;
 	pool->buffer.state = RDGRAM_BUFFER_LENT;
+}
+
+/* A slow sender can hold up the pool's own completion, so another says at once that it is full. */
+static void rdgram_pool_fill(struct rdgram_op *pool)
+{
+	struct rdgram_op *notice = rdgram_pool_part(pool, 0, true);
+
+	if (!IS_ERR(notice)) {
+		rdgram_pool_count_part(pool);
+		notice->peer = pool->peer;
+		rdgram_op_finish(pool->ep->core, notice, -EXFULL, RDGRAM_OUTCOME_NONE);
+	}
+	rdgram_pool_end(pool, PTR_ERR_OR_ZERO(notice));
+}
+
+/* A part is now sure to complete. An empty message takes a byte, so that a pool fills. */
+static void rdgram_pool_lend(struct rdgram_op *pool, u64 bytes)
+{
+	rdgram_pool_count_part(pool);
 	pool->buffer.copied += bytes;
 	pool->result.cqe.len = pool->buffer.copied;
 	if (rdgram_pool_spent(pool))
-		rdgram_pool_end(pool, 0);
+		rdgram_pool_fill(pool);
 }
 
 /* A part has completed. Returns whether it was the last. */
@@ -78,16 +97,19 @@ bool rdgram_pool_take_back(struct rdgram_op *pool)
 struct rdgram_op *rdgram_pool_inline_part(struct rdgram_op *pool, u32 len)
 {
 	struct rdgram_core *core = pool->ep->core;
-	struct rdgram_op *part = len <= rdgram_pool_room(pool) ? rdgram_pool_part(pool, len) : NULL;
+	struct rdgram_op *part;
 
-	if (IS_ERR_OR_NULL(part))
+	if (len > rdgram_pool_room(pool))
+		return NULL;
+	part = rdgram_pool_part(pool, len, false);
+	if (IS_ERR(part))
 		return NULL;
 	part->rx.data = rdgram_host_inline(core, part, len);
 	if (!part->rx.data) {
 		rdgram_host_release(core, part);
 		return NULL;
 	}
-	rdgram_pool_lend(pool, part, max(len, 1U));
+	rdgram_pool_lend(pool, max(len, 1U));
 	return part;
 }
 
@@ -98,13 +120,16 @@ struct rdgram_op *rdgram_pool_inline_part(struct rdgram_op *pool, u32 len)
 bool rdgram_pool_offer(struct rdgram_op *pool, struct rdgram_msg *msg)
 {
 	bool fits = msg->len <= rdgram_pool_room(pool);
-	struct rdgram_op *part = rdgram_pool_part(pool, fits ? msg->len : 0);
+	struct rdgram_op *part = rdgram_pool_part(pool, fits ? msg->len : 0, false);
 
 	if (IS_ERR(part)) {
-		rdgram_pool_end(pool, PTR_ERR(part) == -ENOBUFS ? 0 : PTR_ERR(part));
+		if (PTR_ERR(part) == -ENOBUFS)
+			rdgram_pool_fill(pool);
+		else
+			rdgram_pool_end(pool, PTR_ERR(part));
 		return false;
 	}
-	rdgram_pool_lend(pool, part, fits ? max(msg->len, 1ULL) : 0);
+	rdgram_pool_lend(pool, fits ? max(msg->len, 1ULL) : 0);
 	if (fits) {
 		part->result.cqe.token = (unsigned long)part->buffer.base;
 		return rdgram_recv_pair(part, msg);

@@ -33,6 +33,14 @@ void rdgram_room_refuse(struct rdgram_rooms *rooms, struct rdgram_room *room)
 	room->epoch = rooms->epoch;
 }
 
+/* Another limit has refused, but room in this one would help too. */
+void rdgram_room_watch(struct rdgram_rooms *rooms, struct rdgram_room *room)
+{
+	rdgram_room_use(rooms, room);
+	room->state = RDGRAM_ROOM_REFUSED;
+	room->epoch = rooms->epoch - 1;
+}
+
 void rdgram_room_free(struct rdgram_rooms *rooms, struct rdgram_room *room)
 {
 	if (room->state != RDGRAM_ROOM_REFUSED)

@@ -23,6 +23,7 @@ struct rdgram_rooms {
 
 /* A limit refused an operation, let one pass, or has room again. The host has limits too. */
 void rdgram_room_refuse(struct rdgram_rooms *rooms, struct rdgram_room *room);
+void rdgram_room_watch(struct rdgram_rooms *rooms, struct rdgram_room *room);
 void rdgram_room_use(struct rdgram_rooms *rooms, struct rdgram_room *room);
 void rdgram_room_free(struct rdgram_rooms *rooms, struct rdgram_room *room);
 

@@ -309,31 +309,42 @@ static void rdgram_challenge_input(struct rdgram_endpoint *ep,
 	rdgram_dial_continue(peer);
 }
 
-/* A conversation that @peer, now live, proves to be over. */
+/* Another peer for the endpoint that @peer stands for. */
 static struct rdgram_peer *rdgram_handshake_rival(struct rdgram_peer *peer)
 {
-	struct rdgram_peer *other, *oldest = NULL;
-	u32 neighbours = 0;
+	struct rdgram_peer *other;
 
 	rdgram_for_each_by_id(other, peer->ep, peer->addr.id)
 		if (other != peer && !rdgram_peer_provisional(other))
 			return other;
-	rdgram_for_each_by_addr(other, peer->ep, &peer->addr) {
+	return NULL;
+}
+
+/* End the conversations that @peer, now live, proves to be over. */
+static void rdgram_handshake_supersede(struct rdgram_peer *peer)
+{
+	struct rdgram_peer *other, *next, *oldest = NULL;
+	u32 neighbours = 0;
+
+	while ((other = rdgram_handshake_rival(peer)))
+		rdgram_peer_end(other, rdgram_peer_live(other) ? -ECONNRESET : -ENOTUNIQ);
+	for (other = rdgram_peer_by_addr(peer->ep, &peer->addr, NULL); other; other = next) {
+		next = rdgram_peer_by_addr(peer->ep, &peer->addr, other);
 		if (other == peer || !rdgram_peer_live(other))
 			continue;
 		if (!(peer->conv.features & other->conv.features & RDGRAM_WIRE_SHARED))
-			return other;
-		oldest = oldest ?: other;
-		neighbours++;
+			rdgram_peer_end(other, -ECONNRESET);
+		else if (!neighbours++)
+			oldest = other;
 	}
-	return neighbours >= RDGRAM_NEIGHBOURS_MAX ? oldest : NULL;
+	if (neighbours >= RDGRAM_NEIGHBOURS_MAX)
+		rdgram_peer_end(oldest, -ECONNRESET);
 }
 
 static void rdgram_handshake_establish(struct rdgram_peer *peer,
 				       const struct rdgram_wire_handshake *packet)
 {
 	struct rdgram_conversation *conv = &peer->conv;
-	struct rdgram_peer *other;
 
 	conv->remote_cid = be64_to_cpu(packet->cid);
 	conv->features = be32_to_cpu(packet->features);
@@ -348,8 +359,7 @@ static void rdgram_handshake_establish(struct rdgram_peer *peer,
 	rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
 	rdgram_count(peer, RDGRAM_C_PEERS_ESTABLISHED, 1);
 
-	while ((other = rdgram_handshake_rival(peer)))
-		rdgram_peer_end(other, rdgram_peer_live(other) ? -ECONNRESET : -ENOTUNIQ);
+	rdgram_handshake_supersede(peer);
 	rdgram_drain_tell(peer);
 	rdgram_drain_check(peer->ep);
 	rdgram_job_schedule(peer);
@@ -366,22 +376,23 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 				 const struct rdgram_wire_handshake *packet, bool confirm)
 {
 	u64 ours = be64_to_cpu(packet->header.conv), theirs = be64_to_cpu(packet->cid);
-	struct rdgram_peer *peer;
+	struct rdgram_peer *peer, *waiting;
 
 	if (packet->mac != rdgram_handshake_mac(ep, packet)) {
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_KEY, 1);
 		return;
 	}
-	peer = rdgram_peer_by_conv(ep, ours, false);
-	if (peer && rdgram_handshake_expected(peer, be64_to_cpu(packet->id), confirm)) {
-		if (rdgram_peer_provisional(peer) &&
+	/* The other end can choose its half so as to repeat an id, which must stay with one peer. */
+	peer = rdgram_peer_by_conv(ep, rdgram_conv(ours, theirs), true);
+	waiting = peer ? NULL : rdgram_peer_by_conv(ep, ours, false);
+	if (waiting && rdgram_handshake_expected(waiting, be64_to_cpu(packet->id), confirm)) {
+		if (rdgram_peer_provisional(waiting) &&
 		    rdgram_confirm_refused(ep, in, packet, rdgram_conv(theirs, ours))) {
-			rdgram_peer_end(peer, -EBUSY);
+			rdgram_peer_end(waiting, -EBUSY);
 			return;
 		}
+		peer = waiting;
 		rdgram_handshake_establish(peer, packet);
-	} else {
-		peer = rdgram_peer_by_conv(ep, rdgram_conv(ours, theirs), true);
 	}
 
 	if (!peer) {
