@@ -13,6 +13,7 @@
 #include "op/room.h"
 #include "packet/input.h"
 #include "path/path.h"
+#include "peer/lag.h"
 #include "teardown.h"
 
 /*
@@ -33,6 +34,7 @@ struct rdgram_core {
 	u64 shares[RDGRAM_NR_SHARES];	/* bytes that all the endpoints take */
 	struct list_head endpoints;
 	struct rb_root handles;
+	struct rdgram_lag lag;
 
 	/* What waits for each stage of rdgram_core_progress(). */
 	struct rdgram_inbox inbox;

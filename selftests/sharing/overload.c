@@ -16,7 +16,10 @@ TEST(thousands_are_dialled_over_a_slow_link_and_told_of_the_close)
 
 TEST(two_hundred_endpoints_start_at_once)
 {
-	CHECK_EQ(load_mesh(repeats(50), 0, 0).failed, 0);
+	struct mesh mesh = load_mesh(repeats(50), 0, 0);
+
+	note("%.1f packets a message", mesh.packets);
+	CHECK_EQ(mesh.failed, 0);
 }
 
 TEST(only_quiet_endpoints_leave_idle_peers_alone)

@@ -106,18 +106,20 @@ SCENARIO(a_peer_that_started_late_slows_no_other_dial, 1, 3)
 	expect(counted(from, RDGRAM_C_TX_PACKETS) - packets >= 3, "its HELLO is not repeated");
 }
 
-SCENARIO(two_hundred_ranks_start_at_once_on_slow_processors, 1, 13)
+/* With the second seed, they could not keep up with the probes of so many idle peers. */
+SCENARIO(two_hundred_ranks_start_at_once_on_slow_processors, 2, 13)
 {
+	u32 ns_per_packet = sim.seed ? 2 * MSEC : 100 * USEC;
 	struct endpoint *endpoint;
 	struct host *host;
 	u64 messages = 0;
 
 	for_each_host(host)
-		host->processor = (struct server){ .ns_per_packet = 100 * USEC, .queue = 1000 };
+		host->processor = (struct server){ .ns_per_packet = ns_per_packet, .queue = 1000 };
 	open_all(0, NULL);
 	list_for_each_entry(endpoint, &sim.endpoints, node)
 		messages += send_to_all(endpoint, 0);
-	await_sends(60 * SEC);
+	await_sends(300 * SEC);
 	printf("# %llu packets for %llu messages\n", total(RDGRAM_C_TX_PACKETS), messages);
 	expect(total(RDGRAM_C_TX_PACKETS) <= 8 * messages, "too many");
 }

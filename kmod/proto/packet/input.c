@@ -200,6 +200,8 @@ static void rdgram_input_heard(const struct rdgram_packet *pkt)
 {
 	struct rdgram_peer *peer = pkt->peer;
 
+	if (unlikely(peer->liveness.pings))
+		rdgram_liveness_answered(peer);
 	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
 	rdgram_handshake_confirm(&peer->conv);
 	rdgram_peer_schedule(peer);

@@ -105,6 +105,7 @@ void rdgram_dial_answered(struct rdgram_peer *peer, u64 rtt)
 	dials->rtt = max(rtt, dials->rtt - dials->rtt / 16);
 	dials->answered = rdgram_now(peer);
 	dials->least_rtt = min(dials->least_rtt, rtt);
+	rdgram_lag_note(&rdgram_core_of(peer)->lag, rdgram_now(peer), rtt - dials->least_rtt);
 	rdgram_dials_resize(dials, rtt - dials->least_rtt > RDGRAM_PROMPT_NS ? -1 :
 				   rdgram_dials_waiting(dials));
 }

@@ -302,6 +302,9 @@ static void rdgram_challenge_input(struct rdgram_endpoint *ep,
 		rdgram_peer_end(peer, err);
 		return;
 	}
+	/* It is there, so its timeout starts again, but only once. */
+	if (!peer->conv.cookie)
+		rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
 	peer->conv.cookie = be64_to_cpu(packet->cookie);
 	rdgram_liveness_reached(&peer->liveness);
 	rdgram_handshake_answered(peer);

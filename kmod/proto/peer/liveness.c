@@ -11,6 +11,8 @@
 #define RDGRAM_BACKOFF_SHIFT	16
 /* If this host stood still, the peer must get a fair chance to answer afterwards. */
 #define RDGRAM_MIN_PINGS	4
+#define RDGRAM_PROBE_CROWD	64
+#define RDGRAM_REPRIEVES	8
 /* A RESET can overtake a close notice, which says more. */
 #define RDGRAM_RESET_GRACE_NS	(20 * NSEC_PER_MSEC)
 /* So long a drain waits for a newcomer that was welcomed before it began. */
@@ -198,10 +200,37 @@ static void rdgram_peer_check_stall(struct rdgram_peer *peer)
 	rdgram_event_peer_stalled(peer, peer->liveness.stall);
 }
 
+/* @peer is heard after a probe. */
+void rdgram_liveness_answered(struct rdgram_peer *peer)
+{
+	u64 now = rdgram_now(peer);
+
+	rdgram_lag_note(&rdgram_core_of(peer)->lag, now,
+			rdgram_left(now - peer->liveness.ping_time, peer->path.rtt.min));
+}
+
+/* Whether an idle peer's first probe can wait for a host or a network that is overloaded. */
+static bool rdgram_peer_reprieved(const struct rdgram_peer *peer)
+{
+	const struct rdgram_endpoint *ep = peer->ep;
+
+	return ep->directory.nr_peers > RDGRAM_PROBE_CROWD && !peer->liveness.pings &&
+	       peer->liveness.reprieves < RDGRAM_REPRIEVES && !rdgram_peer_awaited(peer) &&
+	       rdgram_lag_high_within(&ep->core->lag, rdgram_now(peer), ep->config.peer_timeout / 2);
+}
+
 static void rdgram_peer_ping(struct rdgram_peer *peer)
 {
 	struct rdgram_liveness *liveness = &peer->liveness;
 
+	rdgram_lag_note(&rdgram_core_of(peer)->lag, rdgram_now(peer),
+			rdgram_now(peer) - rdgram_ping_time(peer));
+	/* Its silence counts anew, so that it gets as many probes as ever. */
+	if (rdgram_peer_reprieved(peer)) {
+		liveness->heard = rdgram_now(peer);
+		liveness->reprieves++;
+		return;
+	}
 	liveness->resting = peer->ep->config.quiet && !rdgram_peer_awaited(peer);
 	liveness->ping_due = !liveness->resting;
 	liveness->ping_time = rdgram_now(peer);

@@ -25,6 +25,7 @@ struct rdgram_liveness {
 	struct rdgram_refusals refusals;
 	int dial_error;			/* that a patient handshake last met */
 	u8 pings;			/* since @heard */
+	u8 reprieves;			/* first probes in a row that were put off */
 	bool ping_due;
 	bool resting;			/* nothing waits for it, so it is not probed */
 	u8 persist_count;		/* requests for credit since @moved */
@@ -36,6 +37,7 @@ static inline void rdgram_liveness_heard(struct rdgram_liveness *liveness, u64 n
 {
 	liveness->heard = now;
 	liveness->pings = 0;
+	liveness->reprieves = 0;
 	liveness->resting = false;
 	liveness->refusals.seen = false;
 }
@@ -70,6 +72,7 @@ static inline bool rdgram_liveness_take_ping(struct rdgram_liveness *liveness)
 
 void rdgram_liveness_init(struct rdgram_peer *peer);
 void rdgram_liveness_update(struct rdgram_peer *peer);
+void rdgram_liveness_answered(struct rdgram_peer *peer);
 void rdgram_liveness_probe(struct rdgram_peer *peer);
 void rdgram_liveness_reset(struct rdgram_peer *peer);
 void rdgram_liveness_stop(struct rdgram_peer *peer);
