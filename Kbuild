@@ -4,6 +4,7 @@ ccflags-y += -I$(src)/include/uapi -DRDGRAM_VERSION='"$(shell cat $(src)/VERSION
 obj-m += rdgram.o
 
 rdgram-y += kmod/datapath.o
+rdgram-y += $(addprefix kmod/proto/, drain.o message/cancel.o message/pool.o peer/port.o)
 rdgram-y += $(addprefix kmod/queue/, binding.o chunk.o device.o fault.o module.o owner.o queue.o \
 	share.o user.o)
 rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_anchor.o udp_dest.o udp_later.o)

@@ -5,11 +5,9 @@
  * across the layers. Each file still builds alone, as in the simulator.
  */
 #include "proto/core.c"
-#include "proto/drain.c"
 #include "proto/endpoint.c"
 #include "proto/event.c"
 #include "proto/index.c"
-#include "proto/message/cancel.c"
 #include "proto/message/credit.c"
 #include "proto/message/envelope.c"
 #include "proto/message/fault.c"
@@ -17,7 +15,6 @@
 #include "proto/message/line.c"
 #include "proto/message/match.c"
 #include "proto/message/message.c"
-#include "proto/message/pool.c"
 #include "proto/message/posted.c"
 #include "proto/message/reassembly.c"
 #include "proto/message/recv.c"
@@ -51,7 +48,6 @@
 #include "proto/peer/handshake.c"
 #include "proto/peer/liveness.c"
 #include "proto/peer/peer.c"
-#include "proto/peer/port.c"
 #include "proto/peer/stranger.c"
 #include "proto/peer/unreachable.c"
 #include "proto/teardown.c"

@@ -32,28 +32,39 @@ static __always_inline void rdgram_core_stage(struct rdgram_core *core, int step
 	}
 }
 
-static bool rdgram_core_behind(struct rdgram_core *core)
+/* Whether a stage has work that a steady flow of messages does not make. */
+static bool rdgram_core_unusual(struct rdgram_core *core)
 {
 	return !list_empty(&core->inbox.arrivals) || rdgram_core_deadline(core) <= core->now ||
 	       rdgram_matching_pending(&core->matching) ||
 	       rdgram_teardowns_pending(&core->teardowns) || !list_empty(&core->draining) ||
-	       !list_empty(&core->granting) || !list_empty(&core->building) ||
-	       !list_empty(&core->teardowns.pieces);
+	       !list_empty(&core->granting);
 }
 
-bool rdgram_core_progress(struct rdgram_core *core, int steps)
+static noinline void rdgram_core_early_stages(struct rdgram_core *core, int steps)
 {
 	rdgram_core_stage(core, steps, !list_empty(&core->inbox.arrivals), rdgram_stage_receive);
 	rdgram_core_stage(core, steps, rdgram_core_deadline(core) <= core->now,
 			  rdgram_stage_expire);
-	rdgram_core_stage(core, steps, rdgram_matching_pending(&core->matching), rdgram_stage_match);
+	rdgram_core_stage(core, steps, rdgram_matching_pending(&core->matching),
+			  rdgram_stage_match);
 	rdgram_core_stage(core, steps, rdgram_teardowns_pending(&core->teardowns),
 			  rdgram_stage_tear_down);
 	rdgram_core_stage(core, steps, !list_empty(&core->draining), rdgram_stage_drain);
 	rdgram_core_stage(core, steps, !list_empty(&core->granting), rdgram_stage_grant);
+}
+
+bool rdgram_core_progress(struct rdgram_core *core, int steps)
+{
+	bool unusual = rdgram_core_unusual(core);
+
+	if (unlikely(unusual))
+		rdgram_core_early_stages(core, steps);
 	rdgram_core_stage(core, steps, !list_empty(&core->building), rdgram_stage_build);
 	rdgram_core_stage(core, steps, core->flushes.stale, rdgram_stage_flush);
 	rdgram_core_stage(core, steps, rdgram_teardowns_to_free(&core->teardowns),
 			  rdgram_stage_free);
-	return rdgram_core_behind(core);
+	/* All that the last three stages can leave for the others is a timer. */
+	return (unusual && rdgram_core_unusual(core)) || rdgram_core_deadline(core) <= core->now ||
+	       !list_empty(&core->building) || !list_empty(&core->teardowns.pieces);
 }

@@ -22,7 +22,7 @@ void rdgram_drain_stop(struct rdgram_endpoint *ep)
 /* Something has gone that a drain would wait for. */
 void rdgram_drain_check(struct rdgram_endpoint *ep)
 {
-	if (likely(ep->drain.state != RDGRAM_DRAIN_BEGUN) || ep->state != RDGRAM_EP_OPEN ||
+	if (ep->drain.state != RDGRAM_DRAIN_BEGUN || ep->state != RDGRAM_EP_OPEN ||
 	    !list_empty(&ep->drain.node) || ep->drain.unaware || ep->nr_msgs ||
 	    ep->directory.nr_handshakes)
 		return;
@@ -39,7 +39,8 @@ void rdgram_drain_set_word(struct rdgram_peer *peer, enum rdgram_word word)
 {
 	if (peer->drain_word == RDGRAM_WORD_HEARD)
 		return;
-	peer->ep->drain.unaware += rdgram_word_awaited(word) - rdgram_word_awaited(peer->drain_word);
+	peer->ep->drain.unaware += rdgram_word_awaited(word) -
+				   rdgram_word_awaited(peer->drain_word);
 	peer->drain_word = word;
 	rdgram_drain_check(peer->ep);
 }

@@ -38,8 +38,8 @@ static void post(const char *step)
 	if (step[0] == 's')
 		post_send(&node, peer, buffer_alloc(len), len, tag);
 	else if (step[0] == 'p')
-		CHECK_OK(rdgram_post_pool(node.queue, node.endpoint, peer, buffer_alloc(len), len, 1,
-					  tag, 0, 0, tag));
+		CHECK_OK(rdgram_post_pool(node.queue, node.endpoint, peer, buffer_alloc(len), len,
+					  1, tag, 0, 0, tag));
 	else
 		post_recv(&node, peer, buffer_alloc(len), len, tag);
 }
@@ -51,7 +51,8 @@ static void cancel(const char *step)
 	if (step[0] == 'd')
 		CHECK_OK(rdgram_cancel_and_drop(node.queue, tag));
 	else
-		CHECK_OK(rdgram_cancel_send(node.queue, peer, tag, step[0] == 'a' ? RDGRAM_F_WAIT : 0));
+		CHECK_OK(rdgram_cancel_send(node.queue, peer, tag,
+					    step[0] == 'a' ? RDGRAM_F_WAIT : 0));
 }
 
 static void take_step(const char *step)

@@ -309,7 +309,8 @@ static void do_cancel_send(struct worker *worker)
 	slot = resting[(rest_head - 1 - below(worker, BATCH / 2)) % SLOTS];
 	if (slot->pending && slot->opcode == RDGRAM_OP_SEND) {
 		err = rdgram_cancel_send(queue, slot->peer, slot->cookie, ask ? RDGRAM_F_WAIT : 0);
-		CHECK(!err || err == -ENOENT || err == -ESTALE || (err == -EALREADY && slot->asked));
+		CHECK(!err || err == -ENOENT || err == -ESTALE ||
+		      (err == -EALREADY && slot->asked));
 		CHECK(err || !slot->cancelled);
 		slot->cancelled |= !err && !ask;
 		slot->asked |= !err && ask;

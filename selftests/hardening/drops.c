@@ -219,7 +219,8 @@ static void draining(void)
 
 	CHECK_OK(rdgram_endpoint_drain(node.queue, node.endpoint));
 	node_open(&client, NULL);
-	CHECK_EQ(rdgram_send(client.queue, node_lookup(&client, &node.name), NULL, 0, 0, patience()),
+	CHECK_EQ(rdgram_send(client.queue, node_lookup(&client, &node.name), NULL, 0, 0,
+			     patience()),
 		 -EREMCHG);
 }
 

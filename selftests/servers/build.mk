@@ -9,7 +9,7 @@ $(call server_test,cancels,links:timeout=240)
 $(call server_test,pools,links)
 $(call server_test,send_reserve,links)
 $(call server_test,threads,links)
-$(call server_test,shared_ports,links:timeout=240)
+$(call server_test,shared_ports,timeout=240)
 $(call server_test,restarts,links:timeout=300)
 
 TESTS += selftests/servers/server_examples.sh:links:timeout=300

@@ -7,7 +7,19 @@
 #define TIMEOUTS	16384
 #define BATCH		256
 
-COUPLE_FIXTURE(cancel)
+FIXTURE(cancel) {
+	struct couple c;
+};
+
+FIXTURE_SETUP(cancel)
+{
+	couple_open(&self->c);
+}
+
+FIXTURE_TEARDOWN(cancel)
+{
+	couple_close(&self->c);
+}
 
 static void cancel_send(const struct couple *c, uint64_t cookie, unsigned int flags)
 {
@@ -72,7 +84,8 @@ TEST_F(cancel, of_what_has_not_left_gives_never_and_spares_its_neighbours)
 	for (int i = 0; i < 16; i++)
 		recv_pattern(&c->server, c->from, 1, 100);
 	for (int i = 0; i < 2; i++)
-		CHECK_OK(rdgram_recv(c->server.queue, 0, c->from, &got[i], 1, 5, 0, NULL, patience()));
+		CHECK_OK(rdgram_recv(c->server.queue, 0, c->from, &got[i], 1, 5, 0, NULL,
+				     patience()));
 	CHECK(!strcmp(got, "ad"));
 	expect_completion(&c->client, 0, 0);
 	expect_completion(&c->client, 3, 0);
@@ -182,8 +195,8 @@ TEST_F(cancel, at_the_deadline_of_a_blocking_send)
 	struct couple *c = &self->c;
 	struct rdgram_cqe cqe;
 
-	CHECK_EQ(rdgram_send_or_cancel(c->client.queue, c->to, buffer_alloc(STUCK_LEN), STUCK_LEN, 1,
-				       &cqe, in_ms(50)), -ETIMEDOUT);
+	CHECK_EQ(rdgram_send_or_cancel(c->client.queue, c->to, buffer_alloc(STUCK_LEN), STUCK_LEN,
+				       1, &cqe, in_ms(50)), -ETIMEDOUT);
 	CHECK(cqe.status == -ETIMEDOUT && cqe.outcome == RDGRAM_OUTCOME_UNKNOWN);
 	expect_only_a_later_message(c);
 	CHECK_OK(rdgram_send_or_cancel(c->client.queue, c->to, NULL, 0, 1, &cqe, patience()));

@@ -8,6 +8,7 @@
 
 #define PORT	7400
 #define ANY_TAG	(~0ULL)
+#define NOBODY	65534
 #define SHARED	.endpoint.flags = RDGRAM_ENDPOINT_SHARED
 
 static inline void drain(const struct node *node)
@@ -54,10 +55,5 @@ static inline void couple_close(struct couple *couple)
 	node_close(&couple->client);
 	node_close(&couple->server);
 }
-
-#define COUPLE_FIXTURE(name)						\
-FIXTURE(name) { struct couple c; };					\
-FIXTURE_SETUP(name) { couple_open(&self->c); }				\
-FIXTURE_TEARDOWN(name) { couple_close(&self->c); }
 
 #endif

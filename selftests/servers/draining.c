@@ -2,7 +2,19 @@
 /* P15: a draining endpoint, and reconnecting. */
 #include "common.h"
 
-COUPLE_FIXTURE(drain)
+FIXTURE(drain) {
+	struct couple c;
+};
+
+FIXTURE_SETUP(drain)
+{
+	couple_open(&self->c);
+}
+
+FIXTURE_TEARDOWN(drain)
+{
+	couple_close(&self->c);
+}
 
 TEST_F(drain, turns_new_messages_away_and_keeps_what_it_holds)
 {
@@ -134,6 +146,35 @@ TEST_F(drain, reconnecting_passes_an_ended_peer_with_an_unread_reply)
 	send_pattern(&c->client, again, 100, 2);
 	recv_pattern(&c->server, RDGRAM_ANY_PEER, 100, 2);
 	recv_pattern(&c->client, c->to, 100, 1);
+}
+
+TEST(only_the_udp_link_shares_a_port)
+{
+	struct node node;
+
+	CHECK_EQ(node_try_open(&node, OPTS(SHARED)), link_is_rdma() ? -EOPNOTSUPP : 0);
+}
+
+/* The recipe of the manual. */
+TEST(a_server_goes_on_after_dropping_privileges)
+{
+	uint32_t flags = link_is_rdma() ? 0 : RDGRAM_ENDPOINT_SHARED;
+	struct node_opts opts = { .port = 80, .endpoint.flags = flags };
+	struct remote server;
+	struct node node;
+
+	if (remote_fork(&server, &node, &opts)) {
+		CHECK_SYS(setgid(NOBODY));
+		CHECK_SYS(setuid(NOBODY));
+		send_pattern(&node, recv_pattern(&node, RDGRAM_ANY_PEER, MIB, 1), MIB, 2);
+		drain(&node);
+		expect_event(&node, RDGRAM_EVENT_ENDPOINT_DRAINED, 0);
+		_exit(0);
+	}
+	node_open(&node, NULL);
+	send_pattern(&node, node_lookup(&node, &server.name), MIB, 1);
+	recv_pattern(&node, RDGRAM_ANY_PEER, MIB, 2);
+	child_join(server.pid);
 }
 
 TEST_MAIN

@@ -239,24 +239,26 @@ TEST_F(pool, misuse_is_named)
 /* In strict mode, any system call but read, write and exit kills the receiver. */
 TEST(small_messages_need_no_system_call)
 {
+	struct node_opts opts = { .queue.flags = RDGRAM_QUEUE_ARENA };
 	struct remote remote;
 	struct node node;
 	uint64_t peer;
 	int resume[2];
 
 	CHECK_SYS(pipe(resume));
-	if (remote_fork(&remote, &node, OPTS(.queue.flags = RDGRAM_QUEUE_ARENA))) {
+	if (remote_fork(&remote, &node, &opts)) {
 		struct rdgram_cqe cqe;
 
 		peer = recv_pattern(&node, RDGRAM_ANY_PEER, 0, 1);
-		CHECK_OK(rdgram_post_pool(node.queue, 0, peer, buffer_alloc(MIB), MIB, 1, 0, ANY_TAG,
-					  RDGRAM_F_INLINE, POOL));
+		CHECK_OK(rdgram_post_pool(node.queue, 0, peer, buffer_alloc(MIB), MIB, 1, 0,
+					  ANY_TAG, RDGRAM_F_INLINE, POOL));
 		send_pattern(&node, peer, 0, 2);
 		CHECK_SYS(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
 		for (int got = 0; got < 100; got += cqe.cookie == POOL) {
 			cqe.cookie = 0;
 			if (rdgram_reap(node.queue, &cqe, 1) == 1)
-				CHECK(pattern_matches((void *)(uintptr_t)cqe.token, cqe.len, cqe.tag));
+				CHECK(pattern_matches((void *)(uintptr_t)cqe.token, cqe.len,
+						      cqe.tag));
 		}
 		CHECK_EQ(read(resume[0], &peer, 1), 1);
 		syscall(SYS_exit, 0);

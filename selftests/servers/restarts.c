@@ -79,10 +79,10 @@ static __noreturn void serve(void)
 
 static pid_t server_start(bool shared)
 {
+	const struct node_opts *opts = shared ? OPTS(.port = PORT, SHARED) : OPTS(.port = PORT);
 	struct remote remote;
 
-	if (remote_fork(&remote, &server,
-			OPTS(.port = PORT, .endpoint.flags = shared ? RDGRAM_ENDPOINT_SHARED : 0)))
+	if (remote_fork(&remote, &server, opts))
 		serve();
 	return remote.pid;
 }
@@ -137,8 +137,8 @@ static void *call(void *first)
 		} else if (cqe.status) {
 			peer = retry(&node, &cqe);
 		} else {
-			CHECK_OK(rdgram_post_recv(node.queue, 0, cqe.peer, NULL, 0, cqe.cookie, 0, 0,
-						  cqe.cookie | REPLY));
+			CHECK_OK(rdgram_post_recv(node.queue, 0, cqe.peer, NULL, 0, cqe.cookie, 0,
+						  0, cqe.cookie | REPLY));
 		}
 	}
 	CHECK_EQ(node_info(&node).messages, 0);

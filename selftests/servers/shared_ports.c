@@ -1,20 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Endpoints of one user behind one address. */
+/* Endpoints of one user behind one address. Only the udp link has them. */
 #include "common.h"
 
 #define THREADS		4
 #define CLIENTS		200
 #define VISITS		12
-#define NOBODY		65534
-
-#define UDP_ONLY() do {									\
-	struct node node_;								\
-											\
-	if (link_is_rdma()) {								\
-		CHECK_EQ(node_try_open(&node_, OPTS(SHARED)), -EOPNOTSUPP);		\
-		return;									\
-	}										\
-} while (0)
 
 /* A thread that answers every message with its endpoint's id, until it is drained. */
 struct member {
@@ -43,7 +33,8 @@ static void *serve(void *arg)
 			post_recv(node, RDGRAM_ANY_PEER, NULL, 0, 0);
 			member->answers++;
 		} else {
-			CHECK_OK(rdgram_wait(node->queue, RDGRAM_READY_COMPLETION | RDGRAM_READY_EVENT,
+			CHECK_OK(rdgram_wait(node->queue,
+					     RDGRAM_READY_COMPLETION | RDGRAM_READY_EVENT,
 					     RDGRAM_FOREVER));
 		}
 	}
@@ -98,7 +89,6 @@ TEST(no_conversation_moves_or_ends_while_threads_join_and_leave)
 	pthread_t visitor;
 	bool done = false;
 
-	UDP_ONLY();
 	join(&founder);
 	for (int i = 0; i < THREADS; i++)
 		join(&members[i]);
@@ -129,7 +119,6 @@ TEST(a_client_retries_at_a_successor_while_the_old_server_answers)
 	struct node client, old, new;
 	uint64_t first, second, back;
 
-	UDP_ONLY();
 	node_open(&client, NULL);
 	node_open(&old, OPTS(.port = PORT, SHARED));
 	first = node_lookup(&client, &addr);
@@ -154,10 +143,10 @@ TEST(members_of_two_ports_all_talk_by_name)
 	struct node a[3], b[3];
 	size_t len = 200 * KIB;
 
-	UDP_ONLY();
 	net_up(true);
 	for (int i = 0; i < 3; i++) {
-		node_open(&a[i], OPTS(.ns = "a", .ipv6 = true, .port = i ? a->name.port : 0, SHARED));
+		node_open(&a[i], OPTS(.ns = "a", .ipv6 = true, .port = i ? a->name.port : 0,
+				      SHARED));
 		node_open(&b[i], OPTS(.ns = "b", .ipv6 = true, .port = PORT, SHARED));
 	}
 	for (int i = 0; i < 9; i++) {
@@ -181,11 +170,11 @@ TEST(the_port_outlives_a_killed_founder_and_is_free_after_the_last)
 {
 	struct rdgram_addr addr = address_of(NULL, PORT), closed = closed_address();
 	struct node node, client;
+	const struct node_opts *opts = OPTS(.port = PORT, SHARED);
 	struct remote founder;
 	uint64_t peer;
 
-	UDP_ONLY();
-	if (remote_fork(&founder, &node, OPTS(.port = PORT, SHARED)))
+	if (remote_fork(&founder, &node, opts))
 		sleep_forever();
 	node_open(&client, NULL);
 	greet(&client, &addr);
@@ -205,7 +194,10 @@ TEST(the_port_outlives_a_killed_founder_and_is_free_after_the_last)
 
 static int try_to_share(const struct node *node, uint16_t port)
 {
-	struct rdgram_endpoint_opts opts = { .size = sizeof(opts), .flags = RDGRAM_ENDPOINT_SHARED };
+	struct rdgram_endpoint_opts opts = {
+		.size = sizeof(opts),
+		.flags = RDGRAM_ENDPOINT_SHARED,
+	};
 	struct rdgram_addr addr = address_of(NULL, port);
 	uint32_t endpoint;
 
@@ -217,7 +209,6 @@ TEST(misuse_is_named)
 	struct node node, other, low;
 	pid_t pid;
 
-	UDP_ONLY();
 	node_open(&node, OPTS(.port = PORT + 1));
 	CHECK_EQ(node_try_open(&other, OPTS(.port = PORT + 1, SHARED)), -EADDRINUSE);
 	node_open(&node, OPTS(.port = PORT, SHARED));
@@ -239,28 +230,6 @@ TEST(misuse_is_named)
 	for (int i = 1; i < 256; i++)
 		node_open_beside(&other, &node, OPTS(.port = PORT, SHARED));
 	CHECK_EQ(node_try_open(&other, OPTS(.port = PORT, SHARED)), -EMLINK);
-}
-
-/* The recipe of the manual. */
-TEST(a_server_goes_on_after_dropping_privileges)
-{
-	struct remote server;
-	struct node node;
-
-	if (remote_fork(&server, &node, OPTS(.port = 80,
-					     .endpoint.flags = link_is_rdma() ? 0 :
-							       RDGRAM_ENDPOINT_SHARED))) {
-		CHECK_SYS(setgid(NOBODY));
-		CHECK_SYS(setuid(NOBODY));
-		send_pattern(&node, recv_pattern(&node, RDGRAM_ANY_PEER, MIB, 1), MIB, 2);
-		drain(&node);
-		expect_event(&node, RDGRAM_EVENT_ENDPOINT_DRAINED, 0);
-		_exit(0);
-	}
-	node_open(&node, NULL);
-	send_pattern(&node, node_lookup(&node, &server.name), MIB, 1);
-	recv_pattern(&node, RDGRAM_ANY_PEER, MIB, 2);
-	child_join(server.pid);
 }
 
 TEST_MAIN

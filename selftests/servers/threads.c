@@ -60,8 +60,8 @@ static void *call(void *arg)
 			recv_pattern(&couple.client, couple.to, len, tag);
 			continue;
 		}
-		CHECK_OK(rdgram_recv_or_drop(couple.client.queue, couple.to, reply, sizeof(reply), tag,
-					     NULL, patience()));
+		CHECK_OK(rdgram_recv_or_drop(couple.client.queue, couple.to, reply, sizeof(reply),
+					     tag, NULL, patience()));
 		CHECK(pattern_matches(reply, len, tag));
 	}
 	return NULL;

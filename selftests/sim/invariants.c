@@ -144,7 +144,8 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 
 	sums->handshakes += provisional;
 	sums->peers += !provisional;
-	sums->unaware += peer->drain_word == RDGRAM_WORD_DUE || peer->drain_word == RDGRAM_WORD_SENT;
+	sums->unaware += peer->drain_word == RDGRAM_WORD_DUE ||
+			 peer->drain_word == RDGRAM_WORD_SENT;
 	sums->envelopes += peer->rx.nr_msgs;
 	sums->pooled += max(peer->credit.envelopes, FIRST_CREDIT) - FIRST_CREDIT;
 	sums->unused += peer->credit.unused;

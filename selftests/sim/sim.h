@@ -102,7 +102,7 @@ struct host {
 	u32 receive_mtu;		/* of its endpoints, or 0 for the largest */
 	struct endpoint *port[PORTS];
 	struct rdgram_port shared;
-	bool shares;			/* every even place in @port is a member at the first port */
+	bool shares;			/* even places in @port are members at the first port */
 	bool has_drained;
 	u32 nr_parts, max_parts;
 	struct cable cable;

@@ -72,7 +72,7 @@ SCENARIO(addresses_cannot_be_chosen_to_share_a_key, 1, 2)
 	for (u16 port = 1; port <= 100; port++) {
 		addr.port = port;
 		memcpy(&addr.ip[8], &port, sizeof(port));
-		expect(!rdgram_peer_lookup(a->ep, &addr, &handle), "the look-up fails");
+		expect(!rdgram_peer_lookup(a->ep, &addr, false, &handle), "the look-up fails");
 		expect(list_empty(&rdgram_peer_find(&a->host->core, handle)->entry.by_addr.same),
 		       "port %u has another's key", port);
 	}

@@ -15,24 +15,35 @@
 #define SEQ0		" 00000000ffffff9c "
 #define SEQ1		" 00000000ffffff9d "
 
-#define HANDSHAKE(type, conv_cid_id, cookie, mac) \
-	"01" type "0038 00000000" conv_cid_id cookie "00000000 00002328" mac
+/*
+ * The first release sent zero in two words of a handshake that it does not
+ * read: the features, and the endpoint that a HELLO is for.
+ */
+#define RELEASED	" 00000000 "
+#define TODAY		" 00000003 "
+#define ANYONE		" 00000000 "
+
+#define HANDSHAKE(type, name, conv_cid_id, cookie, features, mac) \
+	"01" type "0038" name conv_cid_id cookie features "00002328" mac
 
 static const char hello[] =
-	HANDSHAKE("02", "a1a2a3a4a5a6a7a8 a1a2a3a4a5a6a7a8 1112131415161718",
-		  "0000000000000000", "0000000000000000");
+	HANDSHAKE("02", ANYONE, "a1a2a3a4a5a6a7a8 a1a2a3a4a5a6a7a8 1112131415161718",
+		  "0000000000000000", TODAY, "0000000000000000");
 static const char challenge[] =
-	HANDSHAKE("03", "a1a2a3a4a5a6a7a8 0000000000000000 2122232425262728",
-		  "c1c2c3c4c5c6c7c8", "0000000000000000");
+	HANDSHAKE("03", ANYONE, "a1a2a3a4a5a6a7a8 0000000000000000 2122232425262728",
+		  "c1c2c3c4c5c6c7c8", RELEASED, "0000000000000000");
 static const char signed_hello[] =
-	HANDSHAKE("02", "a1a2a3a4a5a6a7a8 a1a2a3a4a5a6a7a8 1112131415161718",
-		  "c1c2c3c4c5c6c7c8", "dfb3d4264edb1820");
+	HANDSHAKE("02", "25262728", "a1a2a3a4a5a6a7a8 a1a2a3a4a5a6a7a8 1112131415161718",
+		  "c1c2c3c4c5c6c7c8", TODAY, "a5e717c4af170a7a");
+static const char released_welcome[] =
+	HANDSHAKE("04", ANYONE, "a1a2a3a4a5a6a7a8 b1b2b3b4b5b6b7b8 2122232425262728",
+		  "0000000000000000", RELEASED, "e15727cf39038750");
 static const char welcome[] =
-	HANDSHAKE("04", "a1a2a3a4a5a6a7a8 b1b2b3b4b5b6b7b8 2122232425262728",
-		  "0000000000000000", "e15727cf39038750");
+	HANDSHAKE("04", ANYONE, "a1a2a3a4a5a6a7a8 b1b2b3b4b5b6b7b8 2122232425262728",
+		  "0000000000000000", TODAY, "3c0bd0efa56b5671");
 static const char confirm[] =
-	HANDSHAKE("05", "b1b2b3b4b5b6b7b8 a1a2a3a4a5a6a7a8 1112131415161718",
-		  "0000000000000000", "5d5a5d50b7e86cf3");
+	HANDSHAKE("05", ANYONE, "b1b2b3b4b5b6b7b8 a1a2a3a4a5a6a7a8 1112131415161718",
+		  "0000000000000000", TODAY, "5c24363f4b5b6aed");
 
 static u8 sent[1 << 17];
 static size_t sent_size;
@@ -97,14 +108,19 @@ static void prepare(void)
 	expect_sent(hello);
 }
 
-static void shake_hands(void)
+static void shake_hands_with(const char *answer)
 {
 	prepare();
 	feed(challenge);
 	expect_sent(signed_hello);
-	feed(welcome);
+	feed(answer);
 	expect_sent(confirm);
 	feed("01 01 0010 00000000" IN);
+}
+
+static void shake_hands(void)
+{
+	shake_hands_with(released_welcome);
 }
 
 SCENARIO(the_handshake_is_as_released, 1, 2)
@@ -230,6 +246,42 @@ SCENARIO(refusals_come_in_and_go_out, 4, 2)
 	expect(contact->status == -statuses[sim.seed], "status %d", contact->status);
 	feed("02 02 0038 00000000 b1b2b3b4b5b6b7b8");
 	expect_sent("01 06 0010 00000001 b1b2b3b4b5b6b7b8");
+}
+
+SCENARIO(a_drain_is_told_only_to_a_host_that_knows_the_frame, 2, 2)
+{
+	shake_hands_with(sim.seed ? welcome : released_welcome);
+	sent_size = 0;
+	endpoint_drain(endpoint);
+	sim_run(USEC);
+	if (sim.seed)
+		expect_sent("01 11 001c ffffff9c" OUT "07 00 0000" SEQ0);
+	else
+		expect(!sent_size, "%zu bytes go to a released host", sent_size);
+}
+
+SCENARIO(a_drain_comes_in, 1, 2)
+{
+	struct message *message;
+
+	shake_hands_with(welcome);
+	message = send_to(contact, 3);
+	feed("01 11 001c ffffff9c" IN "07 00 0000" SEQ0);
+	expect(message->status == -EREMCHG, "status %d", message->status);
+}
+
+SCENARIO(a_cancel_asks_and_is_answered, 1, 2)
+{
+	struct message *message;
+
+	shake_hands_with(welcome);
+	message = send_to(contact, 3);
+	call_cancel_send(message, RDGRAM_F_WAIT);
+	sim_run(USEC);
+	expect_sent("04 01 0000" SEQ0);
+	expect(!message->over, "the send is over before the answer");
+	feed("01 11 002c ffffff9c" IN "03 02 0000" SEQ0 SEQ1 "0000000000000000");
+	expect(message->status == -ECANCELED, "status %d", message->status);
 }
 
 TEST_HARNESS_MAIN

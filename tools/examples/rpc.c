@@ -58,7 +58,8 @@ static void post_pool(struct worker *worker)
 
 	must(pool ? 0 : -ENOMEM, "pool");
 	must(rdgram_post_pool(worker->queue, worker->endpoint, RDGRAM_ANY_PEER, pool, POOL_SIZE,
-			      POOL_MINIMUM, 0, ~0ULL, RDGRAM_F_INLINE, (uintptr_t)pool | 1), "pool");
+			      POOL_MINIMUM, 0, ~0ULL, RDGRAM_F_INLINE, (uintptr_t)pool | 1),
+	     "pool");
 }
 
 /* A client that leaves its replies unread is dropped. */
@@ -141,7 +142,8 @@ static void run_server(void)
 	pthread_sigmask(SIG_BLOCK, &stop, NULL);
 	for (struct worker *worker = workers; worker < workers + threads; worker++) {
 		must(rdgram_queue_open(&worker->queue, NULL), "/dev/rdgram");
-		must(rdgram_endpoint_open(worker->queue, &address, &opts, &worker->endpoint), "bind");
+		must(rdgram_endpoint_open(worker->queue, &address, &opts, &worker->endpoint),
+		     "bind");
 		must(-pthread_create(&worker->thread, NULL, serve, worker), "thread");
 	}
 	puts("listening");
@@ -169,7 +171,8 @@ static int call(struct worker *client, const void *request, size_t len, uint64_t
 		/* A peer that has ended goes once its event is read and its replies are taken. */
 		while (!rdgram_get_event(client->queue, &event))
 			;
-		must(rdgram_peer_reconnect(client->queue, client->endpoint, &address, &peer), "peer");
+		must(rdgram_peer_reconnect(client->queue, client->endpoint, &address, &peer),
+		     "peer");
 		if (!rdgram_send_or_cancel(client->queue, peer, request, len, tag, &sent, deadline))
 			return rdgram_recv_or_drop(client->queue, peer, reply, sizeof(*reply), tag,
 						   NULL, deadline);

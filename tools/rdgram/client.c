@@ -119,7 +119,7 @@ void client_connect(struct session *session, const char *text, const struct hell
 		die_unconnected(session, err, stream);
 	session_open(session, &local);
 
-	/* The two ends are often started together, and a server that drains may have a successor. */
+	/* The two ends often start together, and a server that drains may have a successor. */
 	deadline = rdgram_deadline(listen_wait);
 	for (;;) {
 		err = greet(session, &remote, hello, verdict);

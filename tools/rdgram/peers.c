@@ -39,7 +39,8 @@ static void print_peers(const json_t *peers)
 	json_array_foreach(peers, i, peer) {
 		add_names(table, peer);
 		table_add(table, "%s", record_count(peer, "peer").text);
-		table_add(table, "%s", record_text(peer, record_has(peer, "drain") ? "drain" : "state"));
+		table_add(table, "%s",
+			  record_text(peer, record_has(peer, "drain") ? "drain" : "state"));
 		table_add(table, "%s", record_duration(peer, "rtt_ns").text);
 		table_add(table, "%s", record_size(peer, "window").text);
 		table_add(table, "%" PRId64, record_counter(peer, "retransmits"));

@@ -68,13 +68,14 @@ int rdgram_cancel_send_submit(struct rdgram_core *core, struct rdgram_op *cancel
 	if (IS_ERR_OR_NULL(op))
 		return op ? PTR_ERR(op) : -ENOENT;
 
-	if (!(cancel->flags & RDGRAM_F_WAIT) || op->tx.outcome == RDGRAM_OUTCOME_NEVER)
+	if (!(cancel->flags & RDGRAM_F_WAIT) || op->tx.outcome == RDGRAM_OUTCOME_NEVER) {
 		rdgram_send_cancel(op);
-	else if (rdgram_send_aborted(&op->tx))
+		return 0;
+	}
+	if (rdgram_send_aborted(&op->tx))
 		return -EALREADY;
-	else if (!(peer->conv.features & RDGRAM_WIRE_ASK))
+	if (!(peer->conv.features & RDGRAM_WIRE_ASK))
 		return -EOPNOTSUPP;
-	else
-		rdgram_send_ask(op);
+	rdgram_send_ask(op);
 	return 0;
 }

@@ -149,7 +149,8 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 	peer->rx.nr_failed -= !!msg->status;
 	if (!early)
 		rdgram_envelopes_release(peer);
-	rdgram_drain_check(ep);
+	if (unlikely(ep->drain.state))
+		rdgram_drain_check(ep);
 
 	msg->peer = NULL;
 	if (ep->core->jobs.reading != msg)

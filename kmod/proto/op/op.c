@@ -63,7 +63,7 @@ void rdgram_op_report(struct rdgram_core *core, struct rdgram_op *op, int status
 		rdgram_op_complete_early(core, op);
 }
 
-static void rdgram_op_release(struct rdgram_core *core, struct rdgram_op *op)
+static inline void rdgram_op_release(struct rdgram_core *core, struct rdgram_op *op)
 {
 	bool reported = op->state == RDGRAM_OPSTATE_REPORTED;
 
@@ -85,7 +85,7 @@ static noinline void rdgram_op_release_part(struct rdgram_core *core, struct rdg
 		rdgram_op_release(core, pool);
 }
 
-static void rdgram_op_retire(struct rdgram_core *core, struct rdgram_op *op)
+static inline void rdgram_op_retire(struct rdgram_core *core, struct rdgram_op *op)
 {
 	if (unlikely(op->kind == RDGRAM_KIND_PART))
 		rdgram_op_release_part(core, op);

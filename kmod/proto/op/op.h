@@ -25,7 +25,7 @@ struct rdgram_completion {
 enum rdgram_op_state {
 	RDGRAM_OPSTATE_PENDING,
 	RDGRAM_OPSTATE_REPORTED,	/* buffered or cancelled: it goes on after its completion */
-	RDGRAM_OPSTATE_REPORTING,	/* these two have their result, but their buffer is in use */
+	RDGRAM_OPSTATE_REPORTING,	/* these two have a result, but their buffer is in use */
 	RDGRAM_OPSTATE_FINISHING,
 	RDGRAM_OPSTATE_DONE,
 };

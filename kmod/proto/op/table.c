@@ -18,7 +18,8 @@ static bool rdgram_recv_check(const struct rdgram_sqe *sqe)
 	if (flags & RDGRAM_F_INLINE && flags & (RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_DROP))
 		return false;
 	if (flags & RDGRAM_F_POOL)
-		return !(flags & (RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_DROP | RDGRAM_F_CLAIM));
+		return !(flags & (RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_DROP |
+				  RDGRAM_F_CLAIM));
 	return flags & RDGRAM_F_CLAIM ? !(flags & RDGRAM_F_TAGGED) : !sqe->data;
 }
 

@@ -385,7 +385,7 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_KEY, 1);
 		return;
 	}
-	/* The other end can choose its half so as to repeat an id, which must stay with one peer. */
+	/* The other end can choose a half that repeats an id, which must stay with one peer. */
 	peer = rdgram_peer_by_conv(ep, rdgram_conv(ours, theirs), true);
 	waiting = peer ? NULL : rdgram_peer_by_conv(ep, ours, false);
 	if (waiting && rdgram_handshake_expected(waiting, be64_to_cpu(packet->id), confirm)) {
@@ -401,7 +401,8 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 	if (!peer) {
 		/* At the limit, this is likeliest the repeat of one whose refusal was lost. */
 		bool busy = rdgram_credit_peers_full(ep) ||
-			    (ep->drain.state && !rdgram_handshake_offers(packet, RDGRAM_WIRE_DRAIN));
+			    (ep->drain.state &&
+			     !rdgram_handshake_offers(packet, RDGRAM_WIRE_DRAIN));
 
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
 		if (confirm)

@@ -216,7 +216,8 @@ static bool rdgram_peer_reprieved(const struct rdgram_peer *peer)
 
 	return ep->directory.nr_peers > RDGRAM_PROBE_CROWD && !peer->liveness.pings &&
 	       peer->liveness.reprieves < RDGRAM_REPRIEVES && !rdgram_peer_awaited(peer) &&
-	       rdgram_lag_high_within(&ep->core->lag, rdgram_now(peer), ep->config.peer_timeout / 2);
+	       rdgram_lag_high_within(&ep->core->lag, rdgram_now(peer),
+				      ep->config.peer_timeout / 2);
 }
 
 static void rdgram_peer_ping(struct rdgram_peer *peer)
