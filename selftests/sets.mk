@@ -6,4 +6,4 @@ SLOW_TESTS := loss polling streams transfers probes dissector memcheck fabric_pr
 
 # "short" runs wherever time is dear: on a second kernel, on rdma, and on the debug kernel.
 SHORT_TESTS := messages matching inlined arena flush discard endings stuck_buffers keys \
-	       draining cancels pools crossing rdma_endpoints
+	       draining cancels unheard pools crossing rdma_endpoints

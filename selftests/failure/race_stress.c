@@ -32,8 +32,8 @@ struct slot {
 	size_t len;
 	/* The serial number of its latest operation, times SLOTS, plus its index. */
 	uint64_t cookie;
-	uint8_t opcode;
 	uint64_t peer;
+	uint8_t opcode;
 	bool pending, cancelled, asked;
 };
 
@@ -416,6 +416,7 @@ static const struct node *echoing;
 
 static void drain_on_signal(int number)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler): it is one ioctl, and takes no lock. */
 	rdgram_endpoint_drain(echoing->queue, echoing->endpoint);
 }
 

@@ -6,6 +6,7 @@ server_test = $(call selftest,selftests/servers/$1.c \
 
 $(call server_test,draining,links)
 $(call server_test,cancels,links:timeout=240)
+$(call server_test,unheard)
 $(call server_test,pools,links)
 $(call server_test,send_reserve,links)
 $(call server_test,threads,links)

@@ -21,49 +21,6 @@ FIXTURE_TEARDOWN(cancel)
 	couple_close(&self->c);
 }
 
-static void cancel_send(const struct couple *c, uint64_t cookie, unsigned int flags)
-{
-	CHECK_OK(rdgram_cancel_send(c->client.queue, c->to, cookie, flags));
-}
-
-/* Also shows that the server has been through all that came before. */
-static void expect_only_a_later_message(const struct couple *c)
-{
-	send_pattern(&c->client, c->to, 3000, 77);
-	recv_pattern(&c->server, c->from, 3000, 77);
-	WAIT_UNTIL(!peer_info(&c->server, c->from).messages);
-	CHECK_EQ(node_info(&c->server).messages, 0);
-	CHECK_OK(rdgram_flush(c->client.queue, 0, c->to, 0, NULL));
-}
-
-static void expect_cancelled_already(const struct couple *c, uint64_t cookie, int outcome)
-{
-	struct rdgram_cqe cqe;
-
-	CHECK_EQ(rdgram_reap(c->client.queue, &cqe, 1), 1);
-	CHECK(cqe.cookie == cookie && cqe.status == -ECANCELED);
-	CHECK_EQ(cqe.outcome, outcome);
-}
-
-TEST_F(cancel, at_once_needs_no_network_and_holds_up_no_flush)
-{
-	void *buf = pattern_alloc(STUCK_LEN, 1);
-	struct couple *c = &self->c;
-
-	post_send(&c->client, c->to, buf, STUCK_LEN, 1);
-	WAIT_UNTIL(node_info(&c->server).messages == 1);
-	net_cut();
-	cancel_send(c, 1, 0);
-	expect_cancelled_already(c, 1, RDGRAM_OUTCOME_UNKNOWN);
-	CHECK_SYS(munmap(buf, STUCK_LEN));
-	CHECK_OK(rdgram_flush(c->client.queue, 0, c->to, 0, NULL));
-	CHECK_OK(rdgram_flush(c->client.queue, 0, 0, 0, NULL));
-	CHECK_EQ(peer_info(&c->client, c->to).sends, 0);
-	CHECK_EQ(rdgram_cancel_send(c->client.queue, c->to, 1, 0), -ENOENT);
-	net_heal();
-	expect_only_a_later_message(c);
-}
-
 TEST_F(cancel, of_what_has_not_left_gives_never_and_spares_its_neighbours)
 {
 	struct couple *c = &self->c;
@@ -89,66 +46,6 @@ TEST_F(cancel, of_what_has_not_left_gives_never_and_spares_its_neighbours)
 	CHECK(!strcmp(got, "ad"));
 	expect_completion(&c->client, 0, 0);
 	expect_completion(&c->client, 3, 0);
-	expect_only_a_later_message(c);
-}
-
-TEST_F(cancel, that_asks_gives_never_for_what_the_receiver_lacks)
-{
-	struct couple *c = &self->c;
-
-	post_stuck_send(&c->client, c->to, 1);
-	WAIT_UNTIL(node_info(&c->server).messages == 1);
-	net_cut();
-	post_send(&c->client, c->to, "lost", 4, 2);
-	cancel_send(c, 1, RDGRAM_F_WAIT);
-	CHECK_EQ(rdgram_cancel_send(c->client.queue, c->to, 1, RDGRAM_F_WAIT), -EALREADY);
-	cancel_send(c, 2, RDGRAM_F_WAIT);
-	expect_no_completion(&c->client);
-	net_heal();
-	for (int i = 0; i < 2; i++) {
-		struct rdgram_cqe cqe = next_completion(&c->client);
-
-		CHECK(cqe.status == -ECANCELED && cqe.outcome == RDGRAM_OUTCOME_NEVER);
-	}
-	expect_only_a_later_message(c);
-}
-
-/* Under loss each answer comes up, and the receiver must agree with it. */
-TEST_F(cancel, that_asks_agrees_with_the_receiver)
-{
-	unsigned int delivered = 0, count = 200;
-	struct couple *c = &self->c;
-	struct rdgram_cqe cqe;
-	char byte;
-
-	net_impair("loss 20% delay 1ms");
-	for (unsigned int i = 0; i < count; i++) {
-		int err;
-
-		post_send(&c->client, c->to, "x", 1, i);
-		err = rdgram_cancel_send(c->client.queue, c->to, i, RDGRAM_F_WAIT);
-		CHECK(!err || err == -ENOENT);
-		cqe = next_completion(&c->client);
-		CHECK_EQ(cqe.outcome, cqe.status ? RDGRAM_OUTCOME_NEVER : RDGRAM_OUTCOME_DELIVERED);
-		CHECK_EQ(rdgram_recv(c->server.queue, 0, c->from, &byte, 1, i, 0, NULL, 0),
-			 cqe.status ? -ETIMEDOUT : 0);
-		delivered += !cqe.status;
-	}
-	note("%u of %u were delivered", delivered, count);
-	CHECK(delivered && delivered < count);
-	expect_only_a_later_message(c);
-}
-
-TEST_F(cancel, that_asks_can_be_cut_short)
-{
-	struct couple *c = &self->c;
-
-	net_cut();
-	post_send(&c->client, c->to, "lost", 4, 1);
-	cancel_send(c, 1, RDGRAM_F_WAIT);
-	cancel_send(c, 1, 0);
-	expect_cancelled_already(c, 1, RDGRAM_OUTCOME_UNKNOWN);
-	net_heal();
 	expect_only_a_later_message(c);
 }
 

@@ -56,4 +56,28 @@ static inline void couple_close(struct couple *couple)
 	node_close(&couple->server);
 }
 
+static inline void cancel_send(const struct couple *c, uint64_t cookie, unsigned int flags)
+{
+	CHECK_OK(rdgram_cancel_send(c->client.queue, c->to, cookie, flags));
+}
+
+/* Also shows that the server has been through all that came before. */
+static inline void expect_only_a_later_message(const struct couple *c)
+{
+	send_pattern(&c->client, c->to, 3000, 77);
+	recv_pattern(&c->server, c->from, 3000, 77);
+	WAIT_UNTIL(!peer_info(&c->server, c->from).messages);
+	CHECK_EQ(node_info(&c->server).messages, 0);
+	CHECK_OK(rdgram_flush(c->client.queue, 0, c->to, 0, NULL));
+}
+
+static inline void expect_cancelled_already(const struct couple *c, uint64_t cookie, int outcome)
+{
+	struct rdgram_cqe cqe;
+
+	CHECK_EQ(rdgram_reap(c->client.queue, &cqe, 1), 1);
+	CHECK(cqe.cookie == cookie && cqe.status == -ECANCELED);
+	CHECK_EQ(cqe.outcome, outcome);
+}
+
 #endif

@@ -104,24 +104,6 @@ TEST_F(drain, shows_a_lost_buffered_send_in_the_flush_and_the_event)
 	CHECK_EQ(expect_event(&c->client, RDGRAM_EVENT_PEER_ENDED, -EPIPE).count, 2);
 }
 
-TEST_F(drain, is_not_done_until_every_peer_has_heard)
-{
-	struct node client, server;
-	uint64_t peer;
-
-	node_open(&server, NULL);
-	node_open(&client, NULL);
-	peer = node_connect(&client, &server, NULL);
-	net_cut();
-	drain(&server);
-	expect_no_event(&server);
-	net_heal();
-	expect_event(&server, RDGRAM_EVENT_ENDPOINT_DRAINED, 0);
-	net_cut();
-	node_close(&server);
-	expect_turned_away(&client, peer);
-}
-
 TEST_F(drain, needs_an_endpoint)
 {
 	CHECK_EQ(rdgram_endpoint_drain(self->c.server.queue, 0), -EBADF);

@@ -252,7 +252,8 @@ TEST(small_messages_need_no_system_call)
 		peer = recv_pattern(&node, RDGRAM_ANY_PEER, 0, 1);
 		CHECK_OK(rdgram_post_pool(node.queue, 0, peer, buffer_alloc(MIB), MIB, 1, 0,
 					  ANY_TAG, RDGRAM_F_INLINE, POOL));
-		send_pattern(&node, peer, 0, 2);
+		/* A blocking send could set a message aside, which costs a call. */
+		CHECK_OK(rdgram_post_send(node.queue, peer, NULL, 0, 2, RDGRAM_F_QUIET, 0));
 		CHECK_SYS(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
 		for (int got = 0; got < 100; got += cqe.cookie == POOL) {
 			cqe.cookie = 0;

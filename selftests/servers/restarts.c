@@ -31,7 +31,9 @@ static size_t length_of(uint64_t tag)
 
 static void drain_on_signal(int number)
 {
-	drain(&server);
+	/* NOLINTNEXTLINE(bugprone-signal-handler): it is one ioctl, and takes no lock. */
+	if (rdgram_endpoint_drain(server.queue, server.endpoint))
+		abort();
 }
 
 static void post_pool(void)

@@ -185,7 +185,7 @@ static int call(struct worker *client, const void *request, size_t len, uint64_t
 static void *make_calls(void *arg)
 {
 	unsigned char *request = malloc(REQUEST_MAX);
-	uint64_t reply;
+	uint64_t reply = 0;
 	long tag;
 
 	must(request ? 0 : -ENOMEM, "request");

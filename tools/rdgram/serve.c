@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -40,7 +41,7 @@ struct server {
 	struct rdgram_sqe sqes[BATCH_MAX + 1];
 
 	int signals;
-	_Atomic uint64_t stop_at;	/* once a drain has begun, the latest */
+	atomic_ullong stop_at;		/* once a drain has begun, the latest */
 	uint64_t last;			/* once it is done, the completions to reap */
 };
 
@@ -246,9 +247,11 @@ static void watch_sigterm(struct server *server, pthread_t *thread)
 	sigaddset(&set, SIGTERM);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	server->signals = signalfd(-1, &set, SFD_CLOEXEC);
-	err = server->signals < 0 ? errno : pthread_create(thread, NULL, drain_on_sigterm, server);
+	if (server->signals < 0)
+		die("cannot wait for signals: %s", strerror(errno));
+	err = pthread_create(thread, NULL, drain_on_sigterm, server);
 	if (err)
-		die("cannot wait for signals: %s", strerror(err));
+		die("cannot start a thread: %s", strerror(err));
 }
 
 static void serve(struct server *server)
