@@ -55,11 +55,19 @@ static bool check_due(void)
 	return !sim.large || sim.steps % LARGE_CHECK_STEPS == 0;
 }
 
+static bool stages_idle(struct rdgram_core *core)
+{
+	return list_empty(&core->inbox.arrivals) && !rdgram_matching_pending(&core->matching) &&
+	       !rdgram_teardowns_pending(&core->teardowns) && list_empty(&core->draining) &&
+	       list_empty(&core->granting) && list_empty(&core->building);
+}
+
 /* Returns whether work is left over. */
 static bool host_progress(struct host *host)
 {
 	bool behind = rdgram_core_progress(&host->core, some_steps(host));
 
+	expect(behind || stages_idle(&host->core), "a stage has work, and progress denies it");
 	sim.steps += behind;
 	expect(sim.steps < MAX_STEPS, "the stages never catch up");
 	if (check_due())
