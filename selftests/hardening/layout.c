@@ -63,9 +63,9 @@ PIN_LAYOUT(rdgram_setup, 88,
 	   F(sqes_off, 68, 4), F(cqes_off, 72, 4), F(inlines_off, 76, 4), F(arena_size, 80, 4),
 	   F(reserved, 84, 4))
 
-PIN_LAYOUT(rdgram_enter, 32,
+PIN_LAYOUT(rdgram_enter, 40,
 	   F(size, 0, 4), F(flags, 4, 4), F(deadline, 8, 8), F(wait, 16, 4), F(ready, 20, 4),
-	   F(refused, 24, 4), F(reserved, 28, 4))
+	   F(refused, 24, 4), F(reserved, 28, 4), F(seen, 32, 4), F(reserved2, 36, 4))
 
 PIN_LAYOUT(rdgram_endpoint_opts, 64,
 	   F(size, 0, 4), F(flags, 4, 4), F(budget, 8, 8), F(window, 16, 4),
@@ -82,8 +82,9 @@ PIN_LAYOUT(rdgram_endpoint_info, 104,
 	   F(window, 84, 4), F(max_peers, 88, 4), F(max_envelopes, 92, 4),
 	   F(peer_timeout_ms, 96, 4), F(stall_ms, 100, 4))
 
-PIN_LAYOUT(rdgram_peer_lookup, 64,
-	   F(size, 0, 4), F(endpoint, 4, 4), F(addr, 8, 48), F(peer, 56, 8))
+PIN_LAYOUT(rdgram_peer_lookup, 72,
+	   F(size, 0, 4), F(endpoint, 4, 4), F(addr, 8, 48), F(peer, 56, 8), F(flags, 64, 4),
+	   F(reserved, 68, 4))
 
 PIN_LAYOUT(rdgram_peer_context, 24,
 	   F(size, 0, 4), F(reserved, 4, 4), F(peer, 8, 8), F(context, 16, 8))

@@ -12,14 +12,14 @@ declared()
 	sed -nE 's/^[a-z].*[ *](rdgram_[a-z_]+)\(.*/\1/p' include/rdgram.h | sort
 }
 
-# refuse_imports REGEX
+# refuse_imports REGEX [ALLOWED]
 refuse_imports()
 {
 	local imports
 
 	imports=$(nm -D --undefined-only --format=just-symbols $shared | cut -d @ -f 1)
 	expect_match "$imports" ioctl
-	expect_eq "$(grep -E "$1" <<<"$imports" || true)" ''
+	expect_eq "$(grep -E "$1" <<<"$imports" | grep -vxE "${2:-}" || true)" ''
 }
 
 test_it_needs_only_libc()
@@ -33,9 +33,11 @@ test_it_imports_no_signal_function()
 	refuse_imports 'sig|raise|kill|alarm|itimer|timer_create|jmp|^syscall$'
 }
 
-test_it_imports_no_thread_or_process_function()
+# RDGRAM_QUEUE_THREADS takes mutexes, which libc has for any program.
+test_it_imports_no_thread_or_process_function_but_a_mutex()
 {
-	refuse_imports 'pthread|thrd_|clone|fork|exec|spawn|system|popen|_a$|^aio_|tls_get'
+	refuse_imports 'pthread|thrd_|clone|fork|exec|spawn|system|popen|_a$|^aio_|tls_get' \
+		'pthread_mutex_(init|lock|unlock)'
 }
 
 test_it_imports_no_environment_function()
@@ -75,8 +77,9 @@ test_it_exports_what_the_header_declares_and_no_more()
 
 test_later_calls_are_in_a_node_of_their_own()
 {
-	expect_eq "$(nm -D --defined-only $shared | sed -n 's/.* T \(.*\)@@RDGRAM_1\.1$/\1/p' | xargs)" \
-		'rdgram_key_read rdgram_recv_until'
+	diff <(nm -D --defined-only $shared | sed -n 's/.* T \(.*\)@@RDGRAM_1\.1$/\1/p') \
+		<(printf 'rdgram_%s\n' cancel_and_drop cancel_send endpoint_drain key_read \
+			peer_reconnect post_claimed post_pool recv_or_drop recv_until send_or_cancel)
 }
 
 test_the_archive_keeps_to_its_prefix()
