@@ -232,14 +232,15 @@ static void settle(struct worker *worker, const struct rdgram_sqe *sqes, int cou
 		CHECK_OK(result);
 }
 
-static int post(struct worker *worker, uint8_t opcode)
+/* A batch of random lengths, or one operation of @len bytes if that is not 0. */
+static int post(struct worker *worker, uint8_t opcode, size_t len)
 {
-	int count, wanted = 1 + below(worker, BATCH), result = -EAGAIN;
+	int count, wanted = len ? 1 : 1 + below(worker, BATCH), result = -EAGAIN;
 	struct rdgram_sqe sqes[BATCH];
 
 	pthread_mutex_lock(&lock);
 	for (count = 0; count < wanted; count++) {
-		struct slot *slot = slot_take(opcode, random_length(worker, opcode));
+		struct slot *slot = slot_take(opcode, len ?: random_length(worker, opcode));
 
 		if (!slot)
 			break;
@@ -254,13 +255,13 @@ static int post(struct worker *worker, uint8_t opcode)
 
 static void do_send(struct worker *worker)
 {
-	if (post(worker, RDGRAM_OP_SEND) == -EAGAIN)
+	if (post(worker, RDGRAM_OP_SEND, 0) == -EAGAIN)
 		sleep_ms(1);
 }
 
 static void do_receive(struct worker *worker)
 {
-	post(worker, RDGRAM_OP_RECV);
+	post(worker, RDGRAM_OP_RECV, 0);
 }
 
 static void do_flush_async(struct worker *worker)
@@ -297,16 +298,16 @@ static void do_cancel(struct worker *worker)
 	pthread_mutex_unlock(&lock);
 }
 
-/* One of the latest, which is the likeliest to be under way. */
+/* One of the latest. Short ones have mostly arrived already, so some are long. */
 static void do_cancel_send(struct worker *worker)
 {
-	bool ask = below(worker, 2);
+	bool ask = below(worker, 2), lengthy = !below(worker, 4);
 	struct slot *slot;
 	int err;
 
-	do_send(worker);
+	post(worker, RDGRAM_OP_SEND, lengthy ? ECHO_MAX : 0);
 	pthread_mutex_lock(&lock);
-	slot = resting[(rest_head - 1 - below(worker, BATCH / 2)) % SLOTS];
+	slot = resting[(rest_head - 1 - below(worker, lengthy ? 1 : BATCH / 2)) % SLOTS];
 	if (slot->pending && slot->opcode == RDGRAM_OP_SEND) {
 		err = rdgram_cancel_send(queue, slot->peer, slot->cookie, ask ? RDGRAM_F_WAIT : 0);
 		CHECK(!err || err == -ENOENT || err == -ESTALE ||
