@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The lab's networks, and tests that run on two hosts. */
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -102,7 +103,7 @@ void hosts_sync(void)
 	char byte = 0;
 
 	if (!*hosts.side)
-		shell("labsync %s.%u", case_name, hosts.syncs++);
+		shell("labsync %s.%s.%u", program_invocation_short_name, case_name, hosts.syncs++);
 	else if (send(hosts.channel, &byte, 1, MSG_NOSIGNAL) != 1 ||
 		 read(hosts.channel, &byte, 1) != 1)
 		FAIL("the other host has failed");
