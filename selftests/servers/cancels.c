@@ -2,26 +2,12 @@
 /* P15: cancelling one send, and a receive that drops its late message. */
 #include <sys/mman.h>
 
-#include "common.h"
+#include "fixture.h"
 
 #define TIMEOUTS	16384
 #define BATCH		256
 
-FIXTURE(cancel) {
-	struct couple c;
-};
-
-FIXTURE_SETUP(cancel)
-{
-	couple_open(&self->c);
-}
-
-FIXTURE_TEARDOWN(cancel)
-{
-	couple_close(&self->c);
-}
-
-TEST_F(cancel, of_what_has_not_left_gives_never_and_spares_its_neighbours)
+TEST_F(couple, cancel_of_what_has_not_left_gives_never_and_spares_its_neighbours)
 {
 	struct couple *c = &self->c;
 	char got[3] = "";
@@ -50,7 +36,7 @@ TEST_F(cancel, of_what_has_not_left_gives_never_and_spares_its_neighbours)
 }
 
 /* The send is stuck in a page fault, behind the part that has gone. */
-TEST_F(cancel, fails_a_receive_that_had_matched)
+TEST_F(couple, cancel_fails_a_receive_that_had_matched)
 {
 	char *buf = buffer_alloc(2 * MIB);
 	struct couple *c = &self->c;
@@ -74,7 +60,7 @@ TEST_F(cancel, fails_a_receive_that_had_matched)
 	}
 }
 
-TEST_F(cancel, misuse_is_named)
+TEST_F(couple, cancel_misuse_is_named)
 {
 	struct rdgram_queue *queue = self->c.client.queue;
 	char pool[64];
@@ -87,7 +73,7 @@ TEST_F(cancel, misuse_is_named)
 	CHECK_EQ(rdgram_cancel_and_drop(queue, 1), -EINVAL);
 }
 
-TEST_F(cancel, at_the_deadline_of_a_blocking_send)
+TEST_F(couple, cancel_at_the_deadline_of_a_blocking_send)
 {
 	struct couple *c = &self->c;
 	struct rdgram_cqe cqe;
@@ -102,7 +88,7 @@ TEST_F(cancel, at_the_deadline_of_a_blocking_send)
 	CHECK_EQ(cqe.outcome, RDGRAM_OUTCOME_NEVER);
 }
 
-TEST_F(cancel, of_a_receive_drops_one_message_of_any_size)
+TEST_F(couple, cancel_of_a_receive_drops_one_message_of_any_size)
 {
 	struct couple *c = &self->c;
 	char *buf = buffer_alloc(STUCK_LEN);
@@ -141,7 +127,7 @@ static void time_out(const struct couple *c, unsigned int count)
 					     1000 + tag, NULL, 0), -ETIMEDOUT);
 }
 
-TEST_F(cancel, keeps_stale_replies_from_blocking_later_ones)
+TEST_F(couple, cancel_keeps_stale_replies_from_blocking_later_ones)
 {
 	struct couple *c = &self->c;
 
@@ -152,7 +138,7 @@ TEST_F(cancel, keeps_stale_replies_from_blocking_later_ones)
 	recv_pattern(&c->client, c->to, 100, 1);
 }
 
-TEST_F(cancel, forgets_the_oldest_drop_at_the_limit)
+TEST_F(couple, cancel_forgets_the_oldest_drop_at_the_limit)
 {
 	struct couple *c = &self->c;
 	struct rdgram_cqe cqe;

@@ -1,22 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* P15: a draining endpoint, and reconnecting. */
-#include "common.h"
+#include "fixture.h"
 
-FIXTURE(drain) {
-	struct couple c;
-};
-
-FIXTURE_SETUP(drain)
-{
-	couple_open(&self->c);
-}
-
-FIXTURE_TEARDOWN(drain)
-{
-	couple_close(&self->c);
-}
-
-TEST_F(drain, turns_new_messages_away_and_keeps_what_it_holds)
+TEST_F(couple, drain_turns_new_messages_away_and_keeps_what_it_holds)
 {
 	struct couple *c = &self->c;
 	struct rdgram_event event;
@@ -43,7 +29,7 @@ TEST_F(drain, turns_new_messages_away_and_keeps_what_it_holds)
 	recv_pattern(&c->client, c->to, 200 * KIB, 3);
 }
 
-TEST_F(drain, refuses_newcomers_and_retries_without_ending_the_old_conversation)
+TEST_F(couple, drain_refuses_newcomers_and_retries_without_ending_the_old_conversation)
 {
 	struct rdgram_addr addr = address_of(NULL, PORT);
 	struct couple *c = &self->c;
@@ -67,7 +53,7 @@ TEST_F(drain, refuses_newcomers_and_retries_without_ending_the_old_conversation)
 	CHECK_EQ(node_info(&c->server).peers, 1);
 }
 
-TEST_F(drain, settles_sends_that_wait_for_credit)
+TEST_F(couple, drain_settles_sends_that_wait_for_credit)
 {
 	struct couple *c = &self->c;
 	const struct rdgram_cqe *cqes;
@@ -86,7 +72,7 @@ TEST_F(drain, settles_sends_that_wait_for_credit)
 	CHECK_EQ(node_info(&server).messages, 16);
 }
 
-TEST_F(drain, shows_a_lost_buffered_send_in_the_flush_and_the_event)
+TEST_F(couple, drain_shows_a_lost_buffered_send_in_the_flush_and_the_event)
 {
 	struct couple *c = &self->c;
 	struct node server;
@@ -104,13 +90,13 @@ TEST_F(drain, shows_a_lost_buffered_send_in_the_flush_and_the_event)
 	CHECK_EQ(expect_event(&c->client, RDGRAM_EVENT_PEER_ENDED, -EPIPE).count, 2);
 }
 
-TEST_F(drain, needs_an_endpoint)
+TEST_F(couple, drain_needs_an_endpoint)
 {
 	CHECK_EQ(rdgram_endpoint_drain(self->c.server.queue, 0), -EBADF);
 	CHECK_EQ(rdgram_endpoint_drain(self->c.server.queue, 77), -EBADF);
 }
 
-TEST_F(drain, reconnecting_passes_an_ended_peer_with_an_unread_reply)
+TEST_F(couple, drain_reconnecting_passes_an_ended_peer_with_an_unread_reply)
 {
 	struct rdgram_addr addr = address_of(NULL, PORT);
 	struct couple *c = &self->c;

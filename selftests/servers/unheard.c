@@ -3,23 +3,9 @@
  * P15: cancels and drains whose packets are lost. Within one host, soft RoCE
  * passes no device that could lose them, so this runs on the udp link.
  */
-#include "common.h"
+#include "fixture.h"
 
-FIXTURE(cancel) {
-	struct couple c;
-};
-
-FIXTURE_SETUP(cancel)
-{
-	couple_open(&self->c);
-}
-
-FIXTURE_TEARDOWN(cancel)
-{
-	couple_close(&self->c);
-}
-
-TEST_F(cancel, at_once_needs_no_network_and_holds_up_no_flush)
+TEST_F(couple, cancel_at_once_needs_no_network_and_holds_up_no_flush)
 {
 	void *buf = pattern_alloc(STUCK_LEN, 1);
 	struct couple *c = &self->c;
@@ -38,7 +24,7 @@ TEST_F(cancel, at_once_needs_no_network_and_holds_up_no_flush)
 	expect_only_a_later_message(c);
 }
 
-TEST_F(cancel, that_asks_gives_never_for_what_the_receiver_lacks)
+TEST_F(couple, cancel_that_asks_gives_never_for_what_the_receiver_lacks)
 {
 	struct couple *c = &self->c;
 
@@ -60,7 +46,7 @@ TEST_F(cancel, that_asks_gives_never_for_what_the_receiver_lacks)
 }
 
 /* Under loss each answer comes up, and the receiver must agree with it. */
-TEST_F(cancel, that_asks_agrees_with_the_receiver)
+TEST_F(couple, cancel_that_asks_agrees_with_the_receiver)
 {
 	unsigned int delivered = 0, count = 200;
 	struct couple *c = &self->c;
@@ -85,7 +71,7 @@ TEST_F(cancel, that_asks_agrees_with_the_receiver)
 	expect_only_a_later_message(c);
 }
 
-TEST_F(cancel, that_asks_can_be_cut_short)
+TEST_F(couple, cancel_that_asks_can_be_cut_short)
 {
 	struct couple *c = &self->c;
 
