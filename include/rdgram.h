@@ -108,6 +108,13 @@ int rdgram_peer_reconnect(struct rdgram_queue *queue, uint32_t endpoint,
 int rdgram_peer_set_context(struct rdgram_queue *queue, uint64_t peer, uint64_t context);
 int rdgram_peer_query(struct rdgram_queue *queue, uint64_t peer, struct rdgram_peer_info *info);
 
+/* Regions */
+
+/* Let peers of region->endpoint use its memory. Sets region->key, unless that is the caller's. */
+int rdgram_region_register(struct rdgram_queue *queue, struct rdgram_region *region);
+/* On return the memory is no longer touched. Operations that were under way fail. */
+int rdgram_region_deregister(struct rdgram_queue *queue, uint32_t endpoint, uint64_t key);
+
 /* Operations */
 
 /*
@@ -136,6 +143,18 @@ int rdgram_post_pool(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 /* Receive the message that a peek or a pool has claimed; with RDGRAM_F_DROP, throw it away. */
 int rdgram_post_claimed(struct rdgram_queue *queue, uint32_t endpoint, uint64_t token, void *buf,
 			size_t len, unsigned int flags, uint64_t cookie);
+/*
+ * Submit one operation on the bytes from @offset on of the region that has @key at @peer. With
+ * RDGRAM_F_DATA, a write gives its target a completion with @data, which is otherwise 0.
+ */
+int rdgram_post_write(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
+		      uint64_t key, uint64_t offset, uint64_t data, unsigned int flags,
+		      uint64_t cookie);
+int rdgram_post_read(struct rdgram_queue *queue, uint64_t peer, void *buf, size_t len,
+		     uint64_t key, uint64_t offset, unsigned int flags, uint64_t cookie);
+int rdgram_post_atomic(struct rdgram_queue *queue, uint64_t peer,
+		       const struct rdgram_atomic *atomic, uint64_t key, uint64_t offset,
+		       unsigned int flags, uint64_t cookie);
 /*
  * Complete the oldest unmatched receive or peek that has @cookie with
  * -ECANCELED, or return -ENOENT. The cancel has no completion of its own.

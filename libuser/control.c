@@ -55,7 +55,7 @@ int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *a
 		*endpoint = arg.endpoint;
 	if (err == -EINVAL && opts && opts->size >= offsetof(typeof(*opts), budget) &&
 	    opts->flags & RDGRAM_ENDPOINT_SHARED)
-		err = queue_need_servers(queue) ?: err;
+		err = queue_need(queue, RDGRAM_FEATURE_SERVERS) ?: err;
 	return err;
 }
 
@@ -73,7 +73,7 @@ int rdgram_endpoint_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_
 
 int rdgram_endpoint_drain(struct rdgram_queue *queue, uint32_t endpoint)
 {
-	return queue_need_servers(queue) ?:
+	return queue_need(queue, RDGRAM_FEATURE_SERVERS) ?:
 	       queue_ioctl(queue, RDGRAM_IOC_ENDPOINT_DRAIN, (void *)(uintptr_t)endpoint);
 }
 
@@ -121,7 +121,7 @@ int rdgram_peer_lookup(struct rdgram_queue *queue, uint32_t endpoint,
 int rdgram_peer_reconnect(struct rdgram_queue *queue, uint32_t endpoint,
 			  const struct rdgram_addr *addr, uint64_t *peer)
 {
-	return queue_need_servers(queue) ?:
+	return queue_need(queue, RDGRAM_FEATURE_SERVERS) ?:
 	       look_up(queue, endpoint, addr, RDGRAM_LOOKUP_USABLE, peer);
 }
 
@@ -138,6 +138,26 @@ int rdgram_peer_query(struct rdgram_queue *queue, uint64_t peer, struct rdgram_p
 		return -EINVAL;
 	info->peer = peer;
 	return query(queue, RDGRAM_IOC_PEER_QUERY, info);
+}
+
+int rdgram_region_register(struct rdgram_queue *queue, struct rdgram_region *region)
+{
+	int err = queue_need(queue, RDGRAM_FEATURE_REGIONS) ?:
+		  queue_ioctl(queue, RDGRAM_IOC_REGION_REGISTER, region);
+
+	/* Peers write it unseen. A vast region is a whole address space, and no buffer. */
+	if (!err && queue->memcheck && region->flags & RDGRAM_REGION_WRITE &&
+	    region->len <= UINT32_MAX)
+		rdgram_memcheck_define((const void *)(uintptr_t)region->addr, region->len);
+	return err;
+}
+
+int rdgram_region_deregister(struct rdgram_queue *queue, uint32_t endpoint, uint64_t key)
+{
+	struct rdgram_region arg = { .size = sizeof(arg), .endpoint = endpoint, .key = key };
+
+	return queue_need(queue, RDGRAM_FEATURE_REGIONS) ?:
+	       queue_ioctl(queue, RDGRAM_IOC_REGION_DEREGISTER, &arg);
 }
 
 int rdgram_flush(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer,

@@ -42,6 +42,13 @@ static void define_iovecs(const struct iovec *iov, uint64_t count)
 		rdgram_memcheck_define(iov[i].iov_base, iov[i].iov_len);
 }
 
+static void define_results(const struct rdgram_atomic *atomic)
+{
+	if (!VALGRIND_CHECK_MEM_IS_ADDRESSABLE(atomic, sizeof(*atomic)) && atomic->results)
+		rdgram_memcheck_define((const void *)(uintptr_t)atomic->results,
+				       (size_t)atomic->count * atomic->width);
+}
+
 /*
  * A completion does not name its buffer, cookies need not differ, and a quiet
  * receive has no completion at all. So a buffer is defined as it is submitted.
@@ -51,7 +58,9 @@ void rdgram_memcheck_submit(const struct rdgram_sqe *sqes, unsigned int count)
 	for (const struct rdgram_sqe *sqe = sqes; sqe < sqes + count; sqe++) {
 		const void *buf = (const void *)(uintptr_t)sqe->buf;
 
-		if (sqe->opcode != RDGRAM_OP_RECV)
+		if (sqe->opcode == RDGRAM_OP_ATOMIC)
+			define_results(buf);
+		if (sqe->opcode != RDGRAM_OP_RECV && sqe->opcode != RDGRAM_OP_READ)
 			continue;
 		if (sqe->flags & RDGRAM_F_IOVEC)
 			define_iovecs(buf, sqe->len);

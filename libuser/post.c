@@ -2,20 +2,24 @@
 /* Calls that submit one operation. */
 #include "queue.h"
 
+/* Add the caller's @flags to @sqe, and submit it if the module has these @features. */
+static int post(struct rdgram_queue *queue, struct rdgram_sqe *sqe, unsigned int flags,
+		uint64_t features)
+{
+	if (flags > UINT16_MAX)
+		return -EINVAL;
+	sqe->flags |= flags;
+	return queue_need(queue, features) ?: rdgram_submit_one(queue, sqe);
+}
+
 int rdgram_post_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
 		     uint64_t tag, unsigned int flags, uint64_t cookie)
 {
-	struct rdgram_sqe sqe = {
-		.opcode = RDGRAM_OP_SEND,
-		.flags = RDGRAM_F_TAGGED | flags,
-		.cookie = cookie,
-		.peer = peer,
-		.buf = (uintptr_t)buf,
-		.len = len,
-		.tag = tag,
-	};
+	struct rdgram_sqe sqe = send_entry(peer, buf, len, tag);
 
-	return flags > UINT16_MAX ? -EINVAL : rdgram_submit_one(queue, &sqe);
+	sqe.cookie = cookie;
+	return post(queue, &sqe, flags,
+		    flags & (RDGRAM_F_FENCE | RDGRAM_F_PLACED) ? RDGRAM_FEATURE_REGIONS : 0);
 }
 
 int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
@@ -24,7 +28,7 @@ int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 {
 	struct rdgram_sqe sqe = {
 		.opcode = RDGRAM_OP_RECV,
-		.flags = RDGRAM_F_TAGGED | flags,
+		.flags = RDGRAM_F_TAGGED,
 		.endpoint = endpoint,
 		.cookie = cookie,
 		.peer = peer,
@@ -34,7 +38,7 @@ int rdgram_post_recv(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 		.ignore = ignore,
 	};
 
-	return flags > UINT16_MAX ? -EINVAL : rdgram_submit_one(queue, &sqe);
+	return post(queue, &sqe, flags, 0);
 }
 
 int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, uint64_t tag,
@@ -42,7 +46,7 @@ int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 {
 	struct rdgram_sqe sqe = {
 		.opcode = RDGRAM_OP_PEEK,
-		.flags = RDGRAM_F_TAGGED | flags,
+		.flags = RDGRAM_F_TAGGED,
 		.endpoint = endpoint,
 		.cookie = cookie,
 		.peer = peer,
@@ -50,7 +54,7 @@ int rdgram_post_peek(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 		.ignore = ignore,
 	};
 
-	return flags > UINT16_MAX ? -EINVAL : rdgram_submit_one(queue, &sqe);
+	return post(queue, &sqe, flags, 0);
 }
 
 int rdgram_post_pool(struct rdgram_queue *queue, uint32_t endpoint, uint64_t peer, void *buf,
@@ -59,7 +63,7 @@ int rdgram_post_pool(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 {
 	struct rdgram_sqe sqe = {
 		.opcode = RDGRAM_OP_RECV,
-		.flags = RDGRAM_F_TAGGED | RDGRAM_F_POOL | flags,
+		.flags = RDGRAM_F_TAGGED | RDGRAM_F_POOL,
 		.endpoint = endpoint,
 		.cookie = cookie,
 		.peer = peer,
@@ -70,8 +74,7 @@ int rdgram_post_pool(struct rdgram_queue *queue, uint32_t endpoint, uint64_t pee
 		.data = minimum,
 	};
 
-	return flags > UINT16_MAX ? -EINVAL :
-	       queue_need_servers(queue) ?: rdgram_submit_one(queue, &sqe);
+	return post(queue, &sqe, flags, RDGRAM_FEATURE_SERVERS);
 }
 
 int rdgram_post_claimed(struct rdgram_queue *queue, uint32_t endpoint, uint64_t token, void *buf,
@@ -79,7 +82,7 @@ int rdgram_post_claimed(struct rdgram_queue *queue, uint32_t endpoint, uint64_t 
 {
 	struct rdgram_sqe sqe = {
 		.opcode = RDGRAM_OP_RECV,
-		.flags = RDGRAM_F_CLAIM | flags,
+		.flags = RDGRAM_F_CLAIM,
 		.endpoint = endpoint,
 		.cookie = cookie,
 		.buf = (uintptr_t)buf,
@@ -87,7 +90,49 @@ int rdgram_post_claimed(struct rdgram_queue *queue, uint32_t endpoint, uint64_t 
 		.data = token,
 	};
 
-	return flags > UINT16_MAX ? -EINVAL : rdgram_submit_one(queue, &sqe);
+	return post(queue, &sqe, flags, 0);
+}
+
+static struct rdgram_sqe access_entry(uint8_t opcode, uint64_t peer, const void *buf, size_t len,
+				      uint64_t key, uint64_t offset, uint64_t cookie)
+{
+	return (struct rdgram_sqe){
+		.opcode = opcode,
+		.cookie = cookie,
+		.peer = peer,
+		.buf = (uintptr_t)buf,
+		.len = len,
+		.tag = key,
+		.ignore = offset,
+	};
+}
+
+int rdgram_post_write(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
+		      uint64_t key, uint64_t offset, uint64_t data, unsigned int flags,
+		      uint64_t cookie)
+{
+	struct rdgram_sqe sqe = access_entry(RDGRAM_OP_WRITE, peer, buf, len, key, offset, cookie);
+
+	sqe.data = data;
+	return post(queue, &sqe, flags, RDGRAM_FEATURE_REGIONS);
+}
+
+int rdgram_post_read(struct rdgram_queue *queue, uint64_t peer, void *buf, size_t len,
+		     uint64_t key, uint64_t offset, unsigned int flags, uint64_t cookie)
+{
+	struct rdgram_sqe sqe = access_entry(RDGRAM_OP_READ, peer, buf, len, key, offset, cookie);
+
+	return post(queue, &sqe, flags, RDGRAM_FEATURE_REGIONS);
+}
+
+int rdgram_post_atomic(struct rdgram_queue *queue, uint64_t peer,
+		       const struct rdgram_atomic *atomic, uint64_t key, uint64_t offset,
+		       unsigned int flags, uint64_t cookie)
+{
+	struct rdgram_sqe sqe = access_entry(RDGRAM_OP_ATOMIC, peer, atomic, 0, key, offset,
+					     cookie);
+
+	return post(queue, &sqe, flags, RDGRAM_FEATURE_REGIONS);
 }
 
 int rdgram_cancel(struct rdgram_queue *queue, uint64_t cookie)
@@ -105,7 +150,7 @@ int rdgram_cancel_and_drop(struct rdgram_queue *queue, uint64_t cookie)
 		.cookie = cookie,
 	};
 
-	return queue_need_servers(queue) ?: rdgram_submit_one(queue, &sqe);
+	return post(queue, &sqe, 0, RDGRAM_FEATURE_SERVERS);
 }
 
 int rdgram_cancel_send(struct rdgram_queue *queue, uint64_t peer, uint64_t cookie,
@@ -113,11 +158,9 @@ int rdgram_cancel_send(struct rdgram_queue *queue, uint64_t peer, uint64_t cooki
 {
 	struct rdgram_sqe sqe = {
 		.opcode = RDGRAM_OP_CANCEL_SEND,
-		.flags = flags,
 		.cookie = cookie,
 		.peer = peer,
 	};
 
-	return flags > UINT16_MAX ? -EINVAL :
-	       queue_need_servers(queue) ?: rdgram_submit_one(queue, &sqe);
+	return post(queue, &sqe, flags, RDGRAM_FEATURE_SERVERS);
 }

@@ -60,7 +60,7 @@ static int set_up(struct rdgram_queue *queue, uint32_t flags)
 		queue->setup.flags = 0;
 		err = queue_ioctl(queue, RDGRAM_IOC_SETUP, &queue->setup);
 	}
-	return err ?: flags & SERVER_FLAGS ? queue_need_servers(queue) : 0;
+	return err ?: flags & SERVER_FLAGS ? queue_need(queue, RDGRAM_FEATURE_SERVERS) : 0;
 }
 
 /*

@@ -92,9 +92,21 @@ static inline void queue_unlock(struct rdgram_queue *queue)
 }
 
 /* A module without the feature would only say that an argument is malformed. */
-static inline int queue_need_servers(const struct rdgram_queue *queue)
+static inline int queue_need(const struct rdgram_queue *queue, uint64_t features)
 {
-	return queue->setup.features & RDGRAM_FEATURE_SERVERS ? 0 : -EOPNOTSUPP;
+	return features & ~queue->setup.features ? -EOPNOTSUPP : 0;
+}
+
+static inline struct rdgram_sqe send_entry(uint64_t peer, const void *buf, size_t len, uint64_t tag)
+{
+	return (struct rdgram_sqe){
+		.opcode = RDGRAM_OP_SEND,
+		.flags = RDGRAM_F_TAGGED,
+		.peer = peer,
+		.buf = (uintptr_t)buf,
+		.len = len,
+		.tag = tag,
+	};
 }
 
 /* memcheck.c */

@@ -80,7 +80,7 @@ static int receive_or_drop(struct rdgram_queue *queue, const struct rdgram_sqe *
 {
 	if (sqe->peer == RDGRAM_ANY_PEER)
 		return -ESTALE;
-	return queue_need_servers(queue) ?:
+	return queue_need(queue, RDGRAM_FEATURE_SERVERS) ?:
 	       receive_or_cancel(queue, sqe, RDGRAM_F_DROP, result, deadline);
 }
 

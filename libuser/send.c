@@ -208,18 +208,6 @@ static int send_or_cancel(struct rdgram_queue *queue, const struct rdgram_sqe *s
 	return err;
 }
 
-static struct rdgram_sqe send_entry(uint64_t peer, const void *buf, size_t len, uint64_t tag)
-{
-	return (struct rdgram_sqe){
-		.opcode = RDGRAM_OP_SEND,
-		.flags = RDGRAM_F_TAGGED,
-		.peer = peer,
-		.buf = (uintptr_t)buf,
-		.len = len,
-		.tag = tag,
-	};
-}
-
 int rdgram_send(struct rdgram_queue *queue, uint64_t peer, const void *buf, size_t len,
 		uint64_t tag, uint64_t deadline)
 {
@@ -241,7 +229,7 @@ int rdgram_send_or_cancel(struct rdgram_queue *queue, uint64_t peer, const void 
 {
 	const struct rdgram_sqe sqe = send_entry(peer, buf, len, tag);
 	struct rdgram_cqe result = { .outcome = RDGRAM_OUTCOME_NEVER, .peer = peer };
-	int err = queue_owned(queue) ? queue_need_servers(queue) : -EPERM;
+	int err = queue_owned(queue) ? queue_need(queue, RDGRAM_FEATURE_SERVERS) : -EPERM;
 
 	if (!err) {
 		queue_lock(queue);

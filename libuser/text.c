@@ -144,9 +144,17 @@ static const struct {
 	{ ENOMEM,		"there is not enough memory" },
 	{ ENOSPC,		"the text does not fit the buffer" },
 
+	/* Regions */
+	{ ENOKEY,		"no region has that key" },
+	{ EOVERFLOW,		"the bytes are outside the region, or a number is too large" },
+	{ EILSEQ,		"the words of the atomic are not aligned in the region's memory" },
+	{ EEXIST,		"another region of the endpoint has that key" },
+	{ ENFILE,		"the limit of regions, or the system's of files, is reached" },
+	{ EPROTO,		"the peer broke the protocol's rules" },
+
 	/* Queues and endpoints */
 	{ ENOENT,		"no operation matches, or the rdgram module is not loaded" },
-	{ EACCES,		"permission for the device or the address is denied" },
+	{ EACCES,		"permission for the device, the address or the region is denied" },
 	{ EPERM,		"the queue belongs to another process, or policy forbids it" },
 	{ ESHUTDOWN,		"the queue is shut down" },
 	{ EMFILE,		"the limit of queues or open files is reached" },
@@ -239,6 +247,12 @@ int rdgram_event_format(const struct rdgram_event *event, char *buf, size_t size
 	case RDGRAM_EVENT_ENDPOINT_DRAINED:
 		put_subject(&text, "endpoint ", event, event->endpoint);
 		put(&text, " is drained");
+		break;
+	case RDGRAM_EVENT_REGION_READ:
+	case RDGRAM_EVENT_REGION_WRITTEN:
+		put_subject(&text, "a region of endpoint ", event, event->endpoint);
+		put(&text, event->type == RDGRAM_EVENT_REGION_READ ? " was read" : " was written");
+		put_count(&text, event->count, " operation", " operations");
 		break;
 	default:
 		put(&text, "event of unknown type ");

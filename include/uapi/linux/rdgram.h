@@ -50,16 +50,21 @@ struct rdgram_addr {
 #define RDGRAM_OP_CANCEL	4
 #define RDGRAM_OP_FLUSH		5	/* in completions only */
 #define RDGRAM_OP_CANCEL_SEND	6
+/* One-sided operations, on a peer's region. To limits, flushes and cancels they are sends. */
+#define RDGRAM_OP_WRITE		7
+#define RDGRAM_OP_READ		8
+#define RDGRAM_OP_ATOMIC	9
+#define RDGRAM_OP_WRITTEN	10	/* in completions only: a peer's write with RDGRAM_F_DATA */
 
 /* send, receive, peek: match by tag; untagged messages match only each other */
 #define RDGRAM_F_TAGGED		(1U << 0)
-/* send: @data travels with the message; completion: @data is valid */
+/* send, write: @data travels with the message; completion: @data is valid */
 #define RDGRAM_F_DATA		(1U << 1)
-/* send, receive: @buf points to @len struct iovec */
+/* send, receive, write, read: @buf points to @len struct iovec */
 #define RDGRAM_F_IOVEC		(1U << 2)
-/* send: complete as soon as the data is copied */
+/* send, write, atomic with no results: complete as soon as the data is copied */
 #define RDGRAM_F_BUFFERED	(1U << 3)
-/* send, receive: show a completion only on failure */
+/* send, receive, one-sided: show a completion only on failure */
 #define RDGRAM_F_QUIET		(1U << 4)
 /* peek: wait for a message instead of giving ENOMSG; cancel of a send: ask the receiver */
 #define RDGRAM_F_WAIT		(1U << 5)
@@ -67,12 +72,16 @@ struct rdgram_addr {
 #define RDGRAM_F_CLAIM		(1U << 6)
 /* receive: throw the message away, and have no buffer; cancel: throw it away when it comes */
 #define RDGRAM_F_DROP		(1U << 7)
-/* receive: a small message may come in a struct rdgram_inline; completion: it has */
+/* receive, read, atomic: a few bytes may come in a struct rdgram_inline; completion: they have */
 #define RDGRAM_F_INLINE		(1U << 8)
 /* receive: take messages, one behind the other, until less than @data bytes are left */
 #define RDGRAM_F_POOL		(1U << 9)
 /* completion: for a message of a pool, or with EXFULL for none; the pool's own is to come */
 #define RDGRAM_F_MORE		(1U << 10)
+/* send, one-sided: it and all later ones to the peer wait until the earlier ones are complete */
+#define RDGRAM_F_FENCE		(1U << 11)
+/* send: if a receive has matched the message, it is delivered only once it is in that buffer */
+#define RDGRAM_F_PLACED		(1U << 12)
 
 /**
  * struct rdgram_sqe - one operation; every field is input, unused ones are 0
@@ -82,11 +91,12 @@ struct rdgram_addr {
  * @endpoint:	may be 0 when @peer is given, and for a cancel of a receive
  * @cookie:	comes back in the completion; for a cancel, the one to cancel
  * @peer:	destination, or the source to match (RDGRAM_ANY_PEER for all)
- * @buf:	the buffer's address
- * @len:	its length in bytes, or the number of iovecs
- * @tag:	with RDGRAM_F_TAGGED
- * @ignore:	with RDGRAM_F_TAGGED, bits of @tag that need not match
- * @data:	send: immediate data; receive with RDGRAM_F_CLAIM: the token;
+ * @buf:	the buffer's address; atomic: that of a struct rdgram_atomic
+ * @len:	its length in bytes, or the number of iovecs; atomic: 0
+ * @tag:	with RDGRAM_F_TAGGED; one-sided: the region's key
+ * @ignore:	with RDGRAM_F_TAGGED, bits of @tag that need not match;
+ *		one-sided: the offset in the region
+ * @data:	send, write: immediate data; receive with RDGRAM_F_CLAIM: the token;
  *		pool: the least room that it goes on with
  */
 struct rdgram_sqe {
@@ -103,7 +113,45 @@ struct rdgram_sqe {
 	__u64	data;
 };
 
-/* What became of a send. */
+/* The most bytes of a region that one atomic covers. */
+#define RDGRAM_ATOMIC_BYTES	2048
+
+/* What becomes of each word. */
+#define RDGRAM_ATOMIC_LOAD	1	/* nothing, and there are no operands */
+#define RDGRAM_ATOMIC_SWAP	2
+#define RDGRAM_ATOMIC_CSWAP	3	/* swap, if it equals its comparand */
+#define RDGRAM_ATOMIC_ADD	4
+#define RDGRAM_ATOMIC_AND	5
+#define RDGRAM_ATOMIC_OR	6
+#define RDGRAM_ATOMIC_XOR	7
+#define RDGRAM_ATOMIC_MIN	8	/* these two take words as signed */
+#define RDGRAM_ATOMIC_MAX	9
+#define RDGRAM_ATOMIC_UMIN	10
+#define RDGRAM_ATOMIC_UMAX	11
+
+/**
+ * struct rdgram_atomic - an update of consecutive words, each of them atomic
+ * @size:	sizeof this struct
+ * @op:		RDGRAM_ATOMIC_*
+ * @width:	of a word: 1, 2, 4 or 8 bytes. Words are aligned in the target's memory.
+ * @count:	of words, at least 1
+ * @operands:	address of @count words
+ * @comparands:	likewise for RDGRAM_ATOMIC_CSWAP, and otherwise 0
+ * @results:	address for the @count words as they were, or 0
+ *
+ * All but the memory at @results is read at submission.
+ */
+struct rdgram_atomic {
+	__u32	size;
+	__u8	op;
+	__u8	width;
+	__u16	count;
+	__u64	operands;
+	__u64	comparands;
+	__u64	results;
+};
+
+/* What became of a send. A one-sided operation that is delivered has taken effect, once. */
 #define RDGRAM_OUTCOME_NONE		0	/* not a send */
 #define RDGRAM_OUTCOME_DELIVERED	1	/* the receiving host holds it */
 #define RDGRAM_OUTCOME_BUFFERED		2	/* copied; a flush tells the rest */
@@ -112,7 +160,7 @@ struct rdgram_sqe {
 
 /**
  * struct rdgram_cqe - one completion; every field is output
- * @cookie:	from the operation
+ * @cookie:	from the operation; for RDGRAM_OP_WRITTEN, the region's context
  * @status:	0 or a negative errno
  * @opcode:	RDGRAM_OP_*
  * @outcome:	RDGRAM_OUTCOME_*
@@ -120,11 +168,12 @@ struct rdgram_sqe {
  *		RDGRAM_F_MORE and RDGRAM_F_CLAIM; in the ring also RDGRAM_F_INLINE
  * @peer:	the peer, or 0 if the operation never had one
  * @context:	that peer's context
- * @tag:	the message's tag
+ * @tag:	the message's tag, or the region's key
  * @data:	its immediate data
  * @len:	its true length, also on truncation and peek; at a pool's end, the bytes used
  * @token:	names a message that a peek or a pool has claimed; for another from a
- *		pool, its address; in the ring, see also struct rdgram_inline
+ *		pool, and for RDGRAM_OP_WRITTEN, its address; in the ring, see also
+ *		struct rdgram_inline
  * @endpoint:	the local endpoint
  * @reserved:	zero today
  */
@@ -181,6 +230,8 @@ struct rdgram_inline {
  * of set-up and look-up, RDGRAM_ENTER_SEEN, RDGRAM_IOC_ENDPOINT_DRAIN and RDGRAM_IOC_READABLE
  */
 #define RDGRAM_FEATURE_SERVERS		(1ULL << 4)
+/* Regions, one-sided operations, RDGRAM_F_FENCE and RDGRAM_F_PLACED */
+#define RDGRAM_FEATURE_REGIONS		(1ULL << 5)
 
 /* An event makes the queue readable, for loops that cannot wait for POLLPRI. */
 #define RDGRAM_SETUP_READABLE_EVENTS	(1U << 1)
@@ -448,6 +499,38 @@ struct rdgram_peer_info {
 	__u64			retransmits;
 };
 
+/* What peers may do. An atomic needs the first for its results, and the second unless it loads. */
+#define RDGRAM_REGION_READ		(1U << 0)
+#define RDGRAM_REGION_WRITE		(1U << 1)
+/* The caller chooses the key. Otherwise it is random. */
+#define RDGRAM_REGION_KEY		(1U << 2)
+/* Raise RDGRAM_EVENT_REGION_READ and RDGRAM_EVENT_REGION_WRITTEN. */
+#define RDGRAM_REGION_EVENTS		(1U << 3)
+
+/**
+ * struct rdgram_region - RDGRAM_IOC_REGION_REGISTER and RDGRAM_IOC_REGION_DEREGISTER
+ * @size:	in: sizeof this struct
+ * @flags:	in: RDGRAM_REGION_*
+ * @endpoint:	in: whose peers may use it
+ * @reserved:	zero
+ * @addr:	in: where it starts. Its pages are not pinned, and need not be mapped.
+ * @len:	in
+ * @key:	in: with RDGRAM_REGION_KEY, and otherwise 0; out: its name for peers
+ * @context:	in: shown in its events and completions
+ *
+ * Deregistering reads only @endpoint and @key. When it returns, the memory is no longer touched.
+ */
+struct rdgram_region {
+	__u32	size;
+	__u32	flags;
+	__u32	endpoint;
+	__u32	reserved;
+	__u64	addr;
+	__u64	len;
+	__u64	key;
+	__u64	context;
+};
+
 #define RDGRAM_FLUSH_ASYNC	(1U << 0)	/* report through a completion */
 
 /**
@@ -491,6 +574,8 @@ struct rdgram_discard {
 #define RDGRAM_EVENT_PEER_LIMIT		3	/* newcomers were refused */
 #define RDGRAM_EVENT_ENDPOINT_ENDED	4	/* its device went away */
 #define RDGRAM_EVENT_ENDPOINT_DRAINED	5	/* it holds no message, and its peers know */
+#define RDGRAM_EVENT_REGION_READ	6	/* by reads, and atomics with results */
+#define RDGRAM_EVENT_REGION_WRITTEN	7	/* by writes, and atomics without */
 
 /**
  * struct rdgram_event - RDGRAM_IOC_GET_EVENT; EAGAIN when there is none
@@ -500,15 +585,16 @@ struct rdgram_discard {
  * @stall:	out: RDGRAM_STALL_*
  * @endpoint:	out
  * @messages:	out: messages from the peer that can still be received
- * @peer:	out: 0 in an endpoint's event
- * @context:	out
+ * @peer:	out: 0 in an endpoint's or a region's event
+ * @context:	out: the peer's, or the region's
  * @position:	out: once this many completions are reaped, so are those of all
  *		operations that were pending on the peer when it ended, or of
  *		all messages that a drained endpoint accepted
  * @count:	out: sends that failed with the peer, buffered and quiet ones
  *		too; handshakes refused since the last limit event; with
  *		RDGRAM_STALL_NO_RECEIVE, sends that wait for the peer's limit of
- *		envelopes, so 0 if it is only its budget that is full
+ *		envelopes, so 0 if it is only its budget that is full;
+ *		operations that a region has served since its last such event
  * @addr:	out: the peer's address, or the endpoint's
  */
 struct rdgram_event {
@@ -545,6 +631,8 @@ struct rdgram_event {
 #define RDGRAM_IOC_ENDPOINT_DRAIN	_IO(RDGRAM_IOC_MAGIC, 0x0e) /* its number */
 /* 1 keeps the queue readable, for completions that a library has taken and holds; 0 ends that. */
 #define RDGRAM_IOC_READABLE		_IO(RDGRAM_IOC_MAGIC, 0x0f)
+#define RDGRAM_IOC_REGION_REGISTER	_IO(RDGRAM_IOC_MAGIC, 0x10)
+#define RDGRAM_IOC_REGION_DEREGISTER	_IO(RDGRAM_IOC_MAGIC, 0x11)
 
 /* Another number for the same ioctl, for valgrind, which warns of one that has no direction. */
 #define RDGRAM_IOC_ALIAS(cmd) \
