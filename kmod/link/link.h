@@ -22,6 +22,7 @@ struct rdgram_link {
 	struct net *net;
 	struct rdgram_addr addr;	/* open() fills in the port */
 	u32 mtu;			/* open() sets the largest packet that it can receive */
+	u32 window;			/* and, if it has a limit, the most bytes to grant */
 	u32 priority;			/* as SO_PRIORITY, or 0 */
 	u8 tos;				/* the DSCP, in its place in an IP header's byte */
 	bool listens;			/* for a shared port: it has no endpoint, and never sends */
@@ -143,8 +144,8 @@ void rdgram_link_unreachable(struct rdgram_link *link, const struct rdgram_addr 
 void rdgram_link_drop(struct rdgram_link *link, enum rdgram_counter reason, u32 packets);
 void rdgram_link_wake(struct rdgram_link *link);
 /*
- * The device is going away. On return the endpoint has ended, and rdgram holds
- * no dest and will call nothing but close. May sleep; not from within xmit.
+ * The device is going away, or has failed. On return the endpoint has ended, and rdgram
+ * holds no dest and will call nothing but close. May sleep; not from within xmit.
  */
 void rdgram_link_fail(struct rdgram_link *link);
 

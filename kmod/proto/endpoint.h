@@ -52,6 +52,7 @@ struct rdgram_endpoint {
 	struct rdgram_port *port;	/* if it is shared */
 	u32 number;
 	u32 mtu;			/* largest packet that the link receives */
+	u32 link_window;		/* what its buffers let us grant, or 0 for any amount */
 	enum rdgram_endpoint_state state;
 	int status;			/* why it has failed, or -ESHUTDOWN once it has closed */
 	u32 nr_arrivals;		/* in the core's inbox */
@@ -87,7 +88,10 @@ void rdgram_endpoint_tear_down(struct rdgram_endpoint *ep);
 
 /* The rest is for the host. */
 
-/* @ep is zeroed but for config, addr (without the id), number, mtu and a port that has room. */
+/*
+ * @ep is zeroed but for config, addr (without the id), number, mtu, link_window and a port
+ * that has room.
+ */
 void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep);
 
 /*

@@ -123,6 +123,7 @@ static int rdgram_binding_attach(struct rdgram_binding *binding,
 	ep->number = ++queue->last_endpoint;
 	ep->addr = link->addr;
 	ep->mtu = clamp_t(u32, link->mtu, RDGRAM_MTU_MIN, RDGRAM_MTU_MAX);
+	ep->link_window = link->window;
 	rdgram_queue_lock(queue);
 	rdgram_endpoint_add(&queue->core, ep);
 	rdgram_index_add(&queue->bindings, &binding->by_number, ep->number, 0);

@@ -24,6 +24,7 @@
 
 void rdgram_credit_init_endpoint(struct rdgram_endpoint *ep)
 {
+	ep->credit.window = min(ep->config.window, ep->link_window ?: U32_MAX);
 	INIT_LIST_HEAD(&ep->credit.deferred);
 	INIT_LIST_HEAD(&ep->credit.granting_node);
 	INIT_LIST_HEAD(&ep->credit.holders);
@@ -130,7 +131,7 @@ void rdgram_credit_admit(struct rdgram_msg *msg, bool bare)
 
 	/* Grants can fill one window; a second is kept for these. */
 	if ((msg->op || rdgram_credit_reserve(msg)) &&
-	    (ep->credit.transit[class] < 2ULL * ep->config.window ||
+	    (ep->credit.transit[class] < 2ULL * ep->credit.window ||
 	     peer->credit.transit[class] < RDGRAM_RESERVE)) {
 		peer->credit.hold -= !!peer->credit.hold;
 		msg->granted = bare ? 0 : min_t(u64, msg->len, RDGRAM_EAGER_MAX);
@@ -163,8 +164,8 @@ static u64 rdgram_credit_share(struct rdgram_peer *peer, u8 class)
 {
 	const struct rdgram_endpoint *ep = peer->ep;
 	u64 others = ep->credit.transit[class] - peer->credit.transit[class];
-	u64 share = max_t(u64, ep->config.window / max(ep->credit.senders[class], 1U),
-			  rdgram_left(ep->config.window, 2 * others));
+	u64 share = max_t(u64, ep->credit.window / max(ep->credit.senders[class], 1U),
+			  rdgram_left(ep->credit.window, 2 * others));
 
 	return min(share, 2 * (RDGRAM_RESERVE + rdgram_credit_lately(peer)));
 }
@@ -173,7 +174,7 @@ static u64 rdgram_credit_share(struct rdgram_peer *peer, u8 class)
 static u64 rdgram_credit_more(const struct rdgram_msg *msg)
 {
 	struct rdgram_peer *peer = msg->peer;
-	u64 spare = rdgram_left(peer->ep->config.window, peer->ep->credit.transit[msg->class]);
+	u64 spare = rdgram_left(peer->ep->credit.window, peer->ep->credit.transit[msg->class]);
 	u64 share = rdgram_credit_share(peer, msg->class), missing = msg->need - msg->granted;
 	u64 transit = peer->credit.transit[msg->class];
 	u64 room = min(rdgram_left(share, transit), spare);

@@ -13,6 +13,7 @@ struct rdgram_endpoint_credit {
 	u64 reserves;			/* of that, let in past it */
 	u64 transit[RDGRAM_NR_CLASSES];	/* granted and not yet copied on */
 	u32 senders[RDGRAM_NR_CLASSES];	/* peers with a share of that */
+	u32 window;			/* the setting, or less if the link says so */
 	struct list_head deferred;	/* messages that wait for the budget */
 	struct list_head granting_node;
 

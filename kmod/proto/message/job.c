@@ -106,7 +106,7 @@ void rdgram_job_queue_msg(struct rdgram_msg *msg)
 			list_add_tail(&msg->job_node, &ep->core->jobs.stash);
 		/* A receive may come in time to save this copy, unless somebody waits for it. */
 		if (!rdgram_line_empty(&peer->credit.ungranted[RDGRAM_BUFFERED]) ||
-		    ep->credit.transit[RDGRAM_BUFFERED] > ep->config.window / 2)
+		    ep->credit.transit[RDGRAM_BUFFERED] > ep->credit.window / 2)
 			ep->core->jobs.stash_urgent = true;
 	}
 }
