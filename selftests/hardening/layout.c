@@ -46,6 +46,10 @@ PIN_LAYOUT(rdgram_sqe, 64,
 	   F(cookie, 8, 8), F(peer, 16, 8), F(buf, 24, 8), F(len, 32, 8), F(tag, 40, 8),
 	   F(ignore, 48, 8), F(data, 56, 8))
 
+PIN_LAYOUT(rdgram_atomic, 32,
+	   F(size, 0, 4), F(op, 4, 1), F(width, 5, 1), F(count, 6, 2), F(operands, 8, 8),
+	   F(comparands, 16, 8), F(results, 24, 8))
+
 PIN_LAYOUT(rdgram_cqe, 80,
 	   F(cookie, 0, 8), F(status, 8, 4), F(opcode, 12, 1), F(outcome, 13, 1),
 	   F(flags, 14, 2), F(peer, 16, 8), F(context, 24, 8), F(tag, 32, 8), F(data, 40, 8),
@@ -93,6 +97,10 @@ PIN_LAYOUT(rdgram_peer_info, 120,
 	   F(size, 0, 4), F(endpoint, 4, 4), F(peer, 8, 8), F(context, 16, 8), F(addr, 24, 48),
 	   F(state, 72, 4), F(status, 76, 4), F(stall, 80, 4), F(mtu, 84, 4), F(sends, 88, 4),
 	   F(messages, 92, 4), F(rtt_ns, 96, 8), F(window, 104, 8), F(retransmits, 112, 8))
+
+PIN_LAYOUT(rdgram_region, 48,
+	   F(size, 0, 4), F(flags, 4, 4), F(endpoint, 8, 4), F(reserved, 12, 4), F(addr, 16, 8),
+	   F(len, 24, 8), F(key, 32, 8), F(context, 40, 8))
 
 PIN_LAYOUT(rdgram_flush, 48,
 	   F(size, 0, 4), F(flags, 4, 4), F(endpoint, 8, 4), F(reserved, 12, 4), F(peer, 16, 8),
@@ -147,6 +155,13 @@ static const struct {
 	C(FEATURE_TRAFFIC_CLASS, 1), C(FEATURE_PATIENT, 2), C(FEATURE_ARENA, 4), C(QUEUE_ARENA, 1),
 	C(FEATURE_QUIET, 8), C(ENDPOINT_QUIET, 2),
 	C(ARENA_INLINE_SIZE, 4096),
+	C(FEATURE_REGIONS, 0x20), C(OP_WRITE, 7), C(OP_READ, 8), C(OP_ATOMIC, 9), C(OP_WRITTEN, 10),
+	C(F_FENCE, 0x800), C(F_PLACED, 0x1000), C(ATOMIC_BYTES, 2048), C(ATOMIC_LOAD, 1),
+	C(ATOMIC_SWAP, 2), C(ATOMIC_CSWAP, 3), C(ATOMIC_ADD, 4), C(ATOMIC_AND, 5), C(ATOMIC_OR, 6),
+	C(ATOMIC_XOR, 7), C(ATOMIC_MIN, 8), C(ATOMIC_MAX, 9), C(ATOMIC_UMIN, 10),
+	C(ATOMIC_UMAX, 11), C(REGION_READ, 1), C(REGION_WRITE, 2), C(REGION_KEY, 4),
+	C(REGION_EVENTS, 8), C(EVENT_REGION_READ, 6), C(EVENT_REGION_WRITTEN, 7),
+	C(IOC_REGION_REGISTER, 0xd710), C(IOC_REGION_DEREGISTER, 0xd711),
 };
 
 TEST(constants_and_ioctl_numbers)

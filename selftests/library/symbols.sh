@@ -79,7 +79,8 @@ test_later_calls_are_in_a_node_of_their_own()
 {
 	diff <(nm -D --defined-only $shared | sed -n 's/.* T \(.*\)@@RDGRAM_1\.1$/\1/p') \
 		<(printf 'rdgram_%s\n' cancel_and_drop cancel_send endpoint_drain key_read \
-			peer_reconnect post_claimed post_pool recv_or_drop recv_until send_or_cancel)
+			peer_reconnect post_atomic post_claimed post_pool post_read post_write \
+			recv_or_drop recv_until region_deregister region_register send_or_cancel)
 }
 
 test_the_archive_keeps_to_its_prefix()
