@@ -50,6 +50,9 @@
 #include "proto/peer/peer.c"
 #include "proto/peer/stranger.c"
 #include "proto/peer/unreachable.c"
+#include "proto/region/atomic.c"
+#include "proto/region/fetch.c"
+#include "proto/region/service.c"
 #include "proto/teardown.c"
 #include "proto/wire.c"
 
@@ -65,4 +68,5 @@
 #include "queue/submit.c"
 #include "queue/transmit.c"
 #include "queue/wait.c"
+#include "queue/words.c"
 #include "queue/worker.c"

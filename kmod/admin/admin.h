@@ -23,6 +23,7 @@ struct rdgram_params {
 	u64 max_envelopes;
 	u64 peer_timeout_ms;
 	u64 stall_ms;
+	u64 max_regions;
 	u64 max_handshakes;
 	u64 reply_rate;
 	u64 user_queues;

@@ -23,6 +23,7 @@ struct rdgram_op;
 struct rdgram_path;
 struct rdgram_peer;
 struct rdgram_port;
+struct rdgram_registration;
 
 /* The host's: a buffer of packets, and a link's handle for one remote address. */
 struct rdgram_netbuf;

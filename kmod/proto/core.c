@@ -18,6 +18,7 @@ void rdgram_core_init(struct rdgram_core *core, u32 peer_send_limit, u32 pass_ma
 	INIT_LIST_HEAD(&core->building);
 	INIT_LIST_HEAD(&core->flushes.pending);
 	rdgram_jobs_init(&core->jobs);
+	INIT_LIST_HEAD(&core->unnoticed);
 	INIT_LIST_HEAD(&core->events.peers);
 	INIT_LIST_HEAD(&core->events.endpoints);
 }

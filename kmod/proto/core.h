@@ -50,6 +50,7 @@ struct rdgram_core {
 	struct rdgram_jobs jobs;
 	struct rdgram_events events;
 	struct rdgram_rooms rooms;
+	struct list_head unnoticed;	/* writes that are placed, and wait to give a completion */
 
 	/* Scratch, which on the stack would be cleared for each use. */
 	u8 frame[RDGRAM_FRAME_MAX];

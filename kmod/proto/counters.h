@@ -45,7 +45,11 @@ C(DROP_NO_ROUTE, drop_no_route, "Packets not sent for lack of a route")			\
 C(DROP_TOO_BIG, drop_too_big, "Packets not sent because the MTU shrank")		\
 C(DROP_LINK, drop_link, "Packets that the link below refused or lost")		\
 C(DROP_OVERLOAD, drop_overload, "Packets that came while too many waited to be opened")	\
-C(DROP_DRAINING, drop_draining, "Handshakes refused by a draining endpoint")
+C(DROP_DRAINING, drop_draining, "Handshakes refused by a draining endpoint")		\
+C(REGION_WRITES, region_writes, "Writes that regions have served")			\
+C(REGION_READS, region_reads, "Reads that regions have served")				\
+C(REGION_ATOMICS, region_atomics, "Atomics that regions have served")			\
+C(REGION_REFUSALS, region_refusals, "One-sided operations that failed at this end")
 
 #define RDGRAM_COUNTER_CONSTANT(constant, name, meaning) RDGRAM_C_##constant,
 

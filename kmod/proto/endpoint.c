@@ -11,6 +11,7 @@ void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep)
 	INIT_LIST_HEAD(&ep->sends);
 	INIT_LIST_HEAD(&ep->cursors);
 	INIT_LIST_HEAD(&ep->events.node);
+	INIT_LIST_HEAD(&ep->events.regions);
 	rdgram_directory_init(ep);
 	rdgram_strangers_init(ep);
 	rdgram_dials_init(&ep->dials);
@@ -98,7 +99,8 @@ void rdgram_endpoint_tear_down(struct rdgram_endpoint *ep)
 		return;
 	if (ep->state >= RDGRAM_EP_CLOSING) {
 		rdgram_pool_abandon(ep, NULL);
-		if (!rdgram_posted_fail_all(ep, -ECANCELED) || ep->nr_arrivals)
+		if (!rdgram_posted_fail_all(ep, -ECANCELED) || !rdgram_regions_free(ep) ||
+		    ep->nr_arrivals)
 			return;
 		rdgram_endpoint_remove(ep);
 	} else if (ep->state == RDGRAM_EP_FAILING) {

@@ -21,6 +21,7 @@ struct rdgram_config {
 	u32 window;
 	u32 max_peers;
 	u32 max_envelopes;
+	u32 max_regions;
 	u32 max_handshakes;
 	u32 reply_rate;
 	bool patient;			/* RDGRAM_ENDPOINT_PATIENT */
@@ -76,6 +77,8 @@ struct rdgram_endpoint {
 	struct rdgram_endpoint_credit credit;
 	u64 nr_msgs;
 	u32 nr_pieces;			/* that are not stashed */
+	u32 nr_regions;
+	struct rb_root regions;		/* by key */
 
 	struct rdgram_flush_scope flushes;
 	struct rdgram_failure failure;	/* of peers that are gone */

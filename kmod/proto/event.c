@@ -57,6 +57,58 @@ void rdgram_event_endpoint_forget(struct rdgram_endpoint *ep)
 	rdgram_unlink(&ep->events.node);
 }
 
+void rdgram_event_region_served(struct rdgram_registration *region, bool read)
+{
+	struct rdgram_endpoint *ep = region->ep;
+
+	region->events.reads += read;
+	region->events.writes += !read;
+	if (list_empty(&region->events.node))
+		list_add_tail(&region->events.node, &ep->events.regions);
+	if (ep->state == RDGRAM_EP_OPEN)
+		rdgram_event_raise_endpoint(ep);
+}
+
+/* Let @ep go to the end of the line, if it has more to report. */
+static void rdgram_event_requeue_endpoint(struct rdgram_endpoint *ep)
+{
+	const struct rdgram_endpoint_events *events = &ep->events;
+
+	if (list_empty(&events->node))
+		return;
+	rdgram_event_endpoint_forget(ep);
+	if (events->refused || events->drained || events->ended || !list_empty(&events->regions))
+		rdgram_event_raise_endpoint(ep);
+}
+
+void rdgram_event_region_forget(struct rdgram_registration *region)
+{
+	rdgram_unlink(&region->events.node);
+	rdgram_event_requeue_endpoint(region->ep);
+}
+
+static void rdgram_event_take_region(struct rdgram_endpoint *ep, struct rdgram_event *event)
+{
+	struct rdgram_registration *region;
+	u64 *count;
+
+	region = list_first_entry(&ep->events.regions, struct rdgram_registration, events.node);
+	/* The greater count, so that neither starves. */
+	if (region->events.reads > region->events.writes) {
+		event->type = RDGRAM_EVENT_REGION_READ;
+		count = &region->events.reads;
+	} else {
+		event->type = RDGRAM_EVENT_REGION_WRITTEN;
+		count = &region->events.writes;
+	}
+	event->context = region->context;
+	event->count = *count;
+	*count = 0;
+	list_del_init(&region->events.node);
+	if (region->events.reads || region->events.writes)
+		list_add_tail(&region->events.node, &ep->events.regions);
+}
+
 static void rdgram_event_take_peer(struct rdgram_peer *peer, struct rdgram_event *event)
 {
 	event->endpoint = peer->ep->number;
@@ -91,13 +143,14 @@ static void rdgram_event_take_endpoint(struct rdgram_endpoint *ep, struct rdgram
 	} else if (ep->events.drained) {
 		event->type = RDGRAM_EVENT_ENDPOINT_DRAINED;
 		ep->events.drained = false;
-	} else {
+	} else if (ep->events.ended) {
 		event->type = RDGRAM_EVENT_ENDPOINT_ENDED;
 		event->status = ep->status;
 		ep->events.ended = false;
+	} else {
+		rdgram_event_take_region(ep, event);
 	}
-	if (!ep->events.drained && !ep->events.ended)
-		rdgram_event_endpoint_forget(ep);
+	rdgram_event_requeue_endpoint(ep);
 }
 
 int rdgram_event_take(struct rdgram_core *core, struct rdgram_event *event)

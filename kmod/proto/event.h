@@ -19,7 +19,13 @@ struct rdgram_peer_events {
 struct rdgram_endpoint_events {
 	struct list_head node;
 	u64 refused;			/* handshakes since the last limit event */
+	struct list_head regions;	/* with something to report */
 	bool drained, ended;		/* and that is unreported */
+};
+
+struct rdgram_region_events {
+	struct list_head node;
+	u64 reads, writes;		/* that are unreported */
 };
 
 void rdgram_event_peer_stalled(struct rdgram_peer *peer, u8 cause);
@@ -29,6 +35,8 @@ void rdgram_event_peer_limit(struct rdgram_endpoint *ep);
 void rdgram_event_endpoint_drained(struct rdgram_endpoint *ep);
 void rdgram_event_endpoint_ended(struct rdgram_endpoint *ep);
 void rdgram_event_endpoint_forget(struct rdgram_endpoint *ep);
+void rdgram_event_region_served(struct rdgram_registration *region, bool read);
+void rdgram_event_region_forget(struct rdgram_registration *region);
 
 /* The rest is for the host. */
 static inline bool rdgram_event_pending(const struct rdgram_events *events)

@@ -43,7 +43,10 @@ u64 rdgram_host_budget(struct rdgram_core *core);
 u64 rdgram_host_share(struct rdgram_core *core, enum rdgram_share share);
 u64 rdgram_host_random(struct rdgram_core *core);
 
-/* Room for a message of @len bytes beside the completion of @op, which comes next, or NULL. */
+/*
+ * Room for a message of @len bytes beside the completion of @op, which comes next, or NULL.
+ * Up to RDGRAM_INLINE_MAX bytes always have room.
+ */
 u8 *rdgram_host_inline(struct rdgram_core *core, struct rdgram_op *op, u32 len);
 /* An accepted operation is released after its last completion. */
 void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *completion);
@@ -57,6 +60,10 @@ void rdgram_host_uncount(struct rdgram_core *core, struct rdgram_op *op);
  */
 struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *pool, u64 offset,
 				   bool urgent);
+/* An operation that serves a peer's request, or NULL. It is released as others are. */
+struct rdgram_op *rdgram_host_service(struct rdgram_core *core, bool urgent);
+/* Whether another of those may show the process a completion. */
+bool rdgram_host_service_room(struct rdgram_core *core);
 /* How many completions have been queued for the process, and how many of them it has reaped. */
 u64 rdgram_host_completed(struct rdgram_core *core);
 u64 rdgram_host_reaped(struct rdgram_core *core);

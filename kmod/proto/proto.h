@@ -11,5 +11,6 @@
 #include "endpoint.h"
 #include "op/op.h"
 #include "peer/peer.h"
+#include "region/region.h"
 
 #endif

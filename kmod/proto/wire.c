@@ -28,6 +28,8 @@ u32 rdgram_wire_put_data(void *to, const struct rdgram_data *data)
 		frame->word[n++] = cpu_to_be64(data->tag);
 	if (data->flags & RDGRAM_DATA_IMM)
 		frame->word[n++] = cpu_to_be64(data->imm);
+	if (unlikely(rdgram_wire_is_request(data->flags)))
+		frame->word[n++] = cpu_to_be64(data->address);
 	return sizeof(*frame) + n * sizeof(__be64);
 }
 
@@ -59,7 +61,7 @@ int rdgram_wire_get_data(struct rdgram_data *data, const void *from, u32 room)
 	data->flags = frame->fixed.flags;
 	data->len = be16_to_cpu(frame->fixed.len);
 	size = rdgram_wire_data_size(data->flags);
-	if (data->flags & ~RDGRAM_DATA_FLAGS || size + data->len > room)
+	if (size + data->len > room)
 		return -EBADMSG;
 
 	data->seq = be64_to_cpu(frame->fixed.seq);
@@ -71,7 +73,12 @@ int rdgram_wire_get_data(struct rdgram_data *data, const void *from, u32 room)
 			data->total = be64_to_cpu(frame->word[n++]);
 	}
 	data->tag = data->flags & RDGRAM_DATA_TAG ? be64_to_cpu(frame->word[n++]) : 0;
-	data->imm = data->flags & RDGRAM_DATA_IMM ? be64_to_cpu(frame->word[n]) : 0;
+	data->imm = data->flags & RDGRAM_DATA_IMM ? be64_to_cpu(frame->word[n++]) : 0;
+	if (unlikely(rdgram_wire_is_request(data->flags))) {
+		if (rdgram_wire_kind(data->flags) > RDGRAM_MSG_ATOMIC)
+			return -EBADMSG;
+		data->address = be64_to_cpu(frame->word[n]);
+	}
 	return rdgram_wire_data_valid(data) ? (int)size : -EBADMSG;
 }
 

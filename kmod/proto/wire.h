@@ -16,6 +16,8 @@
 #define RDGRAM_FIRST_CREDIT	16
 /* Credit runs at most this far ahead of the messages that have arrived. */
 #define RDGRAM_CREDIT_MAX	2048
+/* So many reads and atomics may be pending to one peer. */
+#define RDGRAM_READS_MAX	256
 /* Counters start just short of 2^32, so every conversation tests the wrap. */
 #define RDGRAM_FIRST_NUMBER	((1ULL << 32) - 100)
 /* The longest that a receiver sits on an acknowledgement. */
@@ -61,6 +63,7 @@ enum rdgram_refusal {
 #define RDGRAM_WIRE_DRAIN	0x01	/* it knows the DRAIN frame */
 #define RDGRAM_WIRE_ASK		0x02	/* it knows RDGRAM_ABORT_ASK */
 #define RDGRAM_WIRE_SHARED	0x04	/* other endpoints can be at its address */
+#define RDGRAM_WIRE_REGIONS	0x08	/* it knows the kinds of message, and replies */
 
 /* How a HELLO says which endpoint of a shared port it is for. 0 is for any. */
 static inline u32 rdgram_wire_name(u64 id)
@@ -115,11 +118,33 @@ struct rdgram_wire_range {
 #define RDGRAM_DATA_PART	0x02
 #define RDGRAM_DATA_TAG		0x04
 #define RDGRAM_DATA_IMM		0x08
-#define RDGRAM_DATA_FLAGS	0x0f
+#define RDGRAM_DATA_KIND_SHIFT	4
+
+/* The rest of those flags. The three in the middle are requests, and their tag is a key. */
+enum rdgram_msg_kind {
+	RDGRAM_MSG_PLAIN,
+	RDGRAM_MSG_PLACED,	/* if it has a receive, it is accepted only once it is copied */
+	RDGRAM_MSG_WRITE,
+	RDGRAM_MSG_READ,	/* it is empty, and its immediate data is the length to read */
+	RDGRAM_MSG_ATOMIC,	/* its immediate data is RDGRAM_WIRE_ATOMIC_* */
+	RDGRAM_MSG_REPLY,	/* this is told by its number, and not by flags */
+};
+
+/* Below these are the count of words in 16 bits, their width in 8, and RDGRAM_ATOMIC_* in 8. */
+#define RDGRAM_WIRE_ATOMIC_FETCH	(1ULL << 32)
+#define RDGRAM_WIRE_ATOMIC_BIG_ENDIAN	(1ULL << 33)	/* the operands and the results are */
+
+/* A reply has the number of its request, with this bit. */
+#define RDGRAM_SEQ_REPLY	(1ULL << 63)
+
+static inline bool rdgram_seq_is_reply(u64 seq)
+{
+	return seq & RDGRAM_SEQ_REPLY;
+}
 
 /*
- * Followed by a __be64 each for the offset (PART), the message's length (PART
- * and ENVELOPE), the tag (TAG) and immediate data (IMM), then by the payload.
+ * Followed by a __be64 each for the offset (PART), the message's length (PART and ENVELOPE),
+ * the tag (TAG), immediate data (IMM) and a request's place in its region, then by the payload.
  */
 struct rdgram_wire_data {
 	u8	type;
@@ -128,16 +153,29 @@ struct rdgram_wire_data {
 	__be64	seq;
 } __packed;
 
-#define RDGRAM_DATA_HEADER_MAX	(sizeof(struct rdgram_wire_data) + 4 * sizeof(__be64))
+#define RDGRAM_DATA_HEADER_MAX	(sizeof(struct rdgram_wire_data) + 5 * sizeof(__be64))
 
 #define RDGRAM_STATUS_RESEND	0x01	/* the unasked part was refused, or held */
 #define RDGRAM_STATUS_FINAL	0x02	/* it will never be accepted */
+#define RDGRAM_STATUS_BEGUN	0x04	/* it is a request that may have had some effect */
+
+/* Why a request has a FINAL STATUS. */
+enum rdgram_denial {
+	RDGRAM_DENIAL_NONE,
+	RDGRAM_DENIAL_KEY,
+	RDGRAM_DENIAL_RIGHTS,
+	RDGRAM_DENIAL_RANGE,
+	RDGRAM_DENIAL_ALIGNMENT,
+	RDGRAM_DENIAL_FAULT,
+	RDGRAM_NR_DENIALS
+};
 
 /* Message @seq is not yet accepted; those between it and @next are. */
 struct rdgram_wire_status {
 	u8	type;
 	u8	flags;
-	__be16	reserved;
+	u8	denial;
+	u8	reserved;
 	__be64	seq;
 	__be64	next;
 	__be64	grant;
@@ -169,13 +207,25 @@ struct rdgram_data {
 	u64	total;
 	u64	tag;
 	u64	imm;
+	u64	address;	/* only in a request */
 	u32	len;
 	u8	flags;
 };
 
+static inline u8 rdgram_wire_kind(u8 flags)
+{
+	return flags >> RDGRAM_DATA_KIND_SHIFT;
+}
+
+static inline bool rdgram_wire_is_request(u8 flags)
+{
+	return flags >= RDGRAM_MSG_WRITE << RDGRAM_DATA_KIND_SHIFT;
+}
+
 static inline u32 rdgram_wire_data_size(u8 flags)
 {
-	u32 words = !!(flags & RDGRAM_DATA_TAG) + !!(flags & RDGRAM_DATA_IMM);
+	u32 words = !!(flags & RDGRAM_DATA_TAG) + !!(flags & RDGRAM_DATA_IMM) +
+		    rdgram_wire_is_request(flags);
 
 	if (flags & RDGRAM_DATA_PART)
 		words += 1 + !!(flags & RDGRAM_DATA_ENVELOPE);

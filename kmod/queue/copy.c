@@ -247,6 +247,12 @@ static int rdgram_fill(struct rdgram_job *job)
 	return 0;
 }
 
+static int rdgram_load(struct rdgram_job *job)
+{
+	job->done = rdgram_user_read(job->buffer, job->offset, job->words + job->offset, job->len);
+	return job->done == job->len ? 0 : -EFAULT;
+}
+
 /* Runs in the owner's address space and cgroup. A stash, or a fill with no chunk, may sleep. */
 void rdgram_copy(struct rdgram_job *job)
 {
@@ -265,6 +271,10 @@ void rdgram_copy(struct rdgram_job *job)
 	pkeys = rdgram_pkeys_swap(job->buffer->pkeys);
 	if (job->type == RDGRAM_JOB_FILL)
 		job->status = rdgram_fill(job);
+	else if (unlikely(job->type == RDGRAM_JOB_LOAD))
+		job->status = rdgram_load(job);
+	else if (unlikely(job->type == RDGRAM_JOB_ATOMIC))
+		job->status = rdgram_words_update(job);
 	else if (job->data)
 		job->status = rdgram_place_bytes(job, job->data, job->len);
 	else

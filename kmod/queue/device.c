@@ -93,7 +93,7 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 
 	if (unlikely(cmd == RDGRAM_IOC_ALIAS(cmd)))
 		cmd = _IO(RDGRAM_IOC_MAGIC, _IOC_NR(cmd));
-	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_READABLE)
+	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_REGION_DEREGISTER)
 		return -ENOTTY;
 	if (cmd == RDGRAM_IOC_SETUP)
 		return rdgram_queue_setup(queue, arg);
@@ -140,6 +140,10 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 		return rdgram_control_discard(queue, arg);
 	case RDGRAM_IOC_GET_EVENT:
 		return rdgram_control_event(queue, arg);
+	case RDGRAM_IOC_REGION_REGISTER:
+		return rdgram_region_register(queue, arg);
+	case RDGRAM_IOC_REGION_DEREGISTER:
+		return rdgram_region_deregister(queue, arg);
 	default:
 		return -ENOTTY;
 	}

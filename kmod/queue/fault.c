@@ -40,7 +40,7 @@ static void rdgram_fault_range_init(struct rdgram_fault_range *range,
 
 	range->len = rdgram_user_span(buffer, buffer->fault_at, len, &range->addr);
 	range->pkeys = buffer->pkeys;
-	range->write = fault->dir == RDGRAM_RX;
+	range->write = fault->write;
 }
 
 /* Stops at the first page that would have to be waited for, as from userfaultfd or swap. */

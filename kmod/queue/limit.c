@@ -110,7 +110,8 @@ struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *p
 		rdgram_rings_reclaim(queue);
 	if (rdgram_limit_reached(limit) && !urgent)
 		return ERR_PTR(-ENOBUFS);
-	req = rdgram_part_alloc(queue);
+	/* The queue's limit bounds these, so they may exceed the cgroup's. */
+	req = rdgram_part_alloc(queue, true);
 	if (!req)
 		return ERR_PTR(-ENOMEM);
 	limit->active++;
@@ -118,4 +119,26 @@ struct rdgram_op *rdgram_host_part(struct rdgram_core *core, struct rdgram_op *p
 	req->op.buffer.base = pool->buffer.base + offset;
 	req->op.buffer.pkeys = pool->buffer.pkeys;
 	return &req->op;
+}
+
+struct rdgram_op *rdgram_host_service(struct rdgram_core *core, bool urgent)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+	struct rdgram_request *req = rdgram_part_alloc(queue, urgent);
+
+	if (!req)
+		return NULL;
+	queue->limits[RDGRAM_KIND_SERVICE].active++;
+	queue->limits[RDGRAM_KIND_SERVICE].unreaped++;
+	return &req->op;
+}
+
+/* Credit bounds the services themselves, so the limit is for their completions alone. */
+bool rdgram_host_service_room(struct rdgram_core *core)
+{
+	struct rdgram_queue *queue = rdgram_queue_of(core);
+	const struct rdgram_limit *limit = &queue->limits[RDGRAM_KIND_SERVICE];
+
+	rdgram_rings_reclaim(queue);
+	return limit->unreaped - limit->active < limit->max;
 }

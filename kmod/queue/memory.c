@@ -207,11 +207,11 @@ struct rdgram_request *rdgram_request_alloc(struct rdgram_freelist *spare, bool 
 	return rdgram_request_init(req);
 }
 
-/* Runs under the lock. The queue's limit bounds these, so they may exceed the cgroup's. */
-struct rdgram_request *rdgram_part_alloc(struct rdgram_queue *queue)
+/* For an operation that the protocol makes, under the lock. */
+struct rdgram_request *rdgram_part_alloc(struct rdgram_queue *queue, bool urgent)
 {
 	return rdgram_request_init(rdgram_freelist_take(&queue->parts) ?:
-				   rdgram_alloc(queue, rdgram_request_cache, 0, true));
+				   rdgram_alloc(queue, rdgram_request_cache, 0, urgent));
 }
 
 static struct rdgram_stock *rdgram_copy_stock(struct rdgram_queue *queue, u32 len)
@@ -245,8 +245,8 @@ void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req)
 	if (unlikely(req->op.buffer.iov))
 		kfree(req->op.buffer.iov);
 	if (req->copy)
-		rdgram_copy_free(queue, req->copy, req->op.buffer.len);
-	if (unlikely(req->op.kind == RDGRAM_KIND_PART) &&
+		rdgram_copy_free(queue, req->copy, req->copy_len);
+	if (unlikely(req->op.kind == RDGRAM_KIND_PART || req->op.kind == RDGRAM_KIND_SERVICE) &&
 	    rdgram_freelist_has_room(queue->parts.nr, RDGRAM_FREELIST_MAX))
 		rdgram_freelist_give(&queue->parts, req);
 	else if (!rdgram_stock_give(&queue->requests, req, RDGRAM_FREELIST_MAX))

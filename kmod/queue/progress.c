@@ -9,6 +9,15 @@
 
 #define RDGRAM_CHUNK_IDLE_NS	NSEC_PER_SEC
 
+/* One that has passed is work left over, which must not keep the timer's softirq. */
+void rdgram_queue_set_timer(struct rdgram_queue *queue, u64 deadline)
+{
+	if (deadline < queue->timer_at && deadline > queue->core.now) {
+		queue->timer_at = deadline;
+		hrtimer_start(&queue->timer, ns_to_ktime(deadline), HRTIMER_MODE_ABS_SOFT);
+	}
+}
+
 /* Show the process what is new, and set the timers. Returns whether completions are left. */
 static bool rdgram_stage_publish(struct rdgram_queue *queue, int steps)
 {
@@ -22,11 +31,7 @@ static bool rdgram_stage_publish(struct rdgram_queue *queue, int steps)
 			wake_up_interruptible_poll(&queue->wait, queue->wakeups);
 		queue->wakeups = 0;
 	}
-	/* One that has passed is work left over, which must not keep the timer's softirq. */
-	if (deadline < queue->timer_at && deadline > queue->core.now) {
-		queue->timer_at = deadline;
-		hrtimer_start(&queue->timer, ns_to_ktime(deadline), HRTIMER_MODE_ABS_SOFT);
-	}
+	rdgram_queue_set_timer(queue, deadline);
 	rdgram_worker_arm(queue);
 	return left;
 }

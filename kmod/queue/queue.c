@@ -55,6 +55,7 @@ static int rdgram_queue_start(struct rdgram_queue *queue, struct rdgram_setup *s
 	queue->limits[RDGRAM_KIND_RECV].max = setup->recv_limit;
 	queue->limits[RDGRAM_KIND_FLUSH].max = RDGRAM_FLUSH_LIMIT;
 	queue->limits[RDGRAM_KIND_PART].max = setup->recv_limit;
+	queue->limits[RDGRAM_KIND_SERVICE].max = setup->recv_limit;
 	queue->event_mask = EPOLLPRI;
 	if (setup->flags & RDGRAM_SETUP_READABLE_EVENTS)
 		queue->event_mask |= EPOLLIN | EPOLLRDNORM;
@@ -86,7 +87,8 @@ int rdgram_queue_setup(struct rdgram_queue *queue, void __user *arg)
 		return err;
 	setup.abi_version = RDGRAM_ABI_VERSION;
 	setup.features = RDGRAM_FEATURE_TRAFFIC_CLASS | RDGRAM_FEATURE_PATIENT |
-			 RDGRAM_FEATURE_ARENA | RDGRAM_FEATURE_QUIET | RDGRAM_FEATURE_SERVERS;
+			 RDGRAM_FEATURE_ARENA | RDGRAM_FEATURE_QUIET | RDGRAM_FEATURE_SERVERS |
+			 RDGRAM_FEATURE_REGIONS;
 	setup.buffered_max = RDGRAM_EAGER_MAX;
 
 	mutex_lock(&queue->mutex);

@@ -27,6 +27,7 @@
 struct rdgram_request {
 	struct rdgram_op op;
 	void *copy;			/* of a send that is too long for @data */
+	u16 copy_len;
 	u8 refs;			/* the protocol's, and the overflow list's */
 	bool blocking;			/* a flush, on its caller's stack */
 	bool uncounted;			/* see rdgram_host_uncount() */
@@ -140,6 +141,7 @@ struct rdgram_queue {
 	u32 copies;			/* such jobs that have ended */
 	bool entered;			/* since the last tick */
 	bool owner_absent;		/* it does not enter, so the worker copies */
+	u64 owner_until;		/* so long, jobs that peers wait for are left to it */
 	bool ticking;
 	bool no_memory;			/* an allocation failed */
 	struct timer_list tick;
@@ -250,6 +252,7 @@ static inline void rdgram_queue_unlock(struct rdgram_queue *queue)
 void rdgram_progress_init(struct rdgram_queue *queue);
 void rdgram_progress_stop(struct rdgram_queue *queue);
 void rdgram_queue_progress(struct rdgram_queue *queue, int steps) __must_hold(&queue->lock);
+void rdgram_queue_set_timer(struct rdgram_queue *queue, u64 deadline);
 void rdgram_queue_relax(struct rdgram_queue *queue) __must_hold(&queue->lock);
 void rdgram_queue_settle(struct rdgram_queue *queue) __must_hold(&queue->lock);
 
@@ -303,6 +306,10 @@ int rdgram_control_peer(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_discard(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_event(struct rdgram_queue *queue, void __user *arg);
 
+/* regions.c */
+int rdgram_region_register(struct rdgram_queue *queue, void __user *arg);
+int rdgram_region_deregister(struct rdgram_queue *queue, void __user *arg);
+
 /* binding.c */
 int rdgram_binding_open(struct rdgram_queue *queue, void __user *arg);
 int rdgram_binding_close(struct rdgram_queue *queue, unsigned long number);
@@ -340,11 +347,15 @@ size_t rdgram_user_read(struct rdgram_buffer *buffer, u64 at, void *to, size_t l
 u32 rdgram_fill_size(const struct rdgram_job *job);
 void rdgram_copy(struct rdgram_job *job);
 
+/* words.c */
+int rdgram_words_update(struct rdgram_job *job);
+
 /* worker.c */
 extern struct workqueue_struct *rdgram_wq;
 void rdgram_worker_init(struct rdgram_queue *queue);
 void rdgram_worker_arm(struct rdgram_queue *queue);
 void rdgram_work(struct rdgram_queue *queue) __must_hold(&queue->lock);
+void rdgram_work_awaited(struct rdgram_queue *queue) __must_hold(&queue->lock);
 void rdgram_work_quiesce(struct rdgram_queue *queue) __must_hold(&queue->lock);
 
 static inline bool rdgram_work_wanted(const struct rdgram_queue *queue)
@@ -369,7 +380,7 @@ void rdgram_fault_end_job(struct rdgram_queue *queue, struct rdgram_job *job)
 int rdgram_memory_init(void);
 void rdgram_memory_exit(void);
 struct rdgram_request *rdgram_request_alloc(struct rdgram_freelist *spare, bool urgent);
-struct rdgram_request *rdgram_part_alloc(struct rdgram_queue *queue);
+struct rdgram_request *rdgram_part_alloc(struct rdgram_queue *queue, bool urgent);
 void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req);
 void *rdgram_copy_alloc(struct rdgram_queue *queue, size_t len);
 void rdgram_stocks_refill(struct rdgram_queue *queue);

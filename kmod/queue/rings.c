@@ -142,7 +142,7 @@ u8 *rdgram_host_inline(struct rdgram_core *core, struct rdgram_op *op, u32 len)
 }
 
 static void rdgram_rings_post_inline(struct rdgram_rings *rings, u32 slot,
-				     const struct rdgram_op *op)
+				     struct rdgram_op *op)
 {
 	struct rdgram_inline *to = &rings->inlines[slot];
 	u32 len = op->result.cqe.len;
@@ -151,7 +151,7 @@ static void rdgram_rings_post_inline(struct rdgram_rings *rings, u32 slot,
 	to->buf = (uintptr_t)op->buffer.base;
 	to->len = op->buffer.copied;
 	if (len <= RDGRAM_INLINE_SIZE) {
-		memcpy(to->data, op->rx.data, op->buffer.copied);
+		memcpy(to->data, rdgram_request_of(op)->data, op->buffer.copied);
 	} else {
 		rings->cqes[slot].token = op->rx.data - (u8 *)rings->shared;
 		rings->slots[slot].lines = DIV_ROUND_UP(len, RDGRAM_ARENA_LINE);
@@ -162,7 +162,7 @@ static void rdgram_rings_post(struct rdgram_rings *rings,
 			      const struct rdgram_completion *completion)
 {
 	u32 slot = rings->cq_tail++ & (rings->cq_entries - 1);
-	const struct rdgram_op *op = completion->op;
+	struct rdgram_op *op = completion->op;
 
 	rings->cqes[slot] = completion->cqe;
 	rings->slots[slot] = (struct rdgram_slot){ .kind = op->kind };
@@ -270,14 +270,15 @@ u64 rdgram_host_reaped(struct rdgram_core *core)
 /* Whether anything here waits for the process to reap. */
 static bool rdgram_rings_await_reaping(const struct rdgram_queue *queue)
 {
-	return !list_empty(&queue->rings.overflow) ||
+	return !list_empty(&queue->rings.overflow) || !list_empty(&queue->core.unnoticed) ||
 	       (queue->core.rooms.full && rdgram_limits_await_reaping(queue));
 }
 
 static void rdgram_rings_store(struct rdgram_queue *queue)
 {
 	struct rdgram_rings *rings = &queue->rings;
-	u32 raised, flags = (rdgram_work_wanted(queue) ? RDGRAM_RING_NEED_ENTER : 0) |
+	bool enter = rdgram_work_wanted(queue) || queue->core.jobs.awaited;
+	u32 raised, flags = (enter ? RDGRAM_RING_NEED_ENTER : 0) |
 			    (rdgram_rings_await_reaping(queue) ? RDGRAM_RING_REAP_ENTER : 0) |
 			    (rdgram_event_pending(&queue->core.events) ? RDGRAM_RING_EVENT : 0);
 
@@ -301,7 +302,7 @@ static void rdgram_rings_store(struct rdgram_queue *queue)
 
 /*
  * Show the process what is new, and note in queue->wakeups whom to wake for it.
- * Returns whether there are slots for more completions than there were @steps.
+ * Returns whether the slots that it has freed leave work for another round.
  */
 bool rdgram_rings_publish(struct rdgram_queue *queue, int steps)
 {
@@ -316,6 +317,8 @@ bool rdgram_rings_publish(struct rdgram_queue *queue, int steps)
 		smp_mb();
 		rdgram_rings_reclaim(queue);
 		left = rdgram_rings_refill(queue, steps);
+		queue->core.steps = steps;
+		left |= rdgram_service_notify(&queue->core);
 		rdgram_rings_store(queue);
 	}
 	if (queue->room_epoch != queue->core.rooms.epoch) {

@@ -44,23 +44,57 @@ static int rdgram_buffer_get_iovec(struct rdgram_buffer *buffer)
 	return 0;
 }
 
+/* Room for a copy of the message, or NULL. */
+static u8 *rdgram_request_room(struct rdgram_queue *queue, struct rdgram_request *req, u16 len)
+{
+	if (len <= sizeof(req->data))
+		return req->data;
+	req->copy = rdgram_copy_alloc(queue, len);
+	req->copy_len = len;
+	return req->copy;
+}
+
 /* This may wait for a page, but holds nothing that another call needs. */
 static int rdgram_request_get_data(struct rdgram_queue *queue, struct rdgram_request *req)
 {
 	struct rdgram_op *op = &req->op;
 	u64 len = op->buffer.len;
-	void *to = req->data;
+	u8 *to;
 
 	if (len > (op->flags & RDGRAM_F_BUFFERED ? RDGRAM_EAGER_MAX : RDGRAM_COPY_MAX))
 		return 0;
-	if (len > sizeof(req->data)) {
-		req->copy = rdgram_copy_alloc(queue, len);
-		if (!req->copy)
-			return -ENOMEM;
-		to = req->copy;
-	}
+	to = rdgram_request_room(queue, req, len);
+	if (!to)
+		return -ENOMEM;
 	op->tx.data = to;
 	return rdgram_user_read(&op->buffer, 0, to, len) == len ? 0 : -EFAULT;
+}
+
+/* Likewise. The buffer starts as the struct rdgram_atomic, and ends as the results. */
+static noinline int rdgram_request_get_atomic(struct rdgram_queue *queue,
+					      struct rdgram_request *req)
+{
+	struct rdgram_op *op = &req->op;
+	struct rdgram_atomic atomic;
+	u32 operands;
+	u8 *to;
+	int err;
+
+	err = rdgram_arg_get(&atomic, sizeof(atomic), op->buffer.base) ?:
+	      rdgram_atomic_init(op, &atomic);
+	if (err)
+		return err;
+	op->buffer.base = u64_to_user_ptr(atomic.results);
+	to = rdgram_request_room(queue, req, op->tx.len);
+	if (!to)
+		return -ENOMEM;
+	op->tx.data = to;
+	operands = min_t(u32, op->tx.len, rdgram_atomic_bytes(op->data));
+	if (copy_from_user(to, u64_to_user_ptr(atomic.operands), operands) ||
+	    (op->tx.len > operands &&
+	     copy_from_user(to + operands, u64_to_user_ptr(atomic.comparands), operands)))
+		return -EFAULT;
+	return 0;
 }
 
 /* A bad pointer makes an operation that fails; anything else that is wrong, a refusal. */
@@ -83,6 +117,8 @@ static int rdgram_request_prepare(struct rdgram_queue *queue, struct rdgram_requ
 		err = rdgram_buffer_get_iovec(&op->buffer);
 	if (!err && rdgram_opdefs[op->opcode].sends)
 		err = rdgram_request_get_data(queue, req);
+	else if (unlikely(op->opcode == RDGRAM_OP_ATOMIC))
+		err = rdgram_request_get_atomic(queue, req);
 	if (err != -EFAULT)
 		return err;
 	op->result.cqe.status = err;

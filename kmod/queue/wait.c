@@ -63,7 +63,9 @@ static void rdgram_attend(struct rdgram_queue *queue)
 	queue->owner_absent = false;
 	rdgram_owner_set_thread(queue);
 	rdgram_rings_reclaim(queue);
-	if (rdgram_work_wanted(queue))
+	if (unlikely(queue->core.jobs.awaited))
+		rdgram_work_awaited(queue);
+	else if (rdgram_work_wanted(queue))
 		rdgram_work(queue);
 	rdgram_queue_progress(queue, RDGRAM_STEPS);
 }

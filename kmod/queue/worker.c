@@ -3,6 +3,9 @@
  * Who does the copying. The owner does, whenever it is in the kernel. If work
  * has waited for a whole tick without the owner entering, a worker borrows its
  * address space, and from then on is started at once until the owner is back.
+ *
+ * A job that a peer waits for cannot wait a tick, so it gets the worker at once. The
+ * owner is asked in all the same, and one that comes is left such jobs for a while.
  */
 #include <linux/sched/mm.h>
 
@@ -13,13 +16,15 @@
 #define RDGRAM_WORK_ROUNDS	32
 #define RDGRAM_BUSY_ROUNDS	4
 #define RDGRAM_NO_MEMORY_TICK	(HZ / 50)
+#define RDGRAM_OWNER_TRUST_NS	(500 * NSEC_PER_USEC)
 
 struct workqueue_struct *rdgram_wq;
 
 /* Whether it needs no memory, and takes about as long as giving up the lock would. */
 static bool rdgram_job_short(const struct rdgram_job *job)
 {
-	return job->len <= RDGRAM_MTU_MAX && (job->type == RDGRAM_JOB_PLACE || job->chunk);
+	return job->len <= RDGRAM_MTU_MAX && job->type != RDGRAM_JOB_STASH &&
+	       (job->type != RDGRAM_JOB_FILL || job->chunk);
 }
 
 static void rdgram_work_unlocked(struct rdgram_queue *queue, struct rdgram_job *job)
@@ -82,6 +87,16 @@ void rdgram_work(struct rdgram_queue *queue)
 		}
 		rdgram_queue_yield(queue);
 	}
+}
+
+/* For the owner, when a peer has been waiting for a job. */
+void rdgram_work_awaited(struct rdgram_queue *queue)
+	__must_hold(&queue->lock)
+{
+	queue->owner_until = queue->core.now + RDGRAM_OWNER_TRUST_NS;
+	rdgram_work(queue);
+	queue->owner_until = queue->core.now + RDGRAM_OWNER_TRUST_NS;
+	queue->core.jobs.awaited = rdgram_job_pending(&queue->core.jobs);
 }
 
 /*
@@ -147,13 +162,23 @@ static void rdgram_tick(struct timer_list *timer)
 	rdgram_queue_unlock(queue);
 }
 
+/* Whether a peer waits, and the owner is not expected. If it is, the timer looks again. */
+static bool rdgram_worker_summoned(struct rdgram_queue *queue)
+{
+	if (likely(!queue->core.jobs.awaited))
+		return false;
+	rdgram_queue_set_timer(queue, queue->owner_until);
+	return queue->core.now >= queue->owner_until;
+}
+
 /* See to it that whatever waits will be done, even if the owner never comes. */
 void rdgram_worker_arm(struct rdgram_queue *queue)
 {
 	bool tick = rdgram_job_deferred(&queue->core.jobs) || queue->no_memory;
 
 	if (rdgram_work_wanted(queue)) {
-		if (queue->owner_absent && rdgram_worker_may_start(queue))
+		if ((queue->owner_absent || rdgram_worker_summoned(queue)) &&
+		    rdgram_worker_may_start(queue))
 			queue_work(rdgram_wq, &queue->worker);
 		else
 			tick = true;

@@ -74,7 +74,8 @@ int rdgram_cancel_send_submit(struct rdgram_core *core, struct rdgram_op *cancel
 	}
 	if (rdgram_send_aborted(&op->tx))
 		return -EALREADY;
-	if (!(peer->conv.features & RDGRAM_WIRE_ASK))
+	/* A one-sided operation can have had a part of its effect. */
+	if (!(peer->conv.features & RDGRAM_WIRE_ASK) || op->opcode != RDGRAM_OP_SEND)
 		return -EOPNOTSUPP;
 	rdgram_send_ask(op);
 	return 0;

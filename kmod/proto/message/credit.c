@@ -129,9 +129,13 @@ void rdgram_credit_admit(struct rdgram_msg *msg, bool bare)
 	struct rdgram_peer *peer = msg->peer;
 	struct rdgram_endpoint *ep = peer->ep;
 
-	/* Grants can fill one window; a second is kept for these. */
+	/*
+	 * Grants can fill one window; a second is kept for these. Atomics and replies
+	 * are never sent twice, and have a limit of their own.
+	 */
 	if ((msg->op || rdgram_credit_reserve(msg)) &&
 	    (ep->credit.transit[class] < 2ULL * ep->credit.window ||
+	     msg->kind >= RDGRAM_MSG_ATOMIC ||
 	     peer->credit.transit[class] < RDGRAM_RESERVE)) {
 		peer->credit.hold -= !!peer->credit.hold;
 		msg->granted = bare ? 0 : min_t(u64, msg->len, RDGRAM_EAGER_MAX);
@@ -140,7 +144,7 @@ void rdgram_credit_admit(struct rdgram_msg *msg, bool bare)
 		rdgram_count(peer, RDGRAM_C_DEFERRED, 1);
 	}
 	if (!msg->granted)
-		msg->status_flags = RDGRAM_STATUS_RESEND;
+		msg->status_flags |= RDGRAM_STATUS_RESEND;
 }
 
 /* The bytes that have come from @peer, of which half are forgotten every few round trips. */

@@ -29,6 +29,12 @@ void rdgram_fault_cancel(struct rdgram_peer *peer, struct rdgram_buffer *buffer)
 	rdgram_job_schedule(peer);
 }
 
+/* The message whose job has parked the receiving direction. */
+static struct rdgram_msg *rdgram_fault_msg(struct rdgram_peer *peer)
+{
+	return list_first_entry(&peer->rx.placing, struct rdgram_msg, job_node);
+}
+
 struct rdgram_buffer *rdgram_fault_begin(struct rdgram_core *core, struct rdgram_fault *fault)
 {
 	struct rdgram_parked *parked;
@@ -43,6 +49,8 @@ struct rdgram_buffer *rdgram_fault_begin(struct rdgram_core *core, struct rdgram
 	fault->id = parked->id;
 	fault->end = parked->end;
 	fault->dir = parked->dir;
+	fault->write = parked->dir == RDGRAM_RX &&
+		       !rdgram_service_only_reads(rdgram_fault_msg(peer));
 	return parked->buffer;
 }
 
@@ -56,8 +64,14 @@ void rdgram_fault_end(struct rdgram_core *core, const struct rdgram_fault *fault
 		return;
 	op = container_of(parked->buffer, struct rdgram_op, buffer);
 	rdgram_fault_cancel(peer, &op->buffer);
-	if (status && fault->dir == RDGRAM_TX)
+	if (!status)
+		return;
+	if (op->kind == RDGRAM_KIND_SERVICE)
+		rdgram_service_deny(op, RDGRAM_DENIAL_FAULT);
+	else if (fault->dir == RDGRAM_TX)
 		rdgram_send_abort(op, status);
-	else if (status && !op->rx.msg->status)
+	else if (op->kind == RDGRAM_KIND_SEND)
+		rdgram_fetch_fail(op, status);
+	else if (!op->rx.msg->status)
 		rdgram_msg_fail(op->rx.msg, status);
 }

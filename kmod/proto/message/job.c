@@ -32,7 +32,9 @@ static struct rdgram_op *rdgram_fill_unasked(struct rdgram_sender *tx)
 	struct rdgram_op *op = list_first_entry_or_null(&tx->unfilled, struct rdgram_op,
 							tx.fill.node);
 
-	return op && op->tx.seq.key < tx->credit && !tx->hold ? op : NULL;
+	if (!op || op->tx.seq.key >= tx->credit || tx->hold || rdgram_send_fenced(tx->unannounced))
+		return NULL;
+	return op;
 }
 
 static noinline struct rdgram_op *rdgram_fill_choose(struct rdgram_peer *peer)
@@ -65,9 +67,15 @@ static struct rdgram_op *rdgram_fill_pick(struct rdgram_peer *peer)
 	return rdgram_fill_choose(peer);
 }
 
+/* An atomic takes its place in line when it is announced, which can be before it is all here. */
 static bool rdgram_place_ready(const struct rdgram_peer *peer)
 {
-	return !list_empty(&peer->rx.placing) && !peer->jobs.parked[RDGRAM_RX].buffer;
+	const struct rdgram_msg *msg;
+
+	if (list_empty(&peer->rx.placing) || peer->jobs.parked[RDGRAM_RX].buffer)
+		return false;
+	msg = list_first_entry(&peer->rx.placing, struct rdgram_msg, job_node);
+	return likely(msg->kind != RDGRAM_MSG_ATOMIC) || msg->received >= msg->need;
 }
 
 void rdgram_job_schedule(struct rdgram_peer *peer)
@@ -80,12 +88,34 @@ void rdgram_job_schedule(struct rdgram_peer *peer)
 	} else if (unlikely(peer->jobs.no_memory[RDGRAM_TX]) && rdgram_place_ready(peer)) {
 		list_move_tail(&peer->jobs.node, jobs);
 	}
+	if (unlikely(peer->rx.nr_awaited) && !list_empty(&peer->jobs.node))
+		rdgram_core_of(peer)->jobs.awaited = true;
 }
 
 /* Where the bytes end that are here and are needed. */
 static u64 rdgram_place_limit(const struct rdgram_msg *msg)
 {
 	return min(msg->received, msg->need);
+}
+
+void rdgram_job_queue(struct rdgram_msg *msg)
+{
+	list_add_tail(&msg->job_node, &msg->peer->rx.placing);
+	rdgram_job_schedule(msg->peer);
+}
+
+/* Whether @msg, which has an operation, has bytes to place or only waits for a job's end. */
+static bool rdgram_place_due(const struct rdgram_msg *msg)
+{
+	if (msg->state == RDGRAM_MSG_ACCEPTED)
+		return true;
+	if (unlikely(rdgram_msg_awaited(msg))) {
+		if (msg->state == RDGRAM_MSG_EARLY || msg->status || rdgram_msg_reads(msg))
+			return false;
+		if (msg->received >= msg->need)
+			return true;
+	}
+	return rdgram_place_limit(msg) > msg->op->buffer.copied;
 }
 
 /* Ask for the job that moves what has arrived of @msg, or that completes its receive. */
@@ -95,12 +125,8 @@ void rdgram_job_queue_msg(struct rdgram_msg *msg)
 	struct rdgram_endpoint *ep = peer->ep;
 
 	if (msg->op) {
-		if (list_empty(&msg->job_node) &&
-		    (msg->state == RDGRAM_MSG_ACCEPTED ||
-		     rdgram_place_limit(msg) > msg->op->buffer.copied)) {
-			list_add_tail(&msg->job_node, &peer->rx.placing);
-			rdgram_job_schedule(peer);
-		}
+		if (list_empty(&msg->job_node) && rdgram_place_due(msg))
+			rdgram_job_queue(msg);
 	} else if (!list_empty(&msg->pieces)) {
 		if (list_empty(&msg->job_node))
 			list_add_tail(&msg->job_node, &ep->core->jobs.stash);
@@ -187,7 +213,10 @@ static bool rdgram_job_begin_peer(struct rdgram_peer *peer, struct rdgram_job *j
 	if (rdgram_place_ready(peer) && (!fill || !peer->jobs.fill_turn)) {
 		peer->jobs.fill_turn = true;
 		jobs->reading = list_first_entry(&peer->rx.placing, struct rdgram_msg, job_node);
-		rdgram_place_begin(jobs->reading, job);
+		if (unlikely(rdgram_msg_reads(jobs->reading)))
+			rdgram_service_begin_job(jobs->reading->op, job);
+		else
+			rdgram_place_begin(jobs->reading, job);
 	} else if (fill) {
 		peer->jobs.fill_turn = false;
 		rdgram_fill_begin(fill, job);
@@ -261,6 +290,26 @@ static int rdgram_place_status(const struct rdgram_msg *msg)
 	return msg->len > msg->op->buffer.len && !(msg->op->flags & RDGRAM_F_DROP) ? -EMSGSIZE : 0;
 }
 
+/* A job has ended for @msg, whose sender may be waiting for it. Returns whether that was all for it. */
+static noinline bool rdgram_place_serve(const struct rdgram_job *job, struct rdgram_msg *msg)
+{
+	if (msg->status || msg->state != RDGRAM_MSG_OPEN)
+		return false;
+	if (rdgram_msg_reads(msg)) {
+		rdgram_service_end_job(msg->op, job);
+		return true;
+	}
+	if (msg->op->buffer.copied < msg->need)
+		return false;
+	if (msg->kind == RDGRAM_MSG_WRITE) {
+		rdgram_service_done(msg->op);
+		return true;
+	}
+	rdgram_msg_accept(msg);
+	rdgram_ack_served(&msg->peer->path);
+	return false;
+}
+
 static void rdgram_place_end(struct rdgram_core *core, struct rdgram_job *job,
 			     struct rdgram_msg *msg)
 {
@@ -273,8 +322,10 @@ static void rdgram_place_end(struct rdgram_core *core, struct rdgram_job *job,
 		rdgram_msg_free(core, msg);
 		return;
 	}
+	if (unlikely(rdgram_msg_awaited(msg)) && rdgram_place_serve(job, msg))
+		return;
 	if (msg->state == RDGRAM_MSG_ACCEPTED && op->buffer.copied >= msg->need) {
-		rdgram_recv_finish(msg, rdgram_place_status(msg));
+		rdgram_msg_finish(msg, rdgram_place_status(msg));
 		return;
 	}
 	if (job->status == -EFAULT && !msg->status)

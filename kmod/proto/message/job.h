@@ -40,6 +40,7 @@ struct rdgram_jobs {
 	struct list_head retry;		/* peers whose copy found no memory */
 	struct list_head stash;		/* unmatched messages that hold netbufs */
 	bool stash_urgent;
+	bool awaited;			/* by a peer, since the host last cleared this */
 	struct list_head faults;	/* that the host has not begun */
 	struct rdgram_msg *reading;	/* the message of the job under way */
 };
@@ -72,6 +73,7 @@ static inline void rdgram_job_set_rx_no_memory(struct rdgram_peer_jobs *jobs, bo
 
 void rdgram_jobs_init(struct rdgram_jobs *jobs);
 void rdgram_job_schedule(struct rdgram_peer *peer);
+void rdgram_job_queue(struct rdgram_msg *msg);
 void rdgram_job_queue_msg(struct rdgram_msg *msg);
 void rdgram_job_forget(struct rdgram_peer *peer);
 void rdgram_fault_park(struct rdgram_peer *peer, enum rdgram_dir dir, struct rdgram_buffer *buffer,
@@ -83,6 +85,8 @@ enum rdgram_job_type {
 	RDGRAM_JOB_FILL,	/* from the buffer into a new chunk */
 	RDGRAM_JOB_PLACE,	/* from the pieces, or from @data, into the buffer */
 	RDGRAM_JOB_STASH,	/* from the pieces into new ones, on @stashed */
+	RDGRAM_JOB_LOAD,	/* from the buffer into @words */
+	RDGRAM_JOB_ATOMIC,	/* on the buffer, through rdgram_atomic_apply() */
 };
 
 /*
@@ -98,6 +102,8 @@ struct rdgram_job {
 	u32 len;
 	u16 stride, gap;		/* for the chunk; @stride may be lowered */
 	const u8 *data;
+	u8 *words;			/* counted from the buffer's start, unlike @data */
+	u64 atomic;			/* as on the wire */
 	struct list_head pieces;	/* in order; they may overlap and overhang */
 
 	u32 done;
@@ -127,6 +133,7 @@ struct rdgram_fault {
 	u64 id;
 	u64 end;			/* of the bytes that are still to be copied */
 	enum rdgram_dir dir;
+	bool write;
 };
 
 static inline bool rdgram_fault_pending(const struct rdgram_jobs *jobs)

@@ -16,6 +16,11 @@ static struct rdgram_msg *rdgram_msg_find(const struct rb_root *root, u64 seq)
 	return rdgram_msg_of(rdgram_ordered_find(root, seq));
 }
 
+struct rdgram_msg *rdgram_msg_find_open(struct rdgram_peer *peer, u64 seq)
+{
+	return rdgram_msg_find(&peer->rx.open, seq);
+}
+
 /* Where the accepted messages behind @after, or from the start, end. */
 u64 rdgram_msg_next_open(const struct rdgram_peer *peer, const struct rdgram_msg *after)
 {
@@ -32,7 +37,9 @@ void rdgram_msg_report(struct rdgram_peer *peer, u64 seq)
 {
 	struct rdgram_msg *open = NULL;
 
-	if (!RB_EMPTY_ROOT(&peer->rx.open))
+	if (unlikely(rdgram_seq_is_reply(seq)))
+		open = rdgram_fetch_find_reply(peer, seq);
+	else if (!RB_EMPTY_ROOT(&peer->rx.open))
 		open = rdgram_msg_of(rdgram_ordered_floor(&peer->rx.open, seq));
 	if (open && list_empty(&open->status_node))
 		list_add_tail(&open->status_node, &peer->rx.status_due);
@@ -43,23 +50,12 @@ void rdgram_msg_write_status(struct rdgram_msg *msg, struct rdgram_wire_status *
 {
 	status->type = RDGRAM_FRAME_STATUS;
 	status->flags = flags | msg->status_flags;
+	status->denial = msg->denial;
 	status->reserved = 0;
 	status->seq = cpu_to_be64(msg->seq.key);
 	status->next = cpu_to_be64(rdgram_msg_next_open(msg->peer, msg));
 	status->grant = cpu_to_be64(msg->granted);
 	rdgram_unlink(&msg->status_node);
-}
-
-static struct rdgram_msg *rdgram_msg_alloc(struct rdgram_peer *peer, u64 seq, u16 flags, u64 tag)
-{
-	struct rdgram_core *core = rdgram_core_of(peer);
-	struct rdgram_msg *msg = rdgram_host_alloc(core, RDGRAM_OBJ_MSG, false);
-
-	/* Neither a posted receive nor the peer's reserve waits for memory. */
-	if (!msg && seq == peer->rx.seq &&
-	    (peer->rx.nr_msgs < RDGRAM_FIRST_CREDIT || rdgram_posted_find(peer, flags, tag)))
-		msg = rdgram_host_alloc(core, RDGRAM_OBJ_MSG, true);
-	return msg;
 }
 
 static u16 rdgram_msg_flags(const struct rdgram_data *data)
@@ -68,12 +64,35 @@ static u16 rdgram_msg_flags(const struct rdgram_data *data)
 	       (data->flags & RDGRAM_DATA_IMM ? RDGRAM_F_DATA : 0);
 }
 
-static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
-					    const struct rdgram_data *data)
+/* Neither what the process has posted nor the peer's reserve waits for memory. */
+static bool rdgram_msg_urgent(struct rdgram_peer *peer, const struct rdgram_data *data)
 {
-	u16 flags = rdgram_msg_flags(data);
-	struct rdgram_msg *msg = rdgram_msg_alloc(peer, data->seq, flags, data->tag);
+	if (data->seq != peer->rx.seq)
+		return rdgram_seq_is_reply(data->seq);
+	if (rdgram_wire_is_request(data->flags))
+		return peer->rx.nr_awaited < RDGRAM_FIRST_CREDIT;
+	return peer->rx.nr_msgs < RDGRAM_FIRST_CREDIT ||
+	       rdgram_posted_find(peer, rdgram_msg_flags(data), data->tag);
+}
 
+/* Count in, or with @n of -1 out, a message that is not plain. */
+static void rdgram_msg_count_kind(const struct rdgram_msg *msg, int n)
+{
+	struct rdgram_receiver *rx = &msg->peer->rx;
+
+	rx->nr_hidden += msg->kind >= RDGRAM_MSG_WRITE ? n : 0;
+	rx->nr_awaited += rdgram_msg_awaited(msg) ? n : 0;
+	rx->nr_reads += rdgram_msg_reads(msg) ? n : 0;
+}
+
+static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
+					    const struct rdgram_data *data, u8 kind)
+{
+	struct rdgram_core *core = rdgram_core_of(peer);
+	struct rdgram_msg *msg = rdgram_host_alloc(core, RDGRAM_OBJ_MSG, false);
+
+	if (!msg && rdgram_msg_urgent(peer, data))
+		msg = rdgram_host_alloc(core, RDGRAM_OBJ_MSG, true);
 	if (!msg)
 		return NULL;
 	msg->peer = peer;
@@ -103,7 +122,9 @@ static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
 	msg->piece_bytes = 0;
 	msg->nr_loose = 0;
 	msg->status = 0;
-	msg->flags = flags;
+	msg->flags = rdgram_msg_flags(data);
+	msg->kind = kind;
+	msg->denial = RDGRAM_DENIAL_NONE;
 	msg->class = RDGRAM_BUFFERED;
 	msg->state = RDGRAM_MSG_EARLY;
 	msg->charge = RDGRAM_CHARGE_NONE;
@@ -112,12 +133,14 @@ static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
 	list_add_tail(&msg->node, &peer->rx.msgs);
 	peer->rx.nr_msgs++;
 	peer->ep->nr_msgs++;
+	if (unlikely(kind))
+		rdgram_msg_count_kind(msg, 1);
 	return msg;
 }
 
 void rdgram_msg_free(struct rdgram_core *core, struct rdgram_msg *msg)
 {
-	if (msg->len > RDGRAM_INLINE_MAX) {
+	if (msg->len > RDGRAM_INLINE_MAX || unlikely(msg->kind == RDGRAM_MSG_ATOMIC)) {
 		struct list_head *to_free = &core->teardowns.pieces;
 
 		list_splice_tail(&msg->stashed, to_free);
@@ -146,8 +169,13 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 	ep->nr_pieces -= msg->nr_pieces;
 	ep->nr_msgs--;
 	peer->rx.nr_msgs--;
-	peer->rx.nr_failed -= !!msg->status;
-	if (!early)
+	peer->rx.nr_hidden -= msg->status && msg->kind < RDGRAM_MSG_WRITE;
+	if (unlikely(msg->kind)) {
+		rdgram_msg_count_kind(msg, -1);
+		if (rdgram_msg_is_request(msg) && msg->op)
+			rdgram_service_end(msg->op);
+	}
+	if (!early && msg->kind != RDGRAM_MSG_REPLY)
 		rdgram_envelopes_release(peer);
 	if (unlikely(ep->drain.state))
 		rdgram_drain_check(ep);
@@ -157,7 +185,7 @@ void rdgram_msg_destroy(struct rdgram_msg *msg)
 		rdgram_msg_free(ep->core, msg);
 }
 
-static void rdgram_msg_accept(struct rdgram_msg *msg)
+void rdgram_msg_accept(struct rdgram_msg *msg)
 {
 	struct rdgram_peer *peer = msg->peer;
 
@@ -188,11 +216,32 @@ static bool rdgram_msg_refused(const struct rdgram_msg *msg)
 	return msg->status_flags & RDGRAM_STATUS_FINAL;
 }
 
+/* A reply has no place among the peer's numbers, so nobody is told of its acceptance. */
+static void rdgram_msg_update_reply(struct rdgram_msg *msg)
+{
+	if (msg->state != RDGRAM_MSG_OPEN || msg->received < msg->need)
+		return;
+	msg->state = RDGRAM_MSG_ACCEPTED;
+	rdgram_unlink(&msg->status_node);
+	rdgram_fetch_answered(msg->op);
+}
+
+/* Whether it has an operation whose job has to come before its acceptance. */
+static bool rdgram_msg_unserved(const struct rdgram_msg *msg)
+{
+	return unlikely(msg->kind) && msg->op && !msg->status;
+}
+
 /* Act on any change to what has arrived, what is needed and what has been copied. May free it. */
 void rdgram_msg_update(struct rdgram_msg *msg)
 {
-	if (msg->state == RDGRAM_MSG_OPEN) {
-		if (msg->received >= msg->need && !rdgram_msg_refused(msg)) {
+	if (unlikely(msg->kind == RDGRAM_MSG_ATOMIC))
+		rdgram_service_gather(msg);
+	if (unlikely(msg->kind == RDGRAM_MSG_REPLY)) {
+		rdgram_msg_update_reply(msg);
+	} else if (msg->state == RDGRAM_MSG_OPEN) {
+		if (msg->received >= msg->need && !rdgram_msg_refused(msg) &&
+		    !rdgram_msg_unserved(msg)) {
 			rdgram_msg_accept(msg);
 		} else if (!rdgram_ordered_linked(&msg->seq)) {
 			rdgram_ordered_add(&msg->peer->rx.open, &msg->seq);
@@ -200,7 +249,8 @@ void rdgram_msg_update(struct rdgram_msg *msg)
 				rdgram_msg_report(msg->peer, msg->seq.key);
 		}
 	}
-	if (unlikely(msg->status) && msg->state == RDGRAM_MSG_ACCEPTED && !msg->op && !msg->token) {
+	if (unlikely(msg->status) && msg->state == RDGRAM_MSG_ACCEPTED &&
+	    (rdgram_msg_is_request(msg) || (!msg->op && !msg->token))) {
 		rdgram_msg_destroy(msg);
 		return;
 	}
@@ -212,11 +262,13 @@ void rdgram_msg_update(struct rdgram_msg *msg)
 /* No more of it is wanted. It lives on only to fail a receive, or to hold its place. */
 static void rdgram_msg_give_up(struct rdgram_msg *msg, int status)
 {
-	msg->peer->rx.nr_failed += !msg->status;
+	msg->peer->rx.nr_hidden += rdgram_msg_receivable(msg);
 	msg->status = status;
 	msg->need = 0;
 	/* Nothing is left to copy, so its receive no longer waits for a page. */
-	if (msg->op && msg->op->buffer.state == RDGRAM_BUFFER_FAULTING)
+	if (rdgram_msg_is_request(msg))
+		rdgram_service_stop(msg->op);
+	else if (msg->op && msg->op->buffer.state == RDGRAM_BUFFER_FAULTING)
 		rdgram_fault_cancel(msg->peer, &msg->op->buffer);
 	else if (!msg->op && !msg->token)
 		rdgram_unexpected_del(msg);
@@ -236,21 +288,36 @@ void rdgram_msg_fail(struct rdgram_msg *msg, int status)
 	rdgram_msg_update(msg);
 }
 
-/* It stays open, since an accepted one could not be told from one that was delivered. */
-static void rdgram_msg_refuse(struct rdgram_msg *msg)
+/*
+ * It stays open, since an accepted one could not be told from one that was delivered.
+ * The caller goes on to rdgram_msg_update().
+ */
+void rdgram_msg_refuse(struct rdgram_msg *msg, int status)
 {
-	rdgram_msg_give_up(msg, -ECONNABORTED);
+	rdgram_msg_give_up(msg, status);
 	msg->status_flags |= RDGRAM_STATUS_FINAL;
 	rdgram_msg_report(msg->peer, msg->seq.key);
-	rdgram_msg_update(msg);
+}
+
+/* Be done with @msg, which has an operation, and complete that unless it serves a request. */
+void rdgram_msg_finish(struct rdgram_msg *msg, int status)
+{
+	if (likely(msg->kind < RDGRAM_MSG_WRITE))
+		rdgram_recv_finish(msg, status);
+	else if (msg->kind == RDGRAM_MSG_REPLY)
+		rdgram_fetch_finish(msg->op, status);
+	else
+		rdgram_msg_destroy(msg);
 }
 
 static void rdgram_msg_announce(struct rdgram_msg *msg)
 {
 	msg->state = RDGRAM_MSG_OPEN;
 	msg->peer->rx.seq++;
-	if (!msg->status)
+	if (likely(rdgram_msg_receivable(msg)))
 		rdgram_match_offer(msg);
+	else if (!msg->status)
+		rdgram_service_start(msg->op);
 }
 
 /* Announce the early messages whose turn has come, or leave them to the match stage. */
@@ -271,18 +338,11 @@ void rdgram_msgs_announce(struct rdgram_peer *peer)
 	}
 }
 
-static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *data,
-			    const struct rdgram_span *span)
+/* Take the frame that @msg was made for. */
+static int rdgram_msg_take_first(struct rdgram_msg *msg, const struct rdgram_data *data,
+				 const struct rdgram_span *span)
 {
-	struct rdgram_msg *msg = rdgram_msg_create(peer, data);
 	int err = 0;
-
-	if (!msg)
-		return -ENOMEM;
-	if (data->seq == peer->rx.seq)
-		rdgram_msg_announce(msg);
-	else
-		rdgram_ordered_add(&peer->rx.early, &msg->seq);
 
 	if (msg->len > RDGRAM_INLINE_MAX) {
 		if (likely(!msg->status))
@@ -292,8 +352,58 @@ static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *
 		rdgram_netbuf_read(span->in->buf, span->start, data->len, msg->data);
 		msg->received = msg->len;
 	}
+	if (rdgram_msg_unserved(msg) && msg->received >= msg->need)
+		err = RDGRAM_NO_HURRY;
 	rdgram_msg_update(msg);
+	return err;
+}
+
+static int rdgram_msg_begin(struct rdgram_peer *peer, const struct rdgram_data *data,
+			    const struct rdgram_span *span)
+{
+	struct rdgram_msg *msg = rdgram_msg_create(peer, data, rdgram_wire_kind(data->flags));
+	int err;
+
+	if (!msg)
+		return -ENOMEM;
+	err = unlikely(rdgram_msg_is_request(msg)) ? rdgram_service_create(msg, data->address) : 0;
+	if (err) {
+		rdgram_msg_destroy(msg);
+		return err;
+	}
+	if (data->seq == peer->rx.seq)
+		rdgram_msg_announce(msg);
+	else
+		rdgram_ordered_add(&peer->rx.early, &msg->seq);
+	err = rdgram_msg_take_first(msg, data, span);
 	rdgram_msgs_announce(peer);
+	return err;
+}
+
+/* A reply needs no credit and no matching: it goes to the buffer of @op, which asked for it. */
+int rdgram_msg_begin_reply(struct rdgram_op *op, const struct rdgram_data *data,
+			   const struct rdgram_span *span)
+{
+	struct rdgram_msg *msg = rdgram_msg_create(op->peer, data, RDGRAM_MSG_REPLY);
+
+	if (!msg)
+		return -ENOMEM;
+	msg->state = RDGRAM_MSG_OPEN;
+	msg->op = op;
+	op->tx.msg = msg;
+	return rdgram_msg_take_first(msg, data, span);
+}
+
+/* Take a further frame of @msg. */
+int rdgram_msg_continue(struct rdgram_msg *msg, const struct rdgram_data *data,
+			const struct rdgram_span *span)
+{
+	int err;
+
+	if (msg->received >= msg->need)
+		return 0;
+	err = rdgram_piece_add(msg, data, span);
+	rdgram_msg_update(msg);
 	return err;
 }
 
@@ -325,7 +435,7 @@ static bool rdgram_msg_pass(struct rdgram_peer *peer, const struct rdgram_data *
 
 	if (!peer->ep->posted.inline_seen || data->total > core->pass_max ||
 	    data->len < data->total || data->seq != peer->rx.seq ||
-	    !list_empty(&peer->rx.placing) || !peer->visible)
+	    !list_empty(&peer->rx.placing) || !peer->visible || rdgram_wire_kind(data->flags))
 		return false;
 	op = rdgram_msg_inline_op(core, rdgram_posted_find(peer, flags, data->tag), data->len);
 	if (!op)
@@ -356,20 +466,16 @@ int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 	bool past = data->seq < peer->rx.seq;
 	const struct rb_root *root = past ? &peer->rx.open : &peer->rx.early;
 	struct rdgram_msg *msg = RB_EMPTY_ROOT(root) ? NULL : rdgram_msg_find(root, data->seq);
-	int err;
 
-	if (!msg) {
-		if (past || unlikely(peer->ep->drain.state))
-			return 0;
-		if (data->seq >= peer->credit.limit || !(data->flags & RDGRAM_DATA_ENVELOPE))
-			return -EPROTO;
-		return rdgram_msg_pass(peer, data, span) ? 0 : rdgram_msg_begin(peer, data, span);
-	}
-	if (msg->received >= msg->need)
+	if (msg)
+		return rdgram_msg_continue(msg, data, span);
+	if (unlikely(rdgram_seq_is_reply(data->seq)))
+		return rdgram_fetch_input(peer, data, span);
+	if (past || unlikely(peer->ep->drain.state))
 		return 0;
-	err = rdgram_piece_add(msg, data, span);
-	rdgram_msg_update(msg);
-	return err;
+	if (data->seq >= peer->credit.limit || !(data->flags & RDGRAM_DATA_ENVELOPE))
+		return -EPROTO;
+	return rdgram_msg_pass(peer, data, span) ? 0 : rdgram_msg_begin(peer, data, span);
 }
 
 int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq, bool ask)
@@ -383,15 +489,17 @@ int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq, bool ask)
 	if (!msg) {
 		if (seq >= peer->credit.limit)
 			return -EPROTO;
-		msg = rdgram_msg_create(peer, &nothing);
+		msg = rdgram_msg_create(peer, &nothing, RDGRAM_MSG_PLAIN);
 		if (!msg)
 			return -ENOMEM;
 		rdgram_ordered_add(&peer->rx.early, &msg->seq);
 	}
-	if (!ask)
+	if (!ask) {
 		rdgram_msg_fail(msg, -ECONNABORTED);
-	else if (!msg->status)
-		rdgram_msg_refuse(msg);
+	} else if (!msg->status) {
+		rdgram_msg_refuse(msg, -ECONNABORTED);
+		rdgram_msg_update(msg);
+	}
 	rdgram_msgs_announce(peer);
 	return 0;
 }
@@ -441,7 +549,7 @@ bool rdgram_msgs_drop_all(struct rdgram_peer *peer)
 
 	list_for_each_entry_safe(msg, next, &peer->rx.msgs, node) {
 		if (msg->op)
-			rdgram_recv_finish(msg, -ECANCELED);
+			rdgram_msg_finish(msg, -ECANCELED);
 		else
 			rdgram_msg_destroy(msg);
 		if (!rdgram_spend(rdgram_core_of(peer), 2))

@@ -44,7 +44,7 @@ struct rdgram_msg {
 	struct rdgram_index_node by_source;
 	struct list_head node;		/* in peer->rx.msgs */
 	struct list_head unexpected_node;
-	struct list_head job_node;	/* in peer->rx.placing or core->jobs.stash */
+	struct list_head job_node;	/* in peer->rx.placing, jobs.stash or core->unnoticed */
 	struct rdgram_ticket grant;	/* in peer->credit.ungranted, or on ep->credit.deferred */
 	struct list_head status_node;
 	struct list_head stashed;	/* pieces, moved to memory of our own */
@@ -64,6 +64,8 @@ struct rdgram_msg {
 	int status;
 	u16 flags;			/* RDGRAM_F_TAGGED, RDGRAM_F_DATA */
 	u8 state;			/* enum rdgram_msg_state */
+	u8 kind;			/* enum rdgram_msg_kind */
+	u8 denial;			/* enum rdgram_denial */
 	u8 charge;			/* enum rdgram_charge */
 	u8 class;			/* that @transit is counted in */
 	/* RDGRAM_STATUS_RESEND unless its unasked part is kept; FINAL while it awaits its ABORT. */
@@ -80,7 +82,9 @@ struct rdgram_receiver {
 	struct list_head recvs;		/* posted for this peer alone */
 	u64 seq;			/* of the next to be announced */
 	u32 nr_msgs;
-	u32 nr_failed;			/* of those, kept only to fail a receive */
+	u32 nr_hidden;			/* of those: failed ones, requests and replies */
+	u32 nr_awaited;			/* those whose senders can be waiting for a job */
+	u16 nr_reads;			/* and atomics */
 };
 
 /* Where a DATA frame's payload lies, or that of a run of them. */
@@ -94,7 +98,29 @@ struct rdgram_span {
 /* Those that a receive could still get. */
 static inline u32 rdgram_receiver_messages(const struct rdgram_receiver *rx)
 {
-	return rx->nr_msgs - rx->nr_failed;
+	return rx->nr_msgs - rx->nr_hidden;
+}
+
+static inline bool rdgram_msg_receivable(const struct rdgram_msg *msg)
+{
+	return !msg->status && msg->kind < RDGRAM_MSG_WRITE;
+}
+
+static inline bool rdgram_msg_is_request(const struct rdgram_msg *msg)
+{
+	return msg->kind >= RDGRAM_MSG_WRITE && msg->kind <= RDGRAM_MSG_ATOMIC;
+}
+
+/* Whether its job works on the region in place of copying the message. */
+static inline bool rdgram_msg_reads(const struct rdgram_msg *msg)
+{
+	return msg->kind == RDGRAM_MSG_READ || msg->kind == RDGRAM_MSG_ATOMIC;
+}
+
+/* Whether it is accepted only when its operation, if it has one, is done with it. */
+static inline bool rdgram_msg_awaited(const struct rdgram_msg *msg)
+{
+	return msg->kind >= RDGRAM_MSG_PLACED && msg->kind <= RDGRAM_MSG_ATOMIC;
 }
 
 static inline struct rdgram_msg *rdgram_msg_of(struct rb_node *rb)
@@ -119,12 +145,23 @@ static inline u32 rdgram_piece_span(const struct rdgram_piece *piece, u64 at, u3
 
 void rdgram_receiver_init(struct rdgram_receiver *rx);
 
+/* An ACK of the frame would complete nothing, so it can wait for one that does. */
+#define RDGRAM_NO_HURRY		1
+
 /* From the peer's frames. An error leaves the packet unacknowledged. A repeat does no harm. */
 int rdgram_msg_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 		     const struct rdgram_span *span);
 int rdgram_msg_abort(struct rdgram_peer *peer, u64 seq, bool ask);
 int rdgram_msg_skip(struct rdgram_peer *peer, u64 seq);
 
+struct rdgram_msg *rdgram_msg_find_open(struct rdgram_peer *peer, u64 seq);
+int rdgram_msg_begin_reply(struct rdgram_op *op, const struct rdgram_data *data,
+			   const struct rdgram_span *span);
+int rdgram_msg_continue(struct rdgram_msg *msg, const struct rdgram_data *data,
+			const struct rdgram_span *span);
+void rdgram_msg_accept(struct rdgram_msg *msg);
+void rdgram_msg_refuse(struct rdgram_msg *msg, int status);
+void rdgram_msg_finish(struct rdgram_msg *msg, int status);
 void rdgram_msgs_announce(struct rdgram_peer *peer);
 void rdgram_msg_match(struct rdgram_msg *msg, struct rdgram_op *op);
 void rdgram_msg_update(struct rdgram_msg *msg);
@@ -143,6 +180,8 @@ bool rdgram_msgs_drop_all(struct rdgram_peer *peer);
 void rdgram_span_read(const struct rdgram_span *span, u32 len, u8 *to);
 int rdgram_piece_add(struct rdgram_msg *msg, const struct rdgram_data *data,
 		     const struct rdgram_span *span);
+u8 *rdgram_piece_reserve(struct rdgram_msg *msg, u32 len, bool urgent);
+void rdgram_pieces_gather(struct rdgram_msg *msg, u8 *to);
 void rdgram_piece_free(struct rdgram_core *core, struct rdgram_piece *piece);
 void rdgram_pieces_return(struct rdgram_core *core, struct rdgram_msg *msg,
 			  struct list_head *pieces, u64 consumed);

@@ -54,6 +54,41 @@ void rdgram_pieces_return(struct rdgram_core *core, struct rdgram_msg *msg,
 	list_splice(pieces, &msg->pieces);
 }
 
+/* Memory that lasts as long as @msg, for rdgram_pieces_gather(), or NULL. */
+u8 *rdgram_piece_reserve(struct rdgram_msg *msg, u32 len, bool urgent)
+{
+	struct rdgram_piece *piece;
+
+	piece = rdgram_host_alloc_bytes(rdgram_core_of(msg->peer), sizeof(*piece) + len, urgent);
+	if (!piece)
+		return NULL;
+	*piece = (struct rdgram_piece){ .len = len, .stashed = true };
+	list_add(&piece->node, &msg->stashed);
+	return piece->data;
+}
+
+/* Move what has come of a short @msg without a hole to its place from @to on. */
+void rdgram_pieces_gather(struct rdgram_msg *msg, u8 *to)
+{
+	struct rdgram_piece *piece;
+	u64 at = msg->consumed;
+	LIST_HEAD(pieces);
+
+	list_splice_init(&msg->pieces, &pieces);
+	list_for_each_entry(piece, &pieces, node) {
+		while (at < rdgram_piece_end(piece)) {
+			u32 start, len = rdgram_piece_span(piece, at, &start);
+
+			if (piece->buf)
+				rdgram_netbuf_read(piece->buf, start, len, to + at);
+			else
+				memcpy(to + at, piece->data + start, len);
+			at += len;
+		}
+	}
+	rdgram_pieces_return(rdgram_core_of(msg->peer), msg, &pieces, at);
+}
+
 /* Copy the first @len bytes of payload. */
 void rdgram_span_read(const struct rdgram_span *span, u32 len, u8 *to)
 {

@@ -14,6 +14,8 @@ void rdgram_record_put(struct rdgram_peer *peer, struct rdgram_record *record)
 		return;
 	if (record->chunk)
 		rdgram_chunk_put(peer, record->chunk);
+	if (unlikely(rdgram_seq_is_reply(record->seq)) && record->kind == RDGRAM_REC_PART)
+		rdgram_reply_put(peer, record->seq);
 	rdgram_host_free(rdgram_core_of(peer), RDGRAM_OBJ_RECORD, record);
 }
 
@@ -26,7 +28,7 @@ static void rdgram_record_count(struct rdgram_peer *peer, const struct rdgram_re
 
 	if (!op)
 		return;
-	bytes = min(bytes, op->buffer.len - op->tx.counted);
+	bytes = min(bytes, op->tx.len - op->tx.counted);
 	op->tx.counted += bytes;
 	rdgram_count(peer, RDGRAM_C_TX_BYTES, bytes);
 }
@@ -37,7 +39,7 @@ void rdgram_record_acked(struct rdgram_peer *peer, struct rdgram_record *record,
 		rdgram_record_count(peer, record, bits);
 	else if (unlikely(record->kind == RDGRAM_REC_DRAIN))
 		rdgram_drain_set_word(peer, RDGRAM_WORD_HEARD);
-	if (record->flight_size)
+	if (record->flight_size && !rdgram_seq_is_reply(record->seq))
 		rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
 	rdgram_record_put(peer, record);
 }

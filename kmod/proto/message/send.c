@@ -18,6 +18,12 @@ void rdgram_sender_init(struct rdgram_sender *tx)
 
 void rdgram_send_init(struct rdgram_op *op, const struct rdgram_sqe *sqe)
 {
+	op->tx.envelope = RDGRAM_DATA_ENVELOPE |
+			  (sqe->flags & RDGRAM_F_TAGGED ? RDGRAM_DATA_TAG : 0) |
+			  (sqe->flags & RDGRAM_F_DATA ? RDGRAM_DATA_IMM : 0) |
+			  (sqe->flags & RDGRAM_F_PLACED ?
+			   RDGRAM_MSG_PLACED << RDGRAM_DATA_KIND_SHIFT : 0);
+	op->tx.gated = sqe->flags & (RDGRAM_F_FENCE | RDGRAM_F_PLACED);
 	op->result.cqe.flags = sqe->flags & (RDGRAM_F_TAGGED | RDGRAM_F_DATA);
 	op->result.cqe.tag = sqe->tag;
 	op->result.cqe.data = sqe->data;
@@ -44,13 +50,15 @@ struct rdgram_op *rdgram_send_from(struct rdgram_peer *peer, u64 seq)
 
 struct rdgram_op *rdgram_send_find(struct rdgram_peer *peer, u64 seq)
 {
+	if (unlikely(rdgram_seq_is_reply(seq)))
+		return rdgram_reply_find(peer, seq);
 	return rb_entry_safe(rdgram_ordered_find(&peer->tx.by_seq, seq), struct rdgram_op,
 			     tx.seq.rb);
 }
 
 struct rdgram_op *rdgram_send_next(struct rdgram_op *op)
 {
-	if (unlikely(op->peer->tx.nr_cancelled))
+	if (unlikely(op->peer->tx.nr_apart))
 		return rb_entry_safe(rb_next(&op->tx.seq.rb), struct rdgram_op, tx.seq.rb);
 	if (list_is_last(&op->peer_node, &op->peer->tx.sends))
 		return NULL;
@@ -59,7 +67,7 @@ struct rdgram_op *rdgram_send_next(struct rdgram_op *op)
 
 static struct rdgram_op *rdgram_send_first(struct rdgram_peer *peer)
 {
-	if (unlikely(peer->tx.nr_cancelled))
+	if (unlikely(peer->tx.nr_apart))
 		return rdgram_send_from(peer, 0);
 	return list_first_entry_or_null(&peer->tx.sends, struct rdgram_op, peer_node);
 }
@@ -69,17 +77,41 @@ static u64 rdgram_send_announced_end(const struct rdgram_peer *peer)
 	return peer->tx.unannounced ? peer->tx.unannounced->tx.seq.key : peer->tx.seq;
 }
 
-/* Whether its envelope has left, or an ABORT in its place. */
+/* Whether its envelope has left, or an ABORT in its place. A reply's number is negative. */
 bool rdgram_send_announced(const struct rdgram_op *op)
 {
-	return op->tx.seq.key < rdgram_send_announced_end(op->peer);
+	return (s64)op->tx.seq.key < (s64)rdgram_send_announced_end(op->peer);
+}
+
+/* Whether @op, which is not announced and may be NULL, waits for earlier ones to complete. */
+bool rdgram_send_fenced(const struct rdgram_op *op)
+{
+	return op && unlikely(op->flags & RDGRAM_F_FENCE) && !rdgram_send_aborted(&op->tx) &&
+	       !list_is_first(&op->peer_node, &op->peer->tx.sends);
+}
+
+/*
+ * @op is next to be announced, and has a fence or is of a kind that the peer may
+ * not know, which only its handshake tells. Returns whether it may go on.
+ */
+noinline bool rdgram_send_pass_gate(struct rdgram_op *op)
+{
+	if (rdgram_send_fenced(op))
+		return false;
+	op->tx.gated = false;
+	if (rdgram_send_kind(&op->tx) && !(op->peer->conv.features & RDGRAM_WIRE_REGIONS))
+		rdgram_send_abort(op, -EOPNOTSUPP);
+	if (op->flags & RDGRAM_F_FENCE)
+		rdgram_job_schedule(op->peer);
+	return true;
 }
 
 /* Whether its next output is its envelope alone. One that is copied already goes as it is. */
 bool rdgram_send_held(const struct rdgram_op *op)
 {
-	return unlikely(op->peer->tx.hold) && op->buffer.len > RDGRAM_INLINE_MAX &&
-	       list_empty(&op->tx.chunks) && !rdgram_send_announced(op);
+	return unlikely(op->peer->tx.hold) && op->tx.len > RDGRAM_INLINE_MAX &&
+	       list_empty(&op->tx.chunks) && !rdgram_send_announced(op) &&
+	       rdgram_send_kind(&op->tx) != RDGRAM_MSG_ATOMIC;
 }
 
 /*
@@ -88,8 +120,7 @@ bool rdgram_send_held(const struct rdgram_op *op)
  */
 struct rdgram_ticket *rdgram_send_turn(const struct rdgram_line *line, const struct rdgram_op *new)
 {
-	return rdgram_line_next(line,
-				new ? min_t(u64, new->buffer.len, RDGRAM_EAGER_MAX) : U64_MAX);
+	return rdgram_line_next(line, new ? min_t(u64, new->tx.len, RDGRAM_EAGER_MAX) : U64_MAX);
 }
 
 bool rdgram_send_has_output(const struct rdgram_op *op)
@@ -106,14 +137,12 @@ u8 rdgram_send_frame_flags(const struct rdgram_op *op, u64 offset, bool whole)
 {
 	if (offset >= RDGRAM_EAGER_MAX)
 		return RDGRAM_DATA_PART;
-	return RDGRAM_DATA_ENVELOPE | (whole ? 0 : RDGRAM_DATA_PART) |
-	       (op->flags & RDGRAM_F_TAGGED ? RDGRAM_DATA_TAG : 0) |
-	       (op->flags & RDGRAM_F_DATA ? RDGRAM_DATA_IMM : 0);
+	return op->tx.envelope | (whole ? 0 : RDGRAM_DATA_PART);
 }
 
 static u64 rdgram_send_copied_bytes(const struct rdgram_op *op)
 {
-	return op->flags & RDGRAM_F_BUFFERED && op->tx.data ? op->buffer.len : 0;
+	return op->flags & RDGRAM_F_BUFFERED && op->tx.data ? op->tx.len : 0;
 }
 
 /* However short, a chunk takes a page, and a peer's grants can make each a single byte. */
@@ -143,7 +172,7 @@ static void rdgram_send_drop_chunks(struct rdgram_op *op)
 }
 
 /* With @in_event, the event of its peer's end counts its failure. */
-static void rdgram_send_complete(struct rdgram_op *op, int status, bool in_event)
+void rdgram_send_complete(struct rdgram_op *op, int status, bool in_event)
 {
 	struct rdgram_peer *peer = op->peer;
 
@@ -152,13 +181,14 @@ static void rdgram_send_complete(struct rdgram_op *op, int status, bool in_event
 		rdgram_flush_note_failure(op, status, in_event);
 	} else {
 		rdgram_count(peer, RDGRAM_C_TX_MESSAGES, 1);
-		rdgram_count(peer, RDGRAM_C_TX_BYTES, op->buffer.len - op->tx.counted);
+		rdgram_count(peer, RDGRAM_C_TX_BYTES, op->tx.len - op->tx.counted);
 	}
 	rdgram_op_finish(rdgram_core_of(peer), op, status,
 			 status ? op->tx.outcome : RDGRAM_OUTCOME_DELIVERED);
 }
 
-static void rdgram_send_finish(struct rdgram_op *op, int status, bool in_event)
+/* The peer needs no more of @op, which stays on the lists that flushes and fences look at. */
+void rdgram_send_leave(struct rdgram_op *op)
 {
 	struct rdgram_peer *peer = op->peer;
 	struct rdgram_core *core = rdgram_core_of(peer);
@@ -173,8 +203,19 @@ static void rdgram_send_finish(struct rdgram_op *op, int status, bool in_event)
 	peer->tx.copied_bytes -= rdgram_send_copied_bytes(op);
 	if (unlikely(peer->tx.room.state))
 		rdgram_room_free(&core->rooms, &peer->tx.room);
+}
+
+static void rdgram_send_finish(struct rdgram_op *op, int status, bool in_event)
+{
+	struct rdgram_peer *peer = op->peer;
+	struct rdgram_core *core = rdgram_core_of(peer);
+
+	rdgram_send_leave(op);
+	if (unlikely(rdgram_send_kind(&op->tx) >= RDGRAM_MSG_READ))
+		status = rdgram_fetch_unanswered(op, status);
 	if (unlikely(op->tx.cancelled)) {
 		peer->tx.nr_cancelled--;
+		peer->tx.nr_apart--;
 		rdgram_op_finish(core, op, -ECANCELED, op->tx.outcome);
 		return;
 	}
@@ -190,13 +231,13 @@ static u64 rdgram_send_left(const struct rdgram_op *op)
 	if (rdgram_send_aborted(&op->tx))
 		return 0;
 	if (op->tx.data)
-		return op->buffer.len - op->tx.sent;
+		return op->tx.len - op->tx.sent;
 	chunk = list_first_entry(&op->tx.chunks, struct rdgram_chunk, node);
 	return op->buffer.len - chunk->offset - chunk->sent;
 }
 
 /* Put @op on the lists that its state calls for. */
-static void rdgram_send_requeue(struct rdgram_op *op)
+void rdgram_send_requeue(struct rdgram_op *op)
 {
 	bool announced = rdgram_send_announced(op);
 	struct rdgram_sender *tx = &op->peer->tx;
@@ -265,7 +306,7 @@ static void rdgram_send_enqueue(struct rdgram_peer *peer, struct rdgram_op *op)
 			rdgram_recovery_restart(&peer->path, rdgram_now(peer));
 	}
 	peer->tx.copied_bytes += rdgram_send_copied_bytes(op);
-	op->tx.limit = min_t(u64, op->buffer.len, RDGRAM_EAGER_MAX);
+	op->tx.limit = min_t(u64, op->tx.len, RDGRAM_EAGER_MAX);
 	op->tx.seq.key = peer->tx.seq++;
 	rdgram_ordered_add(&peer->tx.by_seq, &op->tx.seq);
 	list_add_tail(&op->peer_node, &peer->tx.sends);
@@ -281,7 +322,8 @@ static void rdgram_send_enqueue(struct rdgram_peer *peer, struct rdgram_op *op)
 	rdgram_peer_schedule(peer);
 }
 
-int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op)
+/* Submit @op, whose message has op->tx.len bytes. */
+int rdgram_send_begin(struct rdgram_core *core, struct rdgram_op *op)
 {
 	struct rdgram_peer *peer = op->peer;
 	int status = op->result.cqe.status ?: peer->status;
@@ -301,7 +343,6 @@ int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op)
 		rdgram_room_use(&core->rooms, &peer->tx.room);
 
 	rdgram_op_accept(core, op);
-	op->result.cqe.len = op->buffer.len;
 	if (status) {
 		rdgram_send_complete(op, status, false);
 		return 0;
@@ -310,6 +351,13 @@ int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op)
 	if (op->flags & RDGRAM_F_BUFFERED && op->tx.data)
 		rdgram_op_report(core, op, 0, RDGRAM_OUTCOME_BUFFERED);
 	return 0;
+}
+
+int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op)
+{
+	op->tx.len = op->buffer.len;
+	op->result.cqe.len = op->buffer.len;
+	return rdgram_send_begin(core, op);
 }
 
 /* @chunk holds the next bytes of @op's buffer. */
@@ -325,24 +373,30 @@ void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk)
 	rdgram_line_served(&peer->tx.fill, &op->tx.fill, chunk->len);
 	rdgram_send_requeue(op);
 	rdgram_peer_schedule(peer);
-	if (op->flags & RDGRAM_F_BUFFERED && op->buffer.copied == op->buffer.len)
+	if (op->buffer.copied < op->buffer.len)
+		return;
+	if (op->flags & RDGRAM_F_BUFFERED)
 		rdgram_op_report(rdgram_core_of(peer), op, 0, RDGRAM_OUTCOME_BUFFERED);
+	else if (op->kind == RDGRAM_KIND_SERVICE)
+		rdgram_service_leave_region(op);
 }
 
 /* Send no more of @op, and be done with its buffer. */
-static void rdgram_send_stop(struct rdgram_op *op, enum rdgram_send_state state)
+void rdgram_send_stop(struct rdgram_op *op, enum rdgram_send_state state)
 {
 	op->tx.state = state;
 	if (op->buffer.state == RDGRAM_BUFFER_FAULTING)
 		rdgram_fault_cancel(op->peer, &op->buffer);
+	if (rdgram_send_kind(&op->tx) >= RDGRAM_MSG_READ)
+		rdgram_fetch_drop_reply(op);
 	rdgram_send_drop_chunks(op);
 	rdgram_send_requeue(op);
 	rdgram_peer_schedule(op->peer);
 }
 
 /*
- * The buffer cannot be read. The message has a sequence number that later ones
- * wait behind, so the send completes only when the peer has written it off.
+ * @op has failed alone, as when its buffer cannot be read. It has a sequence number
+ * that later ones wait behind, so it completes only when the peer has written it off.
  */
 void rdgram_send_abort(struct rdgram_op *op, int status)
 {
@@ -359,6 +413,7 @@ void rdgram_send_cancel(struct rdgram_op *op)
 	rdgram_send_stop(op, RDGRAM_SEND_ABORT_DUE);
 	op->tx.cancelled = true;
 	peer->tx.nr_cancelled++;
+	peer->tx.nr_apart++;
 	list_del_init(&op->node);
 	list_del_init(&op->peer_node);
 	rdgram_count(peer, RDGRAM_C_SENDS_FAILED, 1);
@@ -448,15 +503,18 @@ static void rdgram_send_grant(struct rdgram_op *op, u64 grant, bool resend)
 		op->buffer.copied = 0;
 		rdgram_send_drop_chunks(op);
 	}
-	op->tx.limit = max(op->tx.limit, min(grant, op->buffer.len));
+	op->tx.limit = max(op->tx.limit, min(grant, op->tx.len));
 	rdgram_send_requeue(op);
 }
 
-static void rdgram_send_refused(struct rdgram_op *op)
+static void rdgram_send_refused(struct rdgram_op *op, u8 flags, u8 denial)
 {
-	op->tx.outcome = RDGRAM_OUTCOME_NEVER;
+	if (!(flags & RDGRAM_STATUS_BEGUN))
+		op->tx.outcome = RDGRAM_OUTCOME_NEVER;
 	if (rdgram_send_asking(&op->tx))
 		rdgram_send_cancel(op);
+	else if (denial && !rdgram_send_aborted(&op->tx))
+		rdgram_send_abort(op, rdgram_denial_status(denial));
 }
 
 int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status *status)
@@ -466,12 +524,18 @@ int rdgram_send_status(struct rdgram_peer *peer, const struct rdgram_wire_status
 	u8 flags = status->flags;
 	struct rdgram_op *op;
 
+	if (rdgram_seq_is_reply(seq)) {
+		op = rdgram_reply_find(peer, seq);
+		if (op)
+			rdgram_send_grant(op, grant, false);
+		return 0;
+	}
 	if (seq >= next || next > rdgram_send_announced_end(peer))
 		return -EPROTO;
 	op = rdgram_send_from(peer, seq);
 	if (op && op->tx.seq.key == seq) {
 		if (flags & RDGRAM_STATUS_FINAL)
-			rdgram_send_refused(op);
+			rdgram_send_refused(op, flags, READ_ONCE(status->denial));
 		else if (grant)
 			rdgram_send_grant(op, grant, flags & RDGRAM_STATUS_RESEND);
 		op = rdgram_send_next(op);

@@ -29,6 +29,7 @@ struct rdgram_send {
 	struct rdgram_ticket fill;	/* in peer->tx.fill, or on peer->tx.unfilled */
 	struct list_head chunks;	/* copied, not all sent */
 	const u8 *data;			/* all of it, if copied at submission */
+	u64 len;			/* of the message */
 	u64 limit;			/* how much may be sent */
 	u64 counted;			/* in tx_bytes */
 	u32 sent;			/* of @data */
@@ -36,6 +37,14 @@ struct rdgram_send {
 	u8 state;			/* enum rdgram_send_state */
 	u8 outcome;			/* if it were to fail now */
 	bool cancelled;
+	u8 envelope;			/* the RDGRAM_DATA_* of frames that have one */
+	bool gated;			/* see rdgram_send_pass_gate() */
+
+	/* The rest is only for a one-sided operation, at either end. */
+	u32 records;			/* of a reply */
+	u64 address;			/* in the region */
+	struct rdgram_msg *msg;		/* its reply, or the request that it serves */
+	struct rdgram_registration *region;	/* while it serves from that */
 };
 
 /*
@@ -70,6 +79,8 @@ struct rdgram_sender {
 	u32 copied_bytes;		/* of buffered sends copied at submission */
 	u32 nr_sends;
 	u32 nr_cancelled;		/* of those, complete but not yet written off by the peer */
+	u32 nr_apart;			/* in only one of @sends and @by_seq */
+	u16 nr_reads;			/* and atomics */
 	struct rdgram_room room;
 	bool skip_due;
 	bool hold;			/* the peer wants envelopes alone */
@@ -84,6 +95,11 @@ static inline bool rdgram_send_aborted(const struct rdgram_send *send)
 static inline bool rdgram_send_asking(const struct rdgram_send *send)
 {
 	return send->state == RDGRAM_SEND_ASK_DUE || send->state == RDGRAM_SEND_ASK_SENT;
+}
+
+static inline u8 rdgram_send_kind(const struct rdgram_send *send)
+{
+	return rdgram_wire_kind(send->envelope);
 }
 
 /* The sends that the process can still be waiting for. */
@@ -106,6 +122,7 @@ static inline void rdgram_send_skip_sent(struct rdgram_sender *tx)
 void rdgram_sender_init(struct rdgram_sender *tx);
 void rdgram_send_init(struct rdgram_op *op, const struct rdgram_sqe *sqe);
 int rdgram_send_submit(struct rdgram_core *core, struct rdgram_op *op);
+int rdgram_send_begin(struct rdgram_core *core, struct rdgram_op *op);
 struct rdgram_op *rdgram_send_from(struct rdgram_peer *peer, u64 seq);
 struct rdgram_op *rdgram_send_find(struct rdgram_peer *peer, u64 seq);
 struct rdgram_op *rdgram_send_next(struct rdgram_op *op);
@@ -115,11 +132,19 @@ bool rdgram_sends_fail_all(struct rdgram_peer *peer);
 void rdgram_send_cancel(struct rdgram_op *op);
 void rdgram_send_ask(struct rdgram_op *op);
 
+/* For one-sided operations. */
+void rdgram_send_leave(struct rdgram_op *op);
+void rdgram_send_complete(struct rdgram_op *op, int status, bool in_event);
+void rdgram_send_requeue(struct rdgram_op *op);
+void rdgram_send_stop(struct rdgram_op *op, enum rdgram_send_state state);
+bool rdgram_send_fenced(const struct rdgram_op *op);
+
 /* From jobs. */
 void rdgram_send_filled(struct rdgram_op *op, struct rdgram_chunk *chunk);
 void rdgram_send_abort(struct rdgram_op *op, int status);
 
 /* From the building of packets. */
+bool rdgram_send_pass_gate(struct rdgram_op *op);
 bool rdgram_send_held(const struct rdgram_op *op);
 bool rdgram_send_has_output(const struct rdgram_op *op);
 u8 rdgram_send_frame_flags(const struct rdgram_op *op, u64 offset, bool whole);

@@ -35,7 +35,7 @@ struct rdgram_op {
 	struct rdgram_completion result;
 	struct rdgram_endpoint *ep;
 	struct rdgram_peer *peer;
-	struct list_head node;		/* in ep->sends, a list of ep->posted, or the flushes */
+	struct list_head node;		/* in ep->sends, ep->posted, the flushes or a region */
 	struct list_head peer_node;	/* in peer->tx.sends or peer->rx.recvs */
 	struct rdgram_buffer buffer;
 	u64 order;			/* of a flush, the last that it waits for */
@@ -60,6 +60,7 @@ enum rdgram_kind {
 	RDGRAM_KIND_RECV,
 	RDGRAM_KIND_FLUSH,
 	RDGRAM_KIND_PART,		/* receives one message for a pool */
+	RDGRAM_KIND_SERVICE,		/* serves a peer's request on a region */
 	RDGRAM_NR_KINDS,
 	RDGRAM_KIND_NONE = RDGRAM_NR_KINDS,	/* it is over once submitted, with no completion */
 };
@@ -73,6 +74,7 @@ enum rdgram_target { RDGRAM_TARGET_QUEUE, RDGRAM_TARGET_ENDPOINT, RDGRAM_TARGET_
  * @kind:	enum rdgram_kind
  * @target:	enum rdgram_target
  * @sends:	its buffer is read, and the host may copy it at submission
+ * @keyed:	its tag is the key of a region, and its ignore mask an offset there
  * @check:	whether the rest of an entry is valid. Without it, the ring refuses the opcode.
  * @init:	set up the operation's own part
  * @submit:	see rdgram_op_submit()
@@ -82,6 +84,7 @@ struct rdgram_opdef {
 	u8 kind;
 	u8 target;
 	bool sends;
+	bool keyed;
 	bool (*check)(const struct rdgram_sqe *sqe);
 	void (*init)(struct rdgram_op *op, const struct rdgram_sqe *sqe);
 	int (*submit)(struct rdgram_core *core, struct rdgram_op *op);
@@ -111,7 +114,10 @@ void rdgram_op_init(struct rdgram_op *op, const struct rdgram_sqe *sqe);
  * A send of at most RDGRAM_INLINE_MAX bytes, or a buffered one of at most
  * RDGRAM_EAGER_MAX, must have its copy in op->tx.data; others up to that size may.
  *
- * If the completion of a receive has RDGRAM_F_INLINE, op->buffer.copied bytes are at op->rx.data.
+ * Writes count as sends here. An atomic has been through rdgram_atomic_init().
+ *
+ * If a completion has RDGRAM_F_INLINE, op->buffer.copied bytes are where rdgram_host_inline()
+ * said. For a receive, op->rx.data points there.
  *
  * -EINPROGRESS says that the steps ran out, or that a stage has to catch up. The
  * host repeats the call after progress, and submits nothing from the ring in between.

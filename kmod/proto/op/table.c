@@ -33,10 +33,26 @@ static bool rdgram_cancel_check(const struct rdgram_sqe *sqe)
 	return !sqe->peer && rdgram_peek_check(sqe);
 }
 
+static bool rdgram_write_check(const struct rdgram_sqe *sqe)
+{
+	return sqe->flags & RDGRAM_F_DATA || !sqe->data;
+}
+
+static bool rdgram_read_check(const struct rdgram_sqe *sqe)
+{
+	return !sqe->data &&
+	       !(sqe->flags & RDGRAM_F_INLINE && sqe->flags & (RDGRAM_F_IOVEC | RDGRAM_F_QUIET));
+}
+
+static bool rdgram_atomic_check(const struct rdgram_sqe *sqe)
+{
+	return !sqe->len && rdgram_read_check(sqe);
+}
+
 const struct rdgram_opdef rdgram_opdefs[] = {
 	[RDGRAM_OP_SEND] = {
 		.flags	= RDGRAM_F_TAGGED | RDGRAM_F_DATA | RDGRAM_F_IOVEC | RDGRAM_F_BUFFERED |
-			  RDGRAM_F_QUIET,
+			  RDGRAM_F_QUIET | RDGRAM_F_FENCE | RDGRAM_F_PLACED,
 		.kind	= RDGRAM_KIND_SEND,
 		.target	= RDGRAM_TARGET_PEER,
 		.sends	= true,
@@ -83,6 +99,39 @@ const struct rdgram_opdef rdgram_opdefs[] = {
 		.init	= rdgram_recv_init,
 		.submit	= rdgram_cancel_send_submit,
 	},
+	[RDGRAM_OP_WRITE] = {
+		.flags	= RDGRAM_F_DATA | RDGRAM_F_IOVEC | RDGRAM_F_BUFFERED | RDGRAM_F_QUIET |
+			  RDGRAM_F_FENCE,
+		.kind	= RDGRAM_KIND_SEND,
+		.target	= RDGRAM_TARGET_PEER,
+		.sends	= true,
+		.keyed	= true,
+		.check	= rdgram_write_check,
+		.init	= rdgram_one_sided_init,
+		.submit	= rdgram_send_submit,
+	},
+	[RDGRAM_OP_READ] = {
+		.flags	= RDGRAM_F_IOVEC | RDGRAM_F_QUIET | RDGRAM_F_INLINE | RDGRAM_F_FENCE,
+		.kind	= RDGRAM_KIND_SEND,
+		.target	= RDGRAM_TARGET_PEER,
+		.keyed	= true,
+		.check	= rdgram_read_check,
+		.init	= rdgram_one_sided_init,
+		.submit	= rdgram_fetch_submit,
+	},
+	[RDGRAM_OP_ATOMIC] = {
+		.flags	= RDGRAM_F_BUFFERED | RDGRAM_F_QUIET | RDGRAM_F_INLINE | RDGRAM_F_FENCE,
+		.kind	= RDGRAM_KIND_SEND,
+		.target	= RDGRAM_TARGET_PEER,
+		.keyed	= true,
+		.check	= rdgram_atomic_check,
+		.init	= rdgram_one_sided_init,
+		.submit	= rdgram_fetch_submit,
+	},
+	[RDGRAM_OP_WRITTEN] = {
+		.kind	= RDGRAM_KIND_SERVICE,
+		.init	= rdgram_send_init,
+	},
 };
 
 bool rdgram_sqe_valid(const struct rdgram_sqe *sqe)
@@ -91,9 +140,10 @@ bool rdgram_sqe_valid(const struct rdgram_sqe *sqe)
 	u16 flags = sqe->flags;
 
 	if (sqe->opcode >= ARRAY_SIZE(rdgram_opdefs) || sqe->reserved || sqe->len > S64_MAX ||
-	    (!(flags & RDGRAM_F_TAGGED) && (sqe->tag || sqe->ignore)) ||
 	    (flags & RDGRAM_F_IOVEC && sqe->len > RDGRAM_IOV_MAX))
 		return false;
 	def = &rdgram_opdefs[array_index_nospec(sqe->opcode, ARRAY_SIZE(rdgram_opdefs))];
+	if (!(flags & RDGRAM_F_TAGGED) && (sqe->tag || sqe->ignore) && !def->keyed)
+		return false;
 	return def->check && !(flags & ~def->flags) && def->check(sqe);
 }

@@ -49,6 +49,7 @@ static void rdgram_bulk_write_headers(struct rdgram_path *path, const struct rdg
 		.total = op->buffer.len,
 		.tag = op->tag,
 		.imm = op->data,
+		.address = op->tx.address,
 		.flags = rdgram_send_frame_flags(op, record->offset, false),
 	};
 	u32 left, gap = record->chunk->gap;
@@ -89,6 +90,7 @@ bool rdgram_bulk_output(struct rdgram_path *path, struct rdgram_op *op)
 	}
 	record->chunk = chunk;
 	chunk->refs++;
+	op->tx.records++;
 	record->offset = chunk->offset + chunk->sent;
 	record->len = len;
 	record->payload = payload;

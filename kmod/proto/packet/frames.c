@@ -83,12 +83,12 @@ static void rdgram_chunk_read(const struct rdgram_chunk *chunk, u8 *to, u64 offs
 	}
 }
 
-/* Consecutive whole messages in one packet share a record. */
-static bool rdgram_frames_record(struct rdgram_train *train, const struct rdgram_data *data,
-				 struct rdgram_chunk *chunk)
+/* Consecutive whole messages in one packet share a record. A reply counts its own. */
+static bool rdgram_frames_record(struct rdgram_train *train, struct rdgram_op *op,
+				 const struct rdgram_data *data, struct rdgram_chunk *chunk)
 {
+	bool part = data->flags & RDGRAM_DATA_PART || rdgram_seq_is_reply(data->seq);
 	struct rdgram_record *record = train->last;
-	bool part = data->flags & RDGRAM_DATA_PART;
 
 	if (part || !record || record->kind != RDGRAM_REC_MESSAGES ||
 	    record->seq + record->count != data->seq)
@@ -102,6 +102,7 @@ static bool rdgram_frames_record(struct rdgram_train *train, const struct rdgram
 		record->offset = data->offset;
 		record->payload = data->len;
 		record->chunk = chunk;
+		op->tx.records++;
 		if (chunk)
 			chunk->refs++;
 	}
@@ -129,11 +130,12 @@ static int rdgram_frames_data(struct rdgram_train *train, struct rdgram_op *op,
 	struct rdgram_data data = {
 		.seq = op->tx.seq.key,
 		.offset = offset,
-		.total = op->buffer.len,
+		.total = op->tx.len,
 		.tag = op->tag,
 		.imm = op->data,
+		.address = op->tx.address,
 		.len = len,
-		.flags = rdgram_send_frame_flags(op, offset, !chunk && len == op->buffer.len),
+		.flags = rdgram_send_frame_flags(op, offset, !chunk && len == op->tx.len),
 	};
 	u32 size = rdgram_wire_data_size(data.flags) + len;
 	u8 *to;
@@ -150,7 +152,7 @@ static int rdgram_frames_data(struct rdgram_train *train, struct rdgram_op *op,
 		data.len = rdgram_train_room(train) - rdgram_wire_data_size(data.flags);
 		size = rdgram_train_room(train);
 	}
-	if (!rdgram_frames_record(train, &data, chunk))
+	if (!rdgram_frames_record(train, op, &data, chunk))
 		return -ENOSPC;
 
 	to = rdgram_train_put(train, size);
@@ -193,7 +195,7 @@ bool rdgram_frames_send(struct rdgram_train *train, struct rdgram_op *op)
 	else if (rdgram_send_held(op))
 		n = rdgram_frames_data(train, op, NULL, 0, 0);
 	else if (op->tx.data)
-		n = rdgram_frames_data(train, op, NULL, op->tx.sent, op->buffer.len - op->tx.sent);
+		n = rdgram_frames_data(train, op, NULL, op->tx.sent, op->tx.len - op->tx.sent);
 	else
 		n = rdgram_frames_chunk(train, op);
 	if (n < 0)
@@ -230,7 +232,7 @@ static bool rdgram_frames_resend_messages(struct rdgram_train *train, struct rdg
 		record->seq = op->tx.seq.key;
 		record->count = end - record->seq;
 		if (!rdgram_send_aborted(&op->tx) &&
-		    !rdgram_frames_repeat(train, record, op, 0, op->buffer.len))
+		    !rdgram_frames_repeat(train, record, op, 0, op->tx.len))
 			return false;
 	}
 	return true;

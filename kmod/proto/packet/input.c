@@ -90,10 +90,11 @@ static int rdgram_input_data(struct rdgram_packet *pkt, const void *frame, u32 p
 	} else {
 		size += data.len;
 	}
-	in->had_data = true;
 	err = rdgram_msg_input(pkt->peer, &data, &span);
-	if (err)
+	if (err < 0)
 		return err;
+	in->had_data |= err != RDGRAM_NO_HURRY;
+	rdgram_job_set_rx_no_memory(&pkt->peer->jobs, false);
 	pkt->taken = taken;
 	return size;
 }
@@ -238,13 +239,10 @@ static bool rdgram_input_frames(struct rdgram_packet *pkt)
 		in->frame = pos;
 		return false;
 	}
-	if (ret < 0) {
+	if (ret < 0)
 		rdgram_input_failed(pkt, ret);
-	} else if (numbered && rdgram_peer_live(peer)) {
-		if (in->had_data)
-			rdgram_job_set_rx_no_memory(&peer->jobs, false);
+	else if (numbered && rdgram_peer_live(peer))
 		rdgram_ack_received(pkt->path, pkt->pn, pkt->count, in->had_data, in->ce);
-	}
 	return true;
 }
 

@@ -12,12 +12,15 @@
 /* Unless the copies would hold up the notices to more peers than this. */
 #define RDGRAM_CLOSE_CROWD	128
 
-/* The next message to announce, if its data and its credit are there. */
+/* The next message to announce, if its data and its credit are there and no fence holds it. */
 static struct rdgram_op *rdgram_output_new(const struct rdgram_peer *peer)
 {
 	struct rdgram_op *op = peer->tx.unannounced;
 
-	return op && op->tx.seq.key < peer->tx.credit && rdgram_send_has_output(op) ? op : NULL;
+	if (!op || op->tx.seq.key >= peer->tx.credit ||
+	    (unlikely(op->tx.gated) && !rdgram_send_pass_gate(op)))
+		return NULL;
+	return rdgram_send_has_output(op) ? op : NULL;
 }
 
 /* The send whose turn it is. */
@@ -47,7 +50,7 @@ static u32 rdgram_output_op_bytes(const struct rdgram_op *op)
 	if (!op->tx.data)
 		return RDGRAM_TRAIN_BYTES;
 	return rdgram_wire_data_size(rdgram_send_frame_flags(op, 0, !op->tx.sent)) +
-	       op->buffer.len - op->tx.sent;
+	       op->tx.len - op->tx.sent;
 }
 
 static u32 rdgram_output_lost_bytes(const struct rdgram_record *record)

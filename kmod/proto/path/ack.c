@@ -118,6 +118,13 @@ void rdgram_ack_received(struct rdgram_path *path, u64 pn, u32 count, bool data,
 	rdgram_ack_within(path, hurry ? 0 : RDGRAM_ACK_DELAY_NS);
 }
 
+/* A message is accepted later than its packets came. */
+void rdgram_ack_served(struct rdgram_path *path)
+{
+	path->acks.unanswered = true;
+	rdgram_ack_within(path, rdgram_ack_may_wait(path, true) ? RDGRAM_ACK_DELAY_NS : 0);
+}
+
 /* The process has given us a message for this peer. */
 void rdgram_ack_note_message(struct rdgram_path *path)
 {

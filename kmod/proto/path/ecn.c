@@ -47,6 +47,6 @@ bool rdgram_ecn_probe_due(const struct rdgram_path *path)
 {
 	const struct rdgram_ecn *ecn = &path->ecn;
 
-	return !ecn->strikes && !ecn->probing && path->peer->tx.nr_sends &&
+	return !ecn->strikes && !ecn->probing && rdgram_peer_sending(path->peer) &&
 	       !path->recovery.pto_count && rdgram_now(path->peer) >= ecn->retry_time;
 }

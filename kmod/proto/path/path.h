@@ -145,6 +145,7 @@ void rdgram_path_stop(struct rdgram_path *path);
 int rdgram_ack_number(struct rdgram_path *path, __be32 number, u64 *pn);
 void rdgram_ack_received(struct rdgram_path *path, u64 pn, u32 count, bool data, bool ce);
 void rdgram_ack_within(struct rdgram_path *path, u64 delay);
+void rdgram_ack_served(struct rdgram_path *path);
 void rdgram_ack_note_message(struct rdgram_path *path);
 void rdgram_ack_expired(struct rdgram_path *path);
 u32 rdgram_ack_size(const struct rdgram_path *path);

@@ -79,7 +79,7 @@ u32 rdgram_pmtu_probe_size(struct rdgram_path *path)
 {
 	struct rdgram_pmtu *pmtu = &path->pmtu;
 
-	if (pmtu->probing || !path->peer->tx.nr_sends || path->recovery.pto_count)
+	if (pmtu->probing || !rdgram_peer_sending(path->peer) || path->recovery.pto_count)
 		return 0;
 	if (rdgram_now(path->peer) >= pmtu->retry_time)
 		pmtu->ceiling = pmtu->limit;

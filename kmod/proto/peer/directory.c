@@ -135,18 +135,26 @@ void rdgram_directory_promote(struct rdgram_peer *peer)
 	}
 }
 
-/* The process is about to learn of the peer, so it gets a handle. */
-void rdgram_peer_reveal(struct rdgram_peer *peer)
+/* Jobs know a peer by its handle, also one that the process does not know. */
+void rdgram_peer_give_handle(struct rdgram_peer *peer)
 {
 	struct rdgram_core *core = rdgram_core_of(peer);
 
+	if (peer->handle)
+		return;
+	peer->handle = ++core->last_handle;
+	peer->entry.by_handle.key = peer->handle;
+	rdgram_ordered_add(&core->handles, &peer->entry.by_handle);
+}
+
+/* The process is about to learn of the peer. */
+void rdgram_peer_reveal(struct rdgram_peer *peer)
+{
 	if (peer->visible)
 		return;
 	rdgram_directory_promote(peer);
 	peer->visible = true;
-	peer->handle = ++core->last_handle;
-	peer->entry.by_handle.key = peer->handle;
-	rdgram_ordered_add(&core->handles, &peer->entry.by_handle);
+	rdgram_peer_give_handle(peer);
 }
 
 static void rdgram_directory_unfile(struct rdgram_peer *peer)

@@ -32,6 +32,7 @@ void rdgram_directory_del(struct rdgram_peer *peer);
 void rdgram_peer_set_conv(struct rdgram_peer *peer, u64 conv, bool live);
 void rdgram_peer_set_id(struct rdgram_peer *peer, u64 id);
 void rdgram_peer_set_addr(struct rdgram_peer *peer, const struct rdgram_addr *addr);
+void rdgram_peer_give_handle(struct rdgram_peer *peer);
 void rdgram_peer_reveal(struct rdgram_peer *peer);
 
 struct rdgram_peer *rdgram_peer_by_conv(struct rdgram_endpoint *ep, u64 conv, bool live);

@@ -43,7 +43,7 @@ static void rdgram_handshake_build(const struct rdgram_endpoint *ep,
 	packet->cid = cpu_to_be64(cid);
 	packet->id = cpu_to_be64(ep->addr.id);
 	packet->cookie = cpu_to_be64(cookie);
-	packet->features = cpu_to_be32(RDGRAM_WIRE_DRAIN | RDGRAM_WIRE_ASK |
+	packet->features = cpu_to_be32(RDGRAM_WIRE_DRAIN | RDGRAM_WIRE_ASK | RDGRAM_WIRE_REGIONS |
 				       (ep->port ? RDGRAM_WIRE_SHARED : 0));
 	packet->mtu = cpu_to_be32(ep->mtu);
 	packet->mac = sign ? rdgram_handshake_mac(ep, packet) : 0;

@@ -181,7 +181,8 @@ u8 rdgram_stall_cause(const struct rdgram_peer *peer)
 	/* The last probe may be fresh, so it takes two to call the peer silent. */
 	if (!rdgram_peer_live(peer) || rec->unanswered >= 2)
 		return RDGRAM_STALL_NO_ACK;
-	if (peer->jobs.parked[RDGRAM_TX].buffer)
+	if (peer->jobs.parked[RDGRAM_TX].buffer ||
+	    (peer->tx.nr_reads && peer->jobs.parked[RDGRAM_RX].buffer))
 		return RDGRAM_STALL_PAGE_FAULT;
 	if (peer->jobs.no_memory[RDGRAM_TX])
 		return RDGRAM_STALL_NO_MEMORY;

@@ -117,6 +117,12 @@ static inline void rdgram_peer_schedule(struct rdgram_peer *peer)
 	}
 }
 
+/* Whether we have messages or replies for it. */
+static inline bool rdgram_peer_sending(const struct rdgram_peer *peer)
+{
+	return peer->tx.nr_sends || peer->rx.nr_reads;
+}
+
 /* Sends that wait because the peer will take no more envelopes. */
 static inline u32 rdgram_peer_uncredited(const struct rdgram_peer *peer)
 {
