@@ -71,7 +71,7 @@ static struct rdgram_data some_data(const struct rdgram_peer *peer)
 	struct rdgram_data data = { .seq = peer->rx.seq };
 	struct rdgram_msg *msg;
 
-	data.flags = below(RDGRAM_DATA_FLAGS + 1) ^ RDGRAM_DATA_ENVELOPE;
+	data.flags = below(1 << RDGRAM_DATA_KIND_SHIFT) ^ RDGRAM_DATA_ENVELOPE;
 	data.len = spread(1, MAX_PAYLOAD + 1) - 1;
 	data.tag = below(3);
 	list_for_each_entry(msg, &peer->rx.msgs, node) {

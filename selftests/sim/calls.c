@@ -126,6 +126,10 @@ void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *co
 	const struct rdgram_cqe *cqe = &completion->cqe;
 	struct host *host = host_of(core);
 
+	if (cqe->opcode == RDGRAM_OP_WRITTEN) {
+		service_complete(request);
+		return;
+	}
 	trace(host, "completes %llu: status %d outcome %u len %llu", request->serial, cqe->status,
 	      cqe->outcome, cqe->len);
 	expect(!request->completed, "operation %llu completes twice", request->serial);
@@ -155,6 +159,10 @@ void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
 {
 	struct request *request = request_of(op);
 
+	if (request->sqe.opcode == RDGRAM_OP_WRITTEN) {
+		service_release(request);
+		return;
+	}
 	expect(request->completed || (request->part && !op->peer),
 	       "operation %llu ends with no completion", request->serial);
 	host_of(core)->nr_parts -= request->part;

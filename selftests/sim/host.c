@@ -138,6 +138,7 @@ struct rdgram_config default_config(void)
 		.max_peers = 16384,
 		.max_envelopes = 16384,
 		.max_handshakes = 1024,
+		.max_regions = 65536,
 		.reply_rate = 10000,
 	};
 }

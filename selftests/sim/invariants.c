@@ -43,13 +43,13 @@ static void check_sends(struct rdgram_peer *peer)
 
 static void check_messages(struct rdgram_peer *peer)
 {
-	u64 buffered = 0, count = 0, announced = 0, failed = 0, transit[RDGRAM_NR_CLASSES] = {};
+	u64 buffered = 0, count = 0, announced = 0, hidden = 0, transit[RDGRAM_NR_CLASSES] = {};
 	struct rdgram_msg *msg;
 
 	list_for_each_entry(msg, &peer->rx.msgs, node) {
 		count++;
 		announced += msg->state != RDGRAM_MSG_EARLY;
-		failed += !!msg->status;
+		hidden += !rdgram_msg_receivable(msg);
 		buffered += msg->charge ? msg->len : 0;
 		transit[msg->class] += msg->transit;
 		if (msg->len <= RDGRAM_INLINE_MAX)
@@ -61,7 +61,7 @@ static void check_messages(struct rdgram_peer *peer)
 		expect(msg->consumed + msg->transit >= min(msg->granted, msg->need),
 		       "data is granted outside the window");
 	}
-	expect(count == peer->rx.nr_msgs && failed == peer->rx.nr_failed &&
+	expect(count == peer->rx.nr_msgs && hidden == peer->rx.nr_hidden &&
 	       buffered == peer->credit.buffered &&
 	       !memcmp(transit, peer->credit.transit, sizeof(transit)),
 	       "a peer's accounts are wrong");

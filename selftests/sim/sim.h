@@ -412,6 +412,10 @@ void call_discard(struct endpoint *endpoint, struct contact *contact);
 bool call_event(struct host *host, struct rdgram_event *event);
 void call_query(struct endpoint *endpoint, struct contact *contact);
 
+/* services.c */
+void service_complete(struct request *service);
+void service_release(struct request *service);
+
 /* ledger.c */
 struct message *message_create(struct contact *from, const struct call *call);
 struct message *message_find(u16 flags, u64 tag, u64 imm, u64 len);

@@ -20,7 +20,7 @@
  * read: the features, and the endpoint that a HELLO is for.
  */
 #define RELEASED	" 00000000 "
-#define TODAY		" 00000003 "
+#define TODAY		" 0000000b "
 #define ANYONE		" 00000000 "
 
 #define HANDSHAKE(type, name, conv_cid_id, cookie, features, mac) \
@@ -34,16 +34,16 @@ static const char challenge[] =
 		  "c1c2c3c4c5c6c7c8", RELEASED, "0000000000000000");
 static const char signed_hello[] =
 	HANDSHAKE("02", "25262728", "a1a2a3a4a5a6a7a8 a1a2a3a4a5a6a7a8 1112131415161718",
-		  "c1c2c3c4c5c6c7c8", TODAY, "a5e717c4af170a7a");
+		  "c1c2c3c4c5c6c7c8", TODAY, "97d799c25d0a0ee4");
 static const char released_welcome[] =
 	HANDSHAKE("04", ANYONE, "a1a2a3a4a5a6a7a8 b1b2b3b4b5b6b7b8 2122232425262728",
 		  "0000000000000000", RELEASED, "e15727cf39038750");
 static const char welcome[] =
 	HANDSHAKE("04", ANYONE, "a1a2a3a4a5a6a7a8 b1b2b3b4b5b6b7b8 2122232425262728",
-		  "0000000000000000", TODAY, "3c0bd0efa56b5671");
+		  "0000000000000000", TODAY, "b5f45a71db1c5553");
 static const char confirm[] =
 	HANDSHAKE("05", ANYONE, "b1b2b3b4b5b6b7b8 a1a2a3a4a5a6a7a8 1112131415161718",
-		  "0000000000000000", TODAY, "5c24363f4b5b6aed");
+		  "0000000000000000", TODAY, "fdf358cb8c538fc0");
 
 static u8 sent[1 << 17];
 static size_t sent_size;
