@@ -94,6 +94,12 @@ int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *a
 int rdgram_endpoint_close(struct rdgram_queue *queue, uint32_t endpoint, uint64_t deadline);
 /* Accept no new message or peer. RDGRAM_EVENT_ENDPOINT_DRAINED says when a close loses none. */
 int rdgram_endpoint_drain(struct rdgram_queue *queue, uint32_t endpoint);
+/* Use a further local address, on either link. Sets its port, if that was 0, and its id. */
+int rdgram_endpoint_add_address(struct rdgram_queue *queue, uint32_t endpoint,
+				struct rdgram_addr *addr);
+/* Its paths are retired, and a peer that has no other ends with -ENODEV. */
+int rdgram_endpoint_drop_address(struct rdgram_queue *queue, uint32_t endpoint,
+				 const struct rdgram_addr *addr);
 /* The address, with port and id, to give to others. */
 int rdgram_endpoint_name(struct rdgram_queue *queue, uint32_t endpoint,
 			 struct rdgram_addr *addr);
@@ -105,8 +111,14 @@ int rdgram_peer_lookup(struct rdgram_queue *queue, uint32_t endpoint,
 /* Likewise, but in place of a peer that has ended or is draining it gives a new one. */
 int rdgram_peer_reconnect(struct rdgram_queue *queue, uint32_t endpoint,
 			  const struct rdgram_addr *addr, uint64_t *peer);
+/* Have the handshake with a peer that was looked up by its id ask at @addr too. */
+int rdgram_peer_add_address(struct rdgram_queue *queue, uint64_t peer,
+			    const struct rdgram_addr *addr);
 int rdgram_peer_set_context(struct rdgram_queue *queue, uint64_t peer, uint64_t context);
 int rdgram_peer_query(struct rdgram_queue *queue, uint64_t peer, struct rdgram_peer_info *info);
+/* One of a peer's paths, counted from 0, or -ENOENT past the last. */
+int rdgram_path_query(struct rdgram_queue *queue, uint64_t peer, uint32_t index,
+		      struct rdgram_path_info *info);
 
 /* Regions */
 

@@ -41,6 +41,15 @@ int rdgram_flush_for_close(struct rdgram_queue *queue, uint32_t endpoint, uint64
 	return err;
 }
 
+static uint64_t features_of(const struct rdgram_endpoint_opts *opts)
+{
+	uint32_t flags = opts->size >= offsetof(typeof(*opts), budget) ? opts->flags : 0;
+	bool flows = opts->size >= sizeof(*opts) && opts->flows;
+
+	return (flags & RDGRAM_ENDPOINT_SHARED ? RDGRAM_FEATURE_SERVERS : 0) |
+	       (flags & RDGRAM_ENDPOINT_PATH_EVENTS || flows ? RDGRAM_FEATURE_PATHS : 0);
+}
+
 int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *addr,
 			 const struct rdgram_endpoint_opts *opts, uint32_t *endpoint)
 {
@@ -53,9 +62,8 @@ int rdgram_endpoint_open(struct rdgram_queue *queue, const struct rdgram_addr *a
 
 	if (!err)
 		*endpoint = arg.endpoint;
-	if (err == -EINVAL && opts && opts->size >= offsetof(typeof(*opts), budget) &&
-	    opts->flags & RDGRAM_ENDPOINT_SHARED)
-		err = queue_need(queue, RDGRAM_FEATURE_SERVERS) ?: err;
+	if ((err == -EINVAL || err == -E2BIG) && opts)
+		err = queue_need(queue, features_of(opts)) ?: err;
 	return err;
 }
 
@@ -75,6 +83,27 @@ int rdgram_endpoint_drain(struct rdgram_queue *queue, uint32_t endpoint)
 {
 	return queue_need(queue, RDGRAM_FEATURE_SERVERS) ?:
 	       queue_ioctl(queue, RDGRAM_IOC_ENDPOINT_DRAIN, (void *)(uintptr_t)endpoint);
+}
+
+int rdgram_endpoint_add_address(struct rdgram_queue *queue, uint32_t endpoint,
+				struct rdgram_addr *addr)
+{
+	struct rdgram_endpoint_address arg = { sizeof(arg), endpoint, *addr };
+	int err = queue_need(queue, RDGRAM_FEATURE_PATHS) ?:
+		  queue_ioctl(queue, RDGRAM_IOC_ADDRESS_ADD, &arg);
+
+	if (!err)
+		*addr = arg.addr;
+	return err;
+}
+
+int rdgram_endpoint_drop_address(struct rdgram_queue *queue, uint32_t endpoint,
+				 const struct rdgram_addr *addr)
+{
+	struct rdgram_endpoint_address arg = { sizeof(arg), endpoint, *addr };
+
+	return queue_need(queue, RDGRAM_FEATURE_PATHS) ?:
+	       queue_ioctl(queue, RDGRAM_IOC_ADDRESS_DROP, &arg);
 }
 
 int rdgram_endpoint_name(struct rdgram_queue *queue, uint32_t endpoint, struct rdgram_addr *addr)
@@ -125,6 +154,15 @@ int rdgram_peer_reconnect(struct rdgram_queue *queue, uint32_t endpoint,
 	       look_up(queue, endpoint, addr, RDGRAM_LOOKUP_USABLE, peer);
 }
 
+int rdgram_peer_add_address(struct rdgram_queue *queue, uint64_t peer,
+			    const struct rdgram_addr *addr)
+{
+	struct rdgram_peer_address arg = { .size = sizeof(arg), .peer = peer, .addr = *addr };
+
+	return queue_need(queue, RDGRAM_FEATURE_PATHS) ?:
+	       queue_ioctl(queue, RDGRAM_IOC_PEER_ADDRESS, &arg);
+}
+
 int rdgram_peer_set_context(struct rdgram_queue *queue, uint64_t peer, uint64_t context)
 {
 	struct rdgram_peer_context arg = { .size = sizeof(arg), .peer = peer, .context = context };
@@ -138,6 +176,16 @@ int rdgram_peer_query(struct rdgram_queue *queue, uint64_t peer, struct rdgram_p
 		return -EINVAL;
 	info->peer = peer;
 	return query(queue, RDGRAM_IOC_PEER_QUERY, info);
+}
+
+int rdgram_path_query(struct rdgram_queue *queue, uint64_t peer, uint32_t index,
+		      struct rdgram_path_info *info)
+{
+	if (info->size < offsetof(struct rdgram_path_info, id))
+		return -EINVAL;
+	info->index = index;
+	info->peer = peer;
+	return queue_need(queue, RDGRAM_FEATURE_PATHS) ?: query(queue, RDGRAM_IOC_PATH_QUERY, info);
 }
 
 int rdgram_region_register(struct rdgram_queue *queue, struct rdgram_region *region)

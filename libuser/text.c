@@ -172,6 +172,7 @@ static const struct {
 	{ EDESTADDRREQ,		"a specific address and port are needed, not a wildcard" },
 	{ ESOCKTNOSUPPORT,	"the RDMA adapter has no unreliable datagrams: use udp://" },
 	{ EPFNOSUPPORT,		"the RDMA adapter's driver has no kernel verbs: use udp://" },
+	{ EXDEV,		"an endpoint or a peer has from 1 to 8 addresses" },
 	{ ERANGE,		"the port is above 65535" },
 	{ ENXIO,		"the host name is not known" },
 	{ EREMOTEIO,		"the host name could not be looked up" },
@@ -255,6 +256,11 @@ int rdgram_event_format(const struct rdgram_event *event, char *buf, size_t size
 		put_subject(&text, "a region of endpoint ", event, event->endpoint);
 		put(&text, event->type == RDGRAM_EVENT_REGION_READ ? " was read" : " was written");
 		put_count(&text, event->count, " operation", " operations");
+		break;
+	case RDGRAM_EVENT_PATH_UP:
+	case RDGRAM_EVENT_PATH_DOWN:
+		put_subject(&text, "a path to ", event, event->peer);
+		put(&text, event->type == RDGRAM_EVENT_PATH_UP ? " is up" : " is down");
 		break;
 	default:
 		put(&text, "event of unknown type ");

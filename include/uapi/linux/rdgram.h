@@ -20,6 +20,8 @@
 #define RDGRAM_ANY_PEER		0
 #define RDGRAM_IOV_MAX		16
 #define RDGRAM_KEY_MAX		1024
+#define RDGRAM_ADDRESSES_MAX	8	/* of an endpoint, or to try for a peer */
+#define RDGRAM_FLOWS_MAX	8
 
 #define RDGRAM_LINK_UDP		1
 #define RDGRAM_LINK_RDMA	2
@@ -232,6 +234,8 @@ struct rdgram_inline {
 #define RDGRAM_FEATURE_SERVERS		(1ULL << 4)
 /* Regions, one-sided operations, RDGRAM_F_FENCE and RDGRAM_F_PLACED */
 #define RDGRAM_FEATURE_REGIONS		(1ULL << 5)
+/* An endpoint's flows, RDGRAM_ENDPOINT_PATH_EVENTS, and the ioctls on addresses and paths */
+#define RDGRAM_FEATURE_PATHS		(1ULL << 6)
 
 /* An event makes the queue readable, for loops that cannot wait for POLLPRI. */
 #define RDGRAM_SETUP_READABLE_EVENTS	(1U << 1)
@@ -336,6 +340,8 @@ struct rdgram_enter {
 #define RDGRAM_ENDPOINT_QUIET	(1U << 1)
 /* Share the address with other endpoints of this user that have the flag. */
 #define RDGRAM_ENDPOINT_SHARED	(1U << 2)
+/* Raise RDGRAM_EVENT_PATH_UP and RDGRAM_EVENT_PATH_DOWN. */
+#define RDGRAM_ENDPOINT_PATH_EVENTS	(1U << 3)
 
 /**
  * struct rdgram_endpoint_opts - settings of an endpoint; 0 asks for the default
@@ -352,8 +358,11 @@ struct rdgram_enter {
  * @ignore_hint:	tag bits that receives usually ignore; affects only speed
  * @dscp:		for its packets, 0 to 63; 0 leaves the link's default
  * @priority:		as SO_PRIORITY, on the udp link
+ * @flows:		to spread data over between two udp addresses, up to RDGRAM_FLOWS_MAX
+ * @reserved:		zero
  *
- * The last two need RDGRAM_FEATURE_TRAFFIC_CLASS, and @size may end before them.
+ * @dscp and @priority need RDGRAM_FEATURE_TRAFFIC_CLASS, and @flows needs
+ * RDGRAM_FEATURE_PATHS. @size may end before any of them.
  */
 struct rdgram_endpoint_opts {
 	__u32	size;
@@ -369,6 +378,8 @@ struct rdgram_endpoint_opts {
 	__u64	ignore_hint;
 	__u32	dscp;
 	__u32	priority;
+	__u32	flows;
+	__u32	reserved;
 };
 
 /**
@@ -382,6 +393,21 @@ struct rdgram_endpoint_open {
 	__u32			size;
 	__u32			endpoint;
 	__u64			opts;
+	struct rdgram_addr	addr;
+};
+
+/**
+ * struct rdgram_endpoint_address - RDGRAM_IOC_ADDRESS_ADD and RDGRAM_IOC_ADDRESS_DROP
+ * @size:	in: sizeof this struct
+ * @endpoint:	in
+ * @addr:	in: on any link, and no wildcard when adding; the id is ignored;
+ *		out, when adding: with its port and the endpoint's id
+ *
+ * Any address can be dropped but the last. The endpoint's name stays as it is.
+ */
+struct rdgram_endpoint_address {
+	__u32			size;
+	__u32			endpoint;
 	struct rdgram_addr	addr;
 };
 
@@ -441,6 +467,22 @@ struct rdgram_peer_lookup {
 };
 
 /**
+ * struct rdgram_peer_address - RDGRAM_IOC_PEER_ADDRESS: another place to look for a peer
+ * @size:	in: sizeof this struct
+ * @reserved:	zero
+ * @peer:	in: looked up with its id. One that has been reached ignores this.
+ * @addr:	in: the id is ignored
+ *
+ * The handshake asks at all its addresses, and goes on where that id answers first.
+ */
+struct rdgram_peer_address {
+	__u32			size;
+	__u32			reserved;
+	__u64			peer;
+	struct rdgram_addr	addr;
+};
+
+/**
  * struct rdgram_peer_context - RDGRAM_IOC_PEER_CONTEXT
  * @size:	in: sizeof this struct
  * @reserved:	zero
@@ -497,6 +539,44 @@ struct rdgram_peer_info {
 	__u64			rtt_ns;
 	__u64			window;
 	__u64			retransmits;
+};
+
+#define RDGRAM_PATH_NEW		0	/* it has never answered a challenge */
+#define RDGRAM_PATH_LIVE	1
+#define RDGRAM_PATH_SPARE	2	/* it has answered, but data goes by others */
+#define RDGRAM_PATH_DEAD	3	/* it has fallen silent, and is probed */
+#define RDGRAM_PATH_RETIRED	4	/* one of its addresses is gone */
+
+/**
+ * struct rdgram_path_info - RDGRAM_IOC_PATH_QUERY; ENOENT past a peer's last path
+ * @size:	in: sizeof this struct
+ * @index:	in: from 0
+ * @peer:	in
+ * @id:		out: the same at both ends; 0 for the path of the handshake
+ * @state:	out: RDGRAM_PATH_*
+ * @local:	out: without an id
+ * @remote:	out: likewise
+ * @flow:	out: 0, or which further flow it is between those addresses
+ * @mtu:	out: as in struct rdgram_peer_info
+ * @rtt_ns:	out: likewise
+ * @window:	out: likewise
+ * @packets:	out: numbered packets sent, which show its share
+ * @lost:	out: of those; it wraps at 2^32
+ */
+struct rdgram_path_info {
+	__u32			size;
+	__u32			index;
+	__u64			peer;
+	__u32			id;
+	__u32			state;
+	struct rdgram_addr	local;
+	struct rdgram_addr	remote;
+	__u32			flow;
+	__u32			mtu;
+	__u64			rtt_ns;
+	__u64			window;
+	__u64			packets;
+	__u64			lost;
 };
 
 /* What peers may do. An atomic needs the first for its results, and the second unless it loads. */
@@ -576,6 +656,8 @@ struct rdgram_discard {
 #define RDGRAM_EVENT_ENDPOINT_DRAINED	5	/* it holds no message, and its peers know */
 #define RDGRAM_EVENT_REGION_READ	6	/* by reads, and atomics with results */
 #define RDGRAM_EVENT_REGION_WRITTEN	7	/* by writes, and atomics without */
+#define RDGRAM_EVENT_PATH_UP		8	/* a further one has answered, or one is back */
+#define RDGRAM_EVENT_PATH_DOWN		9	/* it is dead or retired; the peer has not ended */
 
 /**
  * struct rdgram_event - RDGRAM_IOC_GET_EVENT; EAGAIN when there is none
@@ -594,8 +676,9 @@ struct rdgram_discard {
  *		too; handshakes refused since the last limit event; with
  *		RDGRAM_STALL_NO_RECEIVE, sends that wait for the peer's limit of
  *		envelopes, so 0 if it is only its budget that is full;
- *		operations that a region has served since its last such event
- * @addr:	out: the peer's address, or the endpoint's
+ *		operations that a region has served since its last such event;
+ *		a path's id
+ * @addr:	out: the peer's address, the endpoint's, or a path's remote one
  */
 struct rdgram_event {
 	__u32			size;
@@ -633,6 +716,10 @@ struct rdgram_event {
 #define RDGRAM_IOC_READABLE		_IO(RDGRAM_IOC_MAGIC, 0x0f)
 #define RDGRAM_IOC_REGION_REGISTER	_IO(RDGRAM_IOC_MAGIC, 0x10)
 #define RDGRAM_IOC_REGION_DEREGISTER	_IO(RDGRAM_IOC_MAGIC, 0x11)
+#define RDGRAM_IOC_ADDRESS_ADD		_IO(RDGRAM_IOC_MAGIC, 0x12)
+#define RDGRAM_IOC_ADDRESS_DROP		_IO(RDGRAM_IOC_MAGIC, 0x13)
+#define RDGRAM_IOC_PEER_ADDRESS		_IO(RDGRAM_IOC_MAGIC, 0x14)
+#define RDGRAM_IOC_PATH_QUERY		_IO(RDGRAM_IOC_MAGIC, 0x15)
 
 /* Another number for the same ioctl, for valgrind, which warns of one that has no direction. */
 #define RDGRAM_IOC_ALIAS(cmd) \
