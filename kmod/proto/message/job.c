@@ -290,7 +290,7 @@ static int rdgram_place_status(const struct rdgram_msg *msg)
 	return msg->len > msg->op->buffer.len && !(msg->op->flags & RDGRAM_F_DROP) ? -EMSGSIZE : 0;
 }
 
-/* A job has ended for @msg, whose sender may be waiting for it. Returns whether that was all for it. */
+/* A job has ended for @msg, whose sender may be waiting for it. Returns whether that was all. */
 static noinline bool rdgram_place_serve(const struct rdgram_job *job, struct rdgram_msg *msg)
 {
 	if (msg->status || msg->state != RDGRAM_MSG_OPEN)
@@ -305,6 +305,9 @@ static noinline bool rdgram_place_serve(const struct rdgram_job *job, struct rdg
 		rdgram_service_done(msg->op);
 		return true;
 	}
+	/* A close notice may have said that it was never delivered. */
+	if (!rdgram_peer_live(msg->peer))
+		return false;
 	rdgram_msg_accept(msg);
 	rdgram_ack_served(&msg->peer->path);
 	return false;

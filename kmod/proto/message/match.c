@@ -108,8 +108,10 @@ void rdgram_stage_match(struct rdgram_core *core)
 
 	core->matching.peer = NULL;
 	core->matching.msg = NULL;
-	if (left.msg && rdgram_match_posted(left.msg))
+	if (left.msg) {
+		rdgram_match_posted(left.msg);
 		rdgram_msg_update(left.msg);
+	}
 	if (left.peer && rdgram_peer_live(left.peer))
 		rdgram_msgs_announce(left.peer);
 	if (core->matching.pool)

@@ -226,10 +226,11 @@ static void rdgram_msg_update_reply(struct rdgram_msg *msg)
 	rdgram_fetch_answered(msg->op);
 }
 
-/* Whether it has an operation whose job has to come before its acceptance. */
+/* Whether a job has to come before its acceptance: it has an operation, or is being matched. */
 static bool rdgram_msg_unserved(const struct rdgram_msg *msg)
 {
-	return unlikely(msg->kind) && msg->op && !msg->status;
+	return unlikely(msg->kind) && !msg->status &&
+	       (msg->op || rdgram_core_of(msg->peer)->matching.msg == msg);
 }
 
 /* Act on any change to what has arrived, what is needed and what has been copied. May free it. */

@@ -500,7 +500,9 @@ static void rdgram_send_grant(struct rdgram_op *op, u64 grant, bool resend)
 	    (op->tx.data || op->state == RDGRAM_OPSTATE_PENDING)) {
 		op->tx.state = RDGRAM_SEND_AGAIN;
 		op->tx.sent = 0;
-		op->buffer.copied = 0;
+		/* That of a read or an atomic is for its reply. */
+		if (!op->tx.data)
+			op->buffer.copied = 0;
 		rdgram_send_drop_chunks(op);
 	}
 	op->tx.limit = max(op->tx.limit, min(grant, op->tx.len));

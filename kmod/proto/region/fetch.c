@@ -64,7 +64,6 @@ void rdgram_fetch_answered(struct rdgram_op *op)
 {
 	struct rdgram_peer *peer = op->peer;
 
-	rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
 	if (op->buffer.len <= RDGRAM_INLINE_MAX)
 		rdgram_count(peer, RDGRAM_C_RX_BYTES, op->buffer.len);
 	rdgram_send_leave(op);
@@ -142,6 +141,8 @@ int rdgram_fetch_input(struct rdgram_peer *peer, const struct rdgram_data *data,
 	if (!rdgram_fetch_expects_reply(op) || !rdgram_send_announced(op) ||
 	    data->flags & ~(RDGRAM_DATA_ENVELOPE | RDGRAM_DATA_PART))
 		return -EPROTO;
+	/* While its reply comes, it has not stalled. */
+	rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
 	if (op->tx.msg)
 		return rdgram_msg_continue(op->tx.msg, data, span);
 	if (!(data->flags & RDGRAM_DATA_ENVELOPE) || data->total != op->buffer.len)

@@ -261,6 +261,14 @@ bool rdgram_service_notify(struct rdgram_core *core)
 	return any;
 }
 
+/* The write @msg waits for the process, and must not hold a part of the window meanwhile. */
+static void rdgram_service_defer_notice(struct rdgram_core *core, struct rdgram_msg *msg)
+{
+	list_add_tail(&msg->job_node, &core->unnoticed);
+	if (msg->len > RDGRAM_INLINE_MAX)
+		rdgram_credit_update(msg);
+}
+
 /* Its last job has ended. */
 void rdgram_service_done(struct rdgram_op *op)
 {
@@ -276,7 +284,7 @@ void rdgram_service_done(struct rdgram_op *op)
 	else if (list_empty(&core->unnoticed) && rdgram_host_service_room(core))
 		rdgram_service_notice(msg);
 	else
-		list_add_tail(&msg->job_node, &core->unnoticed);
+		rdgram_service_defer_notice(core, msg);
 }
 
 /* Touch the region no more, and send no more. */
