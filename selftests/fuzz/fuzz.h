@@ -12,6 +12,23 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* Keys 0 to 2: a region for anything, one to be read, and a misaligned one to be written. */
+static inline void fuzz_register(struct endpoint *endpoint, u64 len)
+{
+	const u16 flags = RDGRAM_REGION_KEY | RDGRAM_REGION_EVENTS;
+
+	call_register(endpoint, &(struct call){
+		.flags = flags | RDGRAM_REGION_READ | RDGRAM_REGION_WRITE, .len = len,
+	});
+	call_register(endpoint, &(struct call){
+		.flags = flags | RDGRAM_REGION_READ, .tag = 1, .len = 4096, .bad = 4000,
+	});
+	call_register(endpoint, &(struct call){
+		.flags = flags | RDGRAM_REGION_WRITE, .tag = 2, .len = 300, .offset = 1,
+		.absent = 9,
+	});
+}
+
 /* Starts a run with a conversation between the two, and returns host 0's end of it. */
 static inline struct contact *fuzz_begin(const struct rdgram_config *config, bool shared)
 {

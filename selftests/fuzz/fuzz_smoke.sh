@@ -4,12 +4,17 @@
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
-# smoke NAME RUNS FUNCTION: no input may fail, and some must reach FUNCTION.
+# smoke NAME RUNS FUNCTION...: no input may fail, and some must reach each FUNCTION.
 smoke()
 {
+	local function
+
 	selftests/fuzz/run "$1" "$TMP/corpus" -seed=1 -runs="$2" -print_coverage=1 \
 		>"$TMP/log" 2>&1 || fail "$(grep -v COVERED_ "$TMP/log" | tail -n 60)"
-	grep -q "^COVERED_FUNC: .* $3 " "$TMP/log" || fail "no input reaches $3"
+	for function in "${@:3}"; do
+		grep -q "^COVERED_FUNC: .* $function " "$TMP/log" ||
+			fail "no input reaches $function"
+	done
 	note "$(grep DONE "$TMP/log")"
 }
 
@@ -20,7 +25,7 @@ test_any_packet_is_harmless()
 
 test_a_peer_that_lies_is_harmless()
 {
-	smoke peer 8000 rdgram_piece_add
+	smoke peer 8000 rdgram_piece_add rdgram_service_done rdgram_fetch_answered
 }
 
 test_any_text_parses_or_is_refused()

@@ -10,6 +10,7 @@
 #define FIX_VERSION	0x04
 #define POST_RECEIVES	0x08
 #define SHARE_PORT	0x10
+#define POST_FETCHES	0x20
 #define PREFIX		3
 
 /* Spares the fuzzer from guessing what would only get the packet dropped at once. */
@@ -23,6 +24,17 @@ static void fix_header(struct rdgram_wire_header *header, u32 size, u8 flags,
 					   peer->conv.out : peer->entry.by_conv.key.k1);
 	if (flags & FIX_VERSION)
 		header->version = RDGRAM_WIRE_VERSION;
+}
+
+static void post_fetches(struct contact *contact)
+{
+	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_READ, .len = 8 });
+	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_READ, .len = 300 });
+	call_send(contact, &(struct call){
+		.opcode = RDGRAM_OP_ATOMIC, .flags = RDGRAM_F_INLINE, .atomic = RDGRAM_ATOMIC_ADD,
+		.width = 4, .len = 4, .fetch = true,
+	});
+	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_WRITE, .flags = RDGRAM_F_FENCE });
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -44,11 +56,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			  &(struct call){ .flags = RDGRAM_F_TAGGED, .len = U32_MAX });
 	}
 
-	/* Sends that stay pending, for acknowledgements to name. */
+	fuzz_register(contact->endpoint, 4096);
+
+	/* Sends that stay pending, for acknowledgements and replies to name. */
 	sim.hosts[1].cable.deaf = true;
 	call_send(contact, &(struct call){ .len = 10 });
 	call_send(contact, &(struct call){ .len = 3000 });
 	call_send(contact, &(struct call){ .len = 20 });
+	if (data[0] & POST_FETCHES)
+		post_fetches(contact);
 	sim_run(USEC);
 
 	for (u32 at = 0; at + RDGRAM_HEADER_SIZE <= size && stride >= RDGRAM_HEADER_SIZE;

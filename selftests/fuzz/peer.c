@@ -9,6 +9,7 @@
 #define MAX_MOVES	150
 #define MAX_PACKETS	8
 #define MAX_PAYLOAD	1400
+#define REGION_BYTES	70000
 
 static u8 buffer[MAX_PACKETS * RDGRAM_MTU_MAX];
 
@@ -52,7 +53,10 @@ static u32 forge_status(u8 *to, const struct rdgram_peer *peer)
 	u64 seq = near(peer->tx.seq - peer->tx.nr_sends);
 
 	*status = (struct rdgram_wire_status){ .type = RDGRAM_FRAME_STATUS };
-	status->flags = below(4);
+	status->flags = below(8);
+	status->denial = chance(500) ? below(RDGRAM_NR_DENIALS + 1) : 0;
+	if (chance(250))
+		seq = near(rdgram_msg_next_open(peer, NULL)) | RDGRAM_SEQ_REPLY;
 	status->seq = cpu_to_be64(seq);
 	status->next = cpu_to_be64(near(seq + 1));
 	status->grant = cpu_to_be64(some_size());
@@ -63,6 +67,70 @@ static u32 forge_notice(u8 *to, u8 type, u64 seq)
 {
 	rdgram_wire_put_seq(to, type, below(2), near(seq));
 	return sizeof(struct rdgram_wire_seq);
+}
+
+/* Mostly a valid one, with its operands. */
+static void some_atomic(struct rdgram_data *data)
+{
+	u64 width = chance(50) ? below(256) : BIT_ULL(below(4));
+	u64 count = chance(50) ? below(65536) : spread(1, RDGRAM_ATOMIC_BYTES / (width ?: 1) + 1);
+
+	data->imm = below(RDGRAM_ATOMIC_UMAX + 2) | width << 8 | count << 16 |
+		    below(chance(50) ? 0x100 : 4) << 32;
+	if (chance(50))
+		return;
+	data->total = max(rdgram_atomic_operand_bytes(data->imm), 0);
+	data->len = min_t(u64, data->total, chance(500) ? MAX_PAYLOAD : data->len);
+}
+
+/* Its key is one of those that fuzz_register() takes, or the next. */
+static void some_request(struct rdgram_data *data, u8 kind)
+{
+	data->tag = chance(500) ? below(4) : 0;
+	data->address = chance(700) ? 8 * below(3) : chance(500) ? some_size() : near(REGION_BYTES);
+	if (kind == RDGRAM_MSG_WRITE || chance(30))
+		return;
+	data->flags = kind << RDGRAM_DATA_KIND_SHIFT | RDGRAM_DATA_ENVELOPE | RDGRAM_DATA_TAG |
+		      RDGRAM_DATA_IMM;
+	if (kind == RDGRAM_MSG_ATOMIC) {
+		some_atomic(data);
+		data->flags |= data->len < data->total ? RDGRAM_DATA_PART : 0;
+	} else {
+		data->imm = some_size();
+		data->len = 0;
+	}
+}
+
+/* The first frame for a pending operation, which need not be one that expects a reply. */
+static void some_reply(struct rdgram_data *data, const struct rdgram_peer *peer)
+{
+	struct rdgram_op *op;
+
+	list_for_each_entry(op, &peer->tx.sends, peer_node) {
+		if (chance(op->opcode >= RDGRAM_OP_READ ? 200 : 900))
+			continue;
+		data->seq = op->tx.seq.key | RDGRAM_SEQ_REPLY;
+		data->total = chance(50) ? near(op->buffer.len) : op->buffer.len;
+		data->len = min_t(u64, data->total, chance(500) ? MAX_PAYLOAD : data->len);
+		if (!chance(50))
+			data->flags = RDGRAM_DATA_ENVELOPE |
+				      (data->len < data->total ? RDGRAM_DATA_PART : 0);
+		return;
+	}
+}
+
+/* Make a new message into one of another kind. */
+static void some_kind(struct rdgram_data *data, const struct rdgram_peer *peer)
+{
+	u8 kind = RDGRAM_MSG_PLACED + below(RDGRAM_MSG_REPLY);
+
+	if (kind == RDGRAM_MSG_REPLY && !chance(30)) {
+		some_reply(data, peer);
+		return;
+	}
+	data->flags |= kind << RDGRAM_DATA_KIND_SHIFT;
+	if (kind >= RDGRAM_MSG_WRITE)
+		some_request(data, kind);
 }
 
 /* A new message, or more of one that has begun. */
@@ -84,6 +152,10 @@ static struct rdgram_data some_data(const struct rdgram_peer *peer)
 	}
 	if (!data.total || chance(100))
 		data.total = some_size();
+	if (data.seq == peer->rx.seq && chance(600))
+		some_kind(&data, peer);
+	else if (rdgram_seq_is_reply(data.seq) && !chance(100))
+		data.flags &= RDGRAM_DATA_ENVELOPE | RDGRAM_DATA_PART;
 	if (chance(300))
 		data.offset += chance(500) ? near(0) : some_size();
 	if (chance(300))
@@ -114,7 +186,8 @@ static u32 forge_frame(u8 *to, const struct rdgram_peer *peer)
 	if (pick < 29)
 		return forge_notice(to, RDGRAM_FRAME_SKIP, peer->credit.limit);
 	if (pick < 31)
-		return forge_notice(to, RDGRAM_FRAME_ABORT, peer->rx.seq);
+		return forge_notice(to, RDGRAM_FRAME_ABORT,
+				    chance(500) ? peer->rx.seq : rdgram_msg_next_open(peer, NULL));
 	return forge_notice(to, RDGRAM_FRAME_CLOSE, peer->tx.seq);
 }
 
@@ -165,7 +238,7 @@ static void forge_handshake(const struct rdgram_peer *peer)
 	packet.cid = cpu_to_be64(halves[below(ARRAY_SIZE(halves))]);
 	packet.id = cpu_to_be64(id);
 	packet.cookie = cpu_to_be64(rdgram_cookie_make(peer->ep, &from, id));
-	packet.features = cpu_to_be32(below(8));
+	packet.features = cpu_to_be32(below(16));
 	packet.mtu = cpu_to_be32(some_size());
 	memcpy(buffer, &packet, sizeof(packet));
 	packet.mac = cpu_to_be64(siphash(buffer, offsetof(struct rdgram_wire_handshake, mac),
@@ -229,6 +302,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		config.max_handshakes = 2;
 	}
 	fuzz_begin(&config, data[0] & 32);
+	fuzz_register(sim.hosts[0].port[0], REGION_BYTES);
+	fuzz_register(sim.hosts[1].port[0], REGION_BYTES);
+	sim.hosts[0].max_notices = 2;
 	sim.hosts[0].ailments.slow_copy = data[0] & 2 ? 500 : 0;
 	sim.hosts[0].ailments.short_copy = data[0] & 4 ? 300 : 0;
 	sim.hosts[0].ailments.no_memory = data[0] & 8 ? 100 : 0;

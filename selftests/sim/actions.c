@@ -4,6 +4,7 @@
 
 /* With many hosts each talks to a few neighbours and to the first, which all talk to. */
 #define NEIGHBOURS	4
+#define REGION_ACTIONS	5
 
 static bool faults, large, heavy;
 
@@ -54,7 +55,12 @@ static struct contact *look_up(struct endpoint *endpoint)
 	return chance(300) ? call_reconnect(endpoint, &addr) : call_lookup(endpoint, &addr);
 }
 
-static u64 some_length(void)
+struct contact *some_destination(struct endpoint *endpoint)
+{
+	return some_contact(endpoint) ?: look_up(endpoint);
+}
+
+u64 some_length(void)
 {
 	static const u32 edges[] = { 0, RDGRAM_INLINE_MAX, 1472 - 44, RDGRAM_EAGER_MAX, 65536 };
 
@@ -72,7 +78,7 @@ static u64 some_tag(void)
 	return below(3) | (u64)chance(300) << 63 | (u64)chance(100) << 32;
 }
 
-static void some_faults(struct call *call, u64 len)
+void some_faults(struct call *call, u64 len)
 {
 	if (faults && len && chance(100))
 		call->absent = 1 + (chance(500) ? 0 : below(len));
@@ -88,6 +94,10 @@ static void send_one(struct contact *contact, u64 len)
 	call.flags |= chance(200) ? RDGRAM_F_DATA : 0;
 	call.flags |= chance(150) ? RDGRAM_F_BUFFERED : 0;
 	call.flags |= chance(50) ? RDGRAM_F_QUIET : 0;
+	if (sim.one_sided && !contact->endpoint->host->old) {
+		call.flags |= chance(300) ? RDGRAM_F_PLACED : 0;
+		call.flags |= chance(60) ? RDGRAM_F_FENCE : 0;
+	}
 	if (call.flags & RDGRAM_F_TAGGED)
 		call.tag = some_tag();
 	some_faults(&call, len);
@@ -96,7 +106,7 @@ static void send_one(struct contact *contact, u64 len)
 
 static void do_send(struct endpoint *endpoint)
 {
-	struct contact *contact = some_contact(endpoint) ?: look_up(endpoint);
+	struct contact *contact = some_destination(endpoint);
 
 	if (contact)
 		send_one(contact, some_length());
@@ -105,7 +115,7 @@ static void do_send(struct endpoint *endpoint)
 /* Under one hold of the lock, so that the messages can share packets. */
 static void do_send_batch(struct endpoint *endpoint)
 {
-	struct contact *contact = some_contact(endpoint) ?: look_up(endpoint);
+	struct contact *contact = some_destination(endpoint);
 	bool small = chance(700);
 
 	host_lock(endpoint->host);
@@ -357,6 +367,12 @@ static const struct action {
 	{ do_change_mtu,	20,	250 },
 	{ do_squeeze,		20,	150 },
 	{ do_stick,		10,	150 },
+	/* The last REGION_ACTIONS need sim.one_sided. */
+	{ do_access,		400,	1000 },
+	{ do_access_batch,	80,	700 },
+	{ do_register,		20,	700 },
+	{ do_deregister,	40,	500 },
+	{ do_scribble,		40,	700 },
 };
 
 /* In this run. */
@@ -368,9 +384,12 @@ void actions_choose(bool all)
 	faults = all || chance(350);
 	large = all || chance(500);
 	heavy = !all && sim.nr_hosts <= NEIGHBOURS && chance(20);
+	sim.one_sided = all || chance(400);
 	total_weight = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
 		weights[i] = all || chance(actions[i].in_runs) ? actions[i].weight : 0;
+		if (i >= ARRAY_SIZE(actions) - REGION_ACTIONS && !sim.one_sided)
+			weights[i] = 0;
 		total_weight += weights[i];
 	}
 }

@@ -24,9 +24,9 @@ static struct request *request_create(struct host *host, struct endpoint *endpoi
 		.endpoint = endpoint ? endpoint->ep->number : 0,
 		.cookie = request->serial,
 		.peer = contact ? contact->handle : 0,
-		.len = call->len,
+		.len = opcode == RDGRAM_OP_ATOMIC ? 0 : call->len,
 		.tag = call->tag,
-		.ignore = call->ignore,
+		.ignore = call->opcode ? call->offset : call->ignore,
 		.data = call->minimum,
 	};
 	if (call->flags & RDGRAM_F_POOL)
@@ -126,15 +126,15 @@ void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *co
 	const struct rdgram_cqe *cqe = &completion->cqe;
 	struct host *host = host_of(core);
 
-	if (cqe->opcode == RDGRAM_OP_WRITTEN) {
-		service_complete(request);
+	expect(!request->completed, "operation %llu completes twice", request->serial);
+	expect(!host->job_open || host->job.buffer != &request->op.buffer,
+	       "operation %llu completes while its buffer is in use", request->serial);
+	if (request_serves(request)) {
+		service_complete(host, request, cqe);
 		return;
 	}
 	trace(host, "completes %llu: status %d outcome %u len %llu", request->serial, cqe->status,
 	      cqe->outcome, cqe->len);
-	expect(!request->completed, "operation %llu completes twice", request->serial);
-	expect(!host->job_open || host->job.buffer != &request->op.buffer,
-	       "operation %llu completes while its buffer is in use", request->serial);
 	expect(cqe->cookie == request->sqe.cookie && cqe->opcode == request->sqe.opcode &&
 	       (!request->contact || cqe->peer == request->contact->handle) &&
 	       (!request->endpoint || cqe->endpoint == request->sqe.endpoint),
@@ -147,7 +147,7 @@ void rdgram_host_complete(struct rdgram_core *core, struct rdgram_completion *co
 	if (cqe->peer)
 		contact_shown(host, cqe->peer, cqe->context);
 
-	if (cqe->opcode == RDGRAM_OP_SEND)
+	if (request_sends(request))
 		ledger_send_complete(request);
 	else if (cqe->opcode == RDGRAM_OP_FLUSH)
 		ledger_flush_over(host, request);
@@ -159,14 +159,14 @@ void rdgram_host_release(struct rdgram_core *core, struct rdgram_op *op)
 {
 	struct request *request = request_of(op);
 
-	if (request->sqe.opcode == RDGRAM_OP_WRITTEN) {
-		service_release(request);
+	if (request_serves(request)) {
+		service_release(host_of(core), request);
 		return;
 	}
 	expect(request->completed || (request->part && !op->peer),
 	       "operation %llu ends with no completion", request->serial);
 	host_of(core)->nr_parts -= request->part;
-	if (request->sqe.opcode == RDGRAM_OP_SEND)
+	if (request_sends(request))
 		ledger_send_over(request);
 	else if (request->cancelled && op->rx.msg)
 		ledger_late_drop(request);
@@ -246,7 +246,7 @@ static void copy_at_submission(struct request *request)
 	request->op.tx.data = request->copy;
 }
 
-/* Returns NULL if the send is refused. */
+/* Also for a one-sided operation. Returns NULL if it is refused. */
 struct message *call_send(struct contact *contact, const struct call *call)
 {
 	struct rdgram_peer *peer = peer_of(contact);
@@ -257,22 +257,31 @@ struct message *call_send(struct contact *contact, const struct call *call)
 
 	if (!peer)
 		return NULL;
-	request = request_create(host, contact->endpoint, contact, RDGRAM_OP_SEND, call);
+	request = request_create(host, contact->endpoint, contact, call->opcode ?: RDGRAM_OP_SEND,
+				 call);
 	message = message_create(contact, call);
 	request->message = message;
 	request->sqe.flags |= message->flags;
 	request->sqe.data = message->imm;
 	request_prepare(request);
-	copy_at_submission(request);
-	trace(host, "sends %llu to peer %llu: flags %#x tag %#llx len %llu", request->serial,
-	      contact->handle, request->sqe.flags, message->tag, message->len);
+	if (call->opcode == RDGRAM_OP_ATOMIC)
+		access_prepare_atomic(request);
+	else if (call->opcode != RDGRAM_OP_READ)
+		copy_at_submission(request);
+	trace(host, "sends %llu to peer %llu: opcode %u flags %#x tag %#llx/%llu len %llu",
+	      request->serial, contact->handle, request->sqe.opcode, request->sqe.flags,
+	      message->tag, call->offset, message->len);
+	expect(rdgram_sqe_valid(&request->sqe), "the ring would refuse it");
 
 	request->queued = !request->op.result.cqe.status && !peer->status &&
 			  !rdgram_peer_draining(peer);
 	host_lock(host);
+	if (message->access && request->queued)
+		message->access->seq = peer->tx.seq;
 	err = request_submit(host, request);
 	if (err) {
-		expect(err == -EAGAIN && peer->tx.nr_sends, "the send gives %d", err);
+		expect(err == -EAGAIN && (peer->tx.nr_sends || peer->tx.nr_reads),
+		       "the send gives %d", err);
 		trace(host, "refuses it");
 		contact_set_refusing(contact, true);
 		request_free(request);
@@ -351,13 +360,15 @@ void call_cancel(struct request *request, u16 flags)
 	expect(err == (unmatched ? 0 : -ENOENT), "the cancel of %llu gives %d", cookie, err);
 }
 
+/* One that has its whole reply is past cancelling. */
 static struct request *pending_send(const struct message *message)
 {
 	struct request *request;
 
 	list_for_each_entry(request, &message->from->endpoint->host->requests, node)
 		if (request->serial == message->serial &&
-		    request->op.state == RDGRAM_OPSTATE_PENDING)
+		    request->op.state == RDGRAM_OPSTATE_PENDING &&
+		    rdgram_ordered_linked(&request->op.tx.seq))
 			return request;
 	return NULL;
 }
@@ -368,22 +379,27 @@ void call_cancel_send(struct message *message, u16 flags)
 	struct request *request = pending_send(message);
 	struct host *host = message->from->endpoint->host;
 	bool asks = flags & RDGRAM_F_WAIT && request && rdgram_send_announced(&request->op);
+	int err, due = request ? 0 : -ENOENT;
 	struct rdgram_op cancel;
-	int err;
 
 	if (!peer || peer->status)
 		return;
 	trace(host, "cancels send %llu, flags %#x", message->serial, flags);
-	message->cancelled |= !!request;
-	message->asked = asks && (message->asked || !rdgram_send_aborted(&request->op.tx));
+	/* A one-sided operation cannot ask. */
+	if (asks && message->access && request->op.tx.outcome != RDGRAM_OUTCOME_NEVER &&
+	    !rdgram_send_aborted(&request->op.tx))
+		due = -EOPNOTSUPP;
+	message->cancelled |= !due;
+	message->asked = asks && !message->access &&
+			 (message->asked || !rdgram_send_aborted(&request->op.tx));
 	host_lock(host);
 	rdgram_op_init(&cancel, &(struct rdgram_sqe){
 		.opcode = RDGRAM_OP_CANCEL_SEND, .flags = flags, .cookie = message->serial,
 	});
 	while ((err = rdgram_op_submit(&host->core, NULL, peer, &cancel)) == -EINPROGRESS)
 		rdgram_core_begin(&host->core, sim.now, 1);
-	expect(request ? !err || (asks && err == -EALREADY) : err == -ENOENT,
-	       "the cancel of %llu gives %d", message->serial, err);
+	expect(err == due || (asks && !due && err == -EALREADY), "the cancel of %llu gives %d",
+	       message->serial, err);
 	expect(asks || !pending_send(message), "send %llu outlasts its cancel", message->serial);
 	host_unlock(host);
 }

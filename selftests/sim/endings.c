@@ -34,6 +34,7 @@ static struct contact *contact_update(struct rdgram_peer *peer)
 
 	contact->endpoint = endpoint_of(peer->ep);
 	contact->addr = peer->addr;
+	contact->cid = peer->conv.cid;
 	contact->real |= peer->visible || peer->conv.remote_cid;
 	if (contact->handle != peer->handle) {
 		struct contact **slot = contact_slot(host_of(peer->ep->core), peer->handle);
@@ -262,10 +263,16 @@ void endings_check_event(struct host *host, const struct rdgram_event *event)
 		break;
 	case RDGRAM_EVENT_ENDPOINT_DRAINED:
 		expect(endpoint && endpoint->drained && !endpoint->drain_read &&
-		       !endpoint->ep->nr_msgs, "a drain ends that is not over");
+		       endpoint->ep->nr_msgs == count_replies(endpoint->ep),
+		       "a drain ends that is not over");
 		endpoint->drain_read = true;
 		worker_finish(host);
 		ledger_check_drained(endpoint);
+		break;
+	case RDGRAM_EVENT_REGION_READ:
+	case RDGRAM_EVENT_REGION_WRITTEN:
+		expect(endpoint, "a region's event names no endpoint");
+		region_check_event(endpoint, event);
 		break;
 	default:
 		expect(event->type == RDGRAM_EVENT_ENDPOINT_ENDED && endpoint &&
@@ -298,6 +305,7 @@ void endings_audit(void)
 	for_each_host(host) {
 		while (call_event(host, &event))
 			;
+		regions_audit(host);
 		for (int place = 0; place < PORTS; place++) {
 			const struct endpoint *endpoint = host->port[place];
 

@@ -28,12 +28,15 @@ void host_init(struct host *host, u32 index)
 	host->until = zalloc(sim.nr_hosts * sizeof(*host->until));
 	host->cable.mtu = 1472;
 	host->max_parts = 4096;
+	host->max_notices = 4096;
 	host->ailments.budget = U64_MAX;
 	INIT_LIST_HEAD(&host->requests);
 	INIT_LIST_HEAD(&host->sent);
 	INIT_LIST_HEAD(&host->all_contacts);
+	INIT_LIST_HEAD(&host->regions);
 	timer_init(&host->alarm, alarm_rings);
 	timer_init(&host->catch_up, catch_up);
+	timer_init(&host->reaper, services_reap);
 	worker_init(host);
 	rdgram_core_init(&host->core, 1024, RDGRAM_ARENA_INLINE_SIZE);
 }
@@ -68,6 +71,10 @@ static bool host_progress(struct host *host)
 	bool behind = rdgram_core_progress(&host->core, some_steps(host));
 
 	expect(behind || stages_idle(&host->core), "a stage has work, and progress denies it");
+	if (!list_empty(&host->core.unnoticed)) {
+		host->core.steps = some_steps(host);
+		behind |= rdgram_service_notify(&host->core);
+	}
 	sim.steps += behind;
 	expect(sim.steps < MAX_STEPS, "the stages never catch up");
 	if (check_due())
@@ -75,10 +82,12 @@ static bool host_progress(struct host *host)
 	return behind;
 }
 
-/* Between two slices of a call. */
+/* Between two slices of a call, when the job under way can end. */
 void host_relax(struct host *host)
 {
 	host_progress(host);
+	if (host->job_open && chance(300))
+		worker_finish(host);
 	rdgram_core_begin(&host->core, sim.now, some_steps(host));
 }
 
@@ -205,6 +214,7 @@ void endpoint_close(struct endpoint *endpoint, bool died)
 	host_settle(host);
 	host_unlock(host);
 	worker_finish(host);
+	regions_forget(endpoint);
 	list_for_each_entry(request, &host->requests, node)
 		expect(request->endpoint != endpoint, "operation %llu outlives its endpoint",
 		       request->serial);

@@ -12,7 +12,7 @@
 #define WALK_ALWAYS	24
 
 struct sums {
-	u64 buffered, envelopes, pieces, reserves, pooled, unused, kept;
+	u64 buffered, envelopes, pieces, reserves, pooled, unused, kept, unasked;
 	u64 transit[RDGRAM_NR_CLASSES];
 	u32 peers, handshakes, unaware;
 };
@@ -38,17 +38,35 @@ static void check_sends(struct rdgram_peer *peer)
 	struct rdgram_op *op;
 
 	list_for_each_entry(op, &peer->tx.sends, peer_node)
-		expect(op->tx.limit || !op->buffer.copied, "a send that was held has a copy");
+		expect(op->tx.limit || op->tx.data || !op->buffer.copied,
+		       "a send that was held has a copy");
+}
+
+/* They need no credit, and a drain does not stop them. */
+u32 count_replies(const struct rdgram_endpoint *ep)
+{
+	const struct rdgram_peer *peer;
+	const struct rdgram_msg *msg;
+	u32 count = 0;
+
+	list_for_each_entry(peer, &ep->directory.peers, node)
+		list_for_each_entry(msg, &peer->rx.msgs, node)
+			count += msg->kind == RDGRAM_MSG_REPLY;
+	return count;
 }
 
 static void check_messages(struct rdgram_peer *peer)
 {
 	u64 buffered = 0, count = 0, announced = 0, hidden = 0, transit[RDGRAM_NR_CLASSES] = {};
+	u32 reads = 0, awaited = 0, replies = 0;
 	struct rdgram_msg *msg;
 
 	list_for_each_entry(msg, &peer->rx.msgs, node) {
 		count++;
-		announced += msg->state != RDGRAM_MSG_EARLY;
+		reads += rdgram_msg_reads(msg);
+		awaited += rdgram_msg_awaited(msg);
+		replies += msg->kind == RDGRAM_MSG_REPLY;
+		announced += msg->state != RDGRAM_MSG_EARLY && msg->kind != RDGRAM_MSG_REPLY;
 		hidden += !rdgram_msg_receivable(msg);
 		buffered += msg->charge ? msg->len : 0;
 		transit[msg->class] += msg->transit;
@@ -58,10 +76,12 @@ static void check_messages(struct rdgram_peer *peer)
 		       "%llu bytes arrive of %llu granted", msg->received, msg->granted);
 		expect(msg->op || msg->charge || !msg->granted,
 		       "data is kept outside the budget");
-		expect(msg->consumed + msg->transit >= min(msg->granted, msg->need),
-		       "data is granted outside the window");
+		expect(msg->transit == rdgram_left(min(msg->granted, msg->need), msg->consumed),
+		       "a message has %u bytes of the window", msg->transit);
 	}
 	expect(count == peer->rx.nr_msgs && hidden == peer->rx.nr_hidden &&
+	       reads == peer->rx.nr_reads && awaited == peer->rx.nr_awaited &&
+	       replies <= peer->tx.nr_reads && count - replies <= peer->credit.envelopes &&
 	       buffered == peer->credit.buffered &&
 	       !memcmp(transit, peer->credit.transit, sizeof(transit)),
 	       "a peer's accounts are wrong");
@@ -77,7 +97,9 @@ static void check_peer_bounds(const struct rdgram_peer *peer)
 	const struct rdgram_config *config = &peer->ep->config;
 
 	expect(peer->tx.nr_sends <= peer->ep->core->peer_send_limit, "%u sends", peer->tx.nr_sends);
-	expect(peer->rx.nr_msgs <= peer->credit.envelopes &&
+	expect(peer->tx.nr_reads <= RDGRAM_READS_MAX && peer->rx.nr_reads <= 2 * RDGRAM_READS_MAX,
+	       "%u reads are pending, and %u held", peer->tx.nr_reads, peer->rx.nr_reads);
+	expect(peer->rx.nr_msgs <= peer->credit.envelopes + peer->tx.nr_reads &&
 	       peer->credit.envelopes <= config->max_envelopes,
 	       "%u messages of %u promised", peer->rx.nr_msgs, peer->credit.envelopes);
 	expect(peer->tx.copied_bytes <= config->window, "%u bytes of buffered sends",
@@ -148,6 +170,8 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 			 peer->drain_word == RDGRAM_WORD_SENT;
 	sums->envelopes += peer->rx.nr_msgs;
 	sums->pooled += max(peer->credit.envelopes, FIRST_CREDIT) - FIRST_CREDIT;
+	sums->unasked += peer->tx.nr_reads * RDGRAM_EAGER_MAX +
+			 peer->rx.nr_reads * 2 * RDGRAM_ATOMIC_BYTES;
 	sums->unused += peer->credit.unused;
 	sums->kept += peer->credit.kept;
 	sums->buffered += peer->credit.buffered;
@@ -204,9 +228,12 @@ static void check_endpoint(struct rdgram_endpoint *ep)
 	expect(ep->credit.buffered <= config->budget + sums.reserves,
 	       "%llu bytes in a budget of %llu", ep->credit.buffered, config->budget);
 	check_promises(ep);
-	/* A match moves data that has its share of the budget into the other class. */
+	/*
+	 * A match moves data that has its share of the budget into the other class.
+	 * Replies and atomics are let in whatever the window.
+	 */
 	expect(ep->credit.transit[RDGRAM_BUFFERED] <= windows &&
-	       ep->credit.transit[RDGRAM_MATCHED] <= windows + ep->credit.buffered,
+	       ep->credit.transit[RDGRAM_MATCHED] <= windows + ep->credit.buffered + sums.unasked,
 	       "%llu and %llu bytes in transit for a window of %u",
 	       ep->credit.transit[RDGRAM_BUFFERED], ep->credit.transit[RDGRAM_MATCHED],
 	       config->window);
@@ -218,7 +245,7 @@ static void check_flush(struct host *host, const struct request *flush)
 	struct request *request;
 
 	list_for_each_entry(request, &host->requests, node)
-		if (request->sqe.opcode == RDGRAM_OP_SEND && !request->op.tx.cancelled &&
+		if (request_sends(request) && !request->op.tx.cancelled &&
 		    ledger_covers(flush, request->message))
 			return;
 	expect(false, "flush %llu waits for nothing", flush->serial);

@@ -42,11 +42,17 @@ struct message *message_create(struct contact *from, const struct call *call)
 	message->tag = call->tag;
 	message->len = call->len;
 	message->bad = call->bad - 1 < call->len;
-	if (message->flags & RDGRAM_F_DATA || *slot(message->flags, call->tag, 0, call->len)) {
+	message->fence = call->flags & RDGRAM_F_FENCE;
+	message->placed = call->flags & RDGRAM_F_PLACED;
+	from->fenced |= message->fence;
+	if (call->opcode)
+		message->access = access_create(call);
+	else if (*slot(message->flags, call->tag, 0, call->len))
 		message->flags |= RDGRAM_F_DATA;
+	if (message->flags & RDGRAM_F_DATA)
 		message->imm = random64();
-	}
-	*slot(message->flags, message->tag, message->imm, message->len) = message;
+	if (!message->access)
+		*slot(message->flags, message->tag, message->imm, message->len) = message;
 	list_add_tail(&message->host_node, &from->endpoint->host->sent);
 	list_add_tail(&message->contact_node, &from->sent);
 	INIT_LIST_HEAD(&message->claim_node);
@@ -55,7 +61,10 @@ struct message *message_create(struct contact *from, const struct call *call)
 
 void message_forget(struct message *message)
 {
-	*slot(message->flags, message->tag, message->imm, message->len) = message->same_hash;
+	if (!message->access)
+		*slot(message->flags, message->tag, message->imm, message->len) =
+			message->same_hash;
+	access_free(message->access);
 	list_del(&message->host_node);
 	list_del(&message->contact_node);
 	free(message);
@@ -108,7 +117,8 @@ static void check_send_result(const struct request *request)
 		(request->contact->discarded || request->message->cancelled)) ||
 	       (cqe->status == -EREMCHG && cqe->outcome == RDGRAM_OUTCOME_NEVER &&
 		host_at(&request->contact->addr)->has_drained) ||
-	       cqe->status == status_of(request->contact),
+	       cqe->status == status_of(request->contact) ||
+	       access_denial_is_true(request->message, cqe->status, cqe->outcome),
 	       "send %llu fails with %d for no reason", request->serial, cqe->status);
 	expect(!request->message->asked || !request->op.tx.cancelled ||
 	       cqe->outcome == RDGRAM_OUTCOME_NEVER,
@@ -130,8 +140,12 @@ static void note_fate(struct request *request)
 	if (cqe->outcome == RDGRAM_OUTCOME_BUFFERED) {
 		const struct rdgram_peer *peer = request->op.peer;
 
-		message->status = peer->status;
-		if (!peer->status && request->op.tx.seq.key >= peer->tx.rejected_from)
+		expect(!request->op.tx.error || sim.forged ||
+		       access_denial_is_true(message, request->op.tx.error, request->op.tx.outcome),
+		       "send %llu fails with %d for no reason", request->serial,
+		       request->op.tx.error);
+		message->status = request->op.tx.error ?: peer->status;
+		if (!message->status && request->op.tx.seq.key >= peer->tx.rejected_from)
 			message->status = -EREMCHG;
 		message->silent = message->status;
 		message->outcome = message->status ? RDGRAM_OUTCOME_UNKNOWN :
@@ -141,7 +155,12 @@ static void note_fate(struct request *request)
 	list_for_each_entry(flush, &request->endpoint->host->requests, node)
 		flush->interrupted |= request->op.tx.cancelled && ledger_covers(flush, message);
 	check_outcome(message);
-	if (!message->status && !sim.forged)
+	if (message->status || sim.forged)
+		return;
+	if (message->access)
+		access_succeeded(request);
+	/* A reply can come before its request is accepted. */
+	if (!message->access || !message->access->fetches)
 		check_held(request);
 }
 
@@ -171,9 +190,11 @@ void ledger_catch_up(struct host *host)
 {
 	struct request *request;
 
-	if (!host->job_open || host->job.type != RDGRAM_JOB_FILL)
+	if (!host->job_open || !host->job.buffer)
 		return;
 	request = request_of_buffer(host->job.buffer);
+	if (!request_sends(request))
+		return;
 	if (request->op.state == RDGRAM_OPSTATE_FINISHING)
 		ledger_send_over(request);
 	else if (request->op.state == RDGRAM_OPSTATE_REPORTING)
@@ -193,7 +214,7 @@ static bool matches(const struct request *request, const struct message *message
 {
 	const struct rdgram_sqe *sqe = &request->sqe;
 
-	return !((sqe->flags ^ message->flags) & RDGRAM_F_TAGGED) &&
+	return !message->access && !((sqe->flags ^ message->flags) & RDGRAM_F_TAGGED) &&
 	       !((sqe->tag ^ message->tag) & ~sqe->ignore);
 }
 
@@ -248,6 +269,30 @@ static void check_order(const struct request *request, struct message *message,
 	}
 }
 
+/* One that fails before it leaves holds nothing back. */
+static bool fence_stands(const struct message *message)
+{
+	return message->fence && !message->cancelled && !message->bad &&
+	       !(message->placed && host_at(&message->from->addr)->old) &&
+	       !(message->access && host_at(&message->from->addr)->old);
+}
+
+/* @message has reached its target, so all that came before a fence before it are complete. */
+static void check_fences(const struct message *message)
+{
+	const struct message *earlier = message;
+	bool fenced = fence_stands(message);
+
+	if (!message->from->fenced)
+		return;
+	ledger_catch_up(message->from->endpoint->host);
+	list_for_each_entry_continue_reverse(earlier, &message->from->sent, contact_node) {
+		expect(!fenced || earlier->over, "%llu passes a fence before %llu is complete",
+		       message->serial, earlier->serial);
+		fenced |= fence_stands(earlier);
+	}
+}
+
 /* A conversation joins one peer to one peer, at the address that was dialled. */
 static void check_route(const struct message *message, struct contact *contact)
 {
@@ -260,8 +305,20 @@ static void check_route(const struct message *message, struct contact *contact)
 	       "message %llu arrives in another conversation", message->serial);
 	expect(!endpoint->drained || message->serial < endpoint->drained,
 	       "message %llu gets past a drain", message->serial);
+	expect(!message->placed || !endpoint->host->old, "message %llu is of an unknown kind",
+	       message->serial);
+	check_fences(message);
 	from->partner = contact;
 	contact->partner = from;
+}
+
+/* P16: a one-sided operation is about to take effect, at the end that is @contact. */
+void ledger_served(struct message *message, struct contact *contact)
+{
+	expect(!message->received, "%llu is served twice", message->serial);
+	message->received = true;
+	check_route(message, contact);
+	check_outcome(message);
 }
 
 static void check_miss(const struct request *request)

@@ -184,6 +184,21 @@ static void check_run(const struct rdgram_netbuf *buf, u32 size, u32 stride)
 	}
 }
 
+/* Takes the feature out of a handshake, and signs that anew. */
+static void deny_regions(const struct rdgram_endpoint *ep, void *data)
+{
+	struct rdgram_wire_handshake *packet = data;
+	u8 type = packet->header.type & RDGRAM_PKT_TYPE_MASK;
+	u64 words[offsetof(struct rdgram_wire_handshake, mac) / sizeof(u64)];
+
+	if (type < RDGRAM_PKT_HELLO || type > RDGRAM_PKT_CONFIRM)
+		return;
+	packet->features &= ~cpu_to_be32(RDGRAM_WIRE_REGIONS);
+	memcpy(words, data, sizeof(words));
+	if (packet->mac)
+		packet->mac = cpu_to_be64(siphash(words, sizeof(words), &ep->config.key));
+}
+
 void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn)
 {
@@ -191,6 +206,8 @@ void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 	u32 step = size;
 
 	check_run(buf, size, stride);
+	if (host->old)
+		deny_regions(ep, buf->data);
 	stride = min(stride, size);
 	if (sim.filter || server_takes_time(&host->cable.uplink) ||
 	    server_takes_time(&host_at(&dest->to)->cable.port) || chance(sim.weather.cut))

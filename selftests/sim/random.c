@@ -4,13 +4,12 @@
 
 /* A prime, so that content at a wrong offset differs for any packet size. */
 #define POOL_PERIOD	262147
-#define POOL_SPAN	65536
 
 static u64 state;
 static const u8 *script;
 static size_t script_left;
 static bool following;
-static u8 pool[POOL_PERIOD + POOL_SPAN];
+static u8 pool[POOL_PERIOD + PATTERN_SPAN];
 
 /* SplitMix64. */
 static u64 generate(u64 *from)
@@ -28,13 +27,21 @@ static void __attribute__((constructor)) fill_pool(void)
 
 	for (u32 i = 0; i < POOL_PERIOD; i++)
 		pool[i] = generate(&from);
-	memcpy(pool + POOL_PERIOD, pool, POOL_SPAN);
+	memcpy(pool + POOL_PERIOD, pool, PATTERN_SPAN);
 }
 
-/* The bytes of @message from @offset on; at least POOL_SPAN of them lie together. */
+/* Bytes that depend on @serial, from @offset on; at least PATTERN_SPAN of them lie together. */
+const u8 *pattern(u64 serial, u64 offset)
+{
+	return pool + (serial * 7919 + offset % POOL_PERIOD) % POOL_PERIOD;
+}
+
+/* The bytes of @message, or those that it has fetched. */
 const u8 *content(const struct message *message, u64 offset)
 {
-	return pool + (message->serial * 7919 + offset % POOL_PERIOD) % POOL_PERIOD;
+	if (message->access && message->access->seen)
+		return message->access->seen + offset;
+	return pattern(message->serial, offset);
 }
 
 void random_seed(u64 seed)

@@ -147,12 +147,14 @@ static bool at_rest(struct host *host)
 {
 	struct request *request;
 
+	if (host->nr_services)
+		return false;
 	for (int port = 0; port < PORTS; port++)
 		if (host->port[port] && host->port[port]->ep->unexpected.nr)
 			return false;
 	list_for_each_entry(request, &host->requests, node)
-		if (request->sqe.opcode == RDGRAM_OP_SEND ||
-		    request->sqe.opcode == RDGRAM_OP_FLUSH || request->op.rx.msg)
+		if (request_sends(request) || request->sqe.opcode == RDGRAM_OP_FLUSH ||
+		    request->op.rx.msg)
 			return false;
 	return true;
 }
@@ -213,6 +215,7 @@ static void free_records(void)
 {
 	struct endpoint *endpoint, *next_endpoint;
 	struct contact *contact, *next_contact;
+	struct region *region, *next_region;
 	struct message *message, *next;
 	struct host *host;
 
@@ -221,6 +224,8 @@ static void free_records(void)
 			message_forget(message);
 		list_for_each_entry_safe(contact, next_contact, &host->all_contacts, node)
 			free(contact);
+		list_for_each_entry_safe(region, next_region, &host->regions, node)
+			free(region);
 		free(host->contacts);
 		free(host->until);
 	}
@@ -245,7 +250,8 @@ void sim_end(void)
 		endpoint_close(endpoint, false);
 	}
 	for_each_host(host) {
-		expect(list_empty(&host->requests), "host %u has operations left", host->index);
+		expect(list_empty(&host->requests) && !host->nr_services,
+		       "host %u has operations left", host->index);
 		expect(!call_event(host, &event), "an event outlives its endpoint");
 		expect(rdgram_core_deadline(&host->core) == RDGRAM_NEVER,
 		       "a timer outlives its endpoint");

@@ -87,6 +87,26 @@ static inline void transfer(struct contact *contact, struct endpoint *to, u64 le
 	expect(!message->status, "the send fails with %d", message->status);
 }
 
+static inline struct region *expose(struct endpoint *endpoint, u64 len)
+{
+	struct call call = { .flags = RDGRAM_REGION_READ | RDGRAM_REGION_WRITE, .len = len };
+	struct region *region = call_register(endpoint, &call);
+
+	expect(region, "the registration fails");
+	return region;
+}
+
+/* A write or a read, from the start of @region. */
+static inline struct message *operate(struct contact *contact, u8 opcode,
+				      const struct region *region, u64 len, u16 flags)
+{
+	struct call call = { .opcode = opcode, .flags = flags, .tag = region->key, .len = len };
+	struct message *message = call_send(contact, &call);
+
+	expect(message, "the operation is refused");
+	return message;
+}
+
 /* @queue is in bytes. */
 static inline void shape(struct server *link, u32 mbit_per_s, u32 queue)
 {

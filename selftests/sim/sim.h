@@ -18,6 +18,7 @@
 #define PORTS		16
 #define MEMBERS		3		/* of a shared port, that random runs use */
 #define FIRST_PORT	7400
+#define PATTERN_SPAN	65536
 #define NOWHERE		U64_MAX		/* an offset that no buffer reaches */
 
 struct timer {
@@ -104,7 +105,10 @@ struct host {
 	struct rdgram_port shared;
 	bool shares;			/* even places in @port are members at the first port */
 	bool has_drained;
+	bool old;			/* it knows no regions */
 	u32 nr_parts, max_parts;
+	u32 nr_services;
+	u32 nr_notices, max_notices;	/* completions of peers' writes that are not reaped */
 	struct cable cable;
 	struct server processor;	/* of packets, both ways */
 	struct ailments ailments;
@@ -116,7 +120,7 @@ struct host {
 	bool limited;			/* it has had a memory limit */
 	bool off;			/* nothing that it sends leaves */
 
-	struct timer alarm, catch_up, worker, retry, pager;
+	struct timer alarm, catch_up, worker, retry, pager, reaper;
 	struct rdgram_job job;
 	struct rdgram_fault fault;
 	bool job_open, fault_open;
@@ -127,6 +131,7 @@ struct host {
 	struct list_head all_contacts;
 	struct list_head requests;	/* not yet released, oldest first */
 	struct list_head sent;		/* messages, oldest first */
+	struct list_head regions;
 	u64 (*until)[NR_CAUSES];	/* when each cause last held, for each host */
 };
 
@@ -161,12 +166,15 @@ struct contact {
 	struct list_head sent;
 	struct rdgram_addr addr;
 	u64 handle;
+	u64 cid;			/* its half of the conversation id */
 	u64 born;
 	u64 ended;			/* the last serial number before that */
 	u64 context;
 	u64 wanted_id;			/* that a look-up named */
+	u64 last_atomic;		/* of its own, that the other end has applied */
 	int status;
 	u32 in_flight, window;		/* after the last step */
+	bool fenced;			/* it has had a fence */
 	bool known;			/* the process has seen the handle */
 	bool real;			/* it is more than an unanswered HELLO */
 	bool refusing;			/* no send has ended since one got EAGAIN */
@@ -181,11 +189,40 @@ struct tracked_peer {
 	struct contact *contact;
 };
 
-/* No two in a run have the same envelope, so a completion says which it is. */
+/* Counts are of operations that fetch nothing, and of those that do. */
+struct region {
+	struct list_head node;
+	struct endpoint *endpoint;
+	u8 *memory;			/* in @room */
+	u64 serial;			/* and its context */
+	u64 key, len;
+	u64 absent, bad;		/* offsets of single bytes that fault */
+	u64 served[2], succeeded[2], reported[2];
+	u32 flags;
+	bool withdrawn;			/* its deregistration has begun */
+	bool gone;			/* and has returned */
+	u8 room[] __aligned(8);
+};
+
+/* What a message has besides, if it is a one-sided operation. */
+struct access {
+	struct region *region;		/* once it is served */
+	u8 *seen;			/* what the region held then, if it fetches that */
+	u64 key, offset;
+	u64 seq;
+	u8 opcode, atomic, width;
+	bool fetches, modifies;
+	bool done;			/* it has had all its effect */
+	bool noticed;			/* its target has had a completion */
+	u8 operands[];			/* and then as many comparands */
+};
+
+/* No two plain ones in a run have the same envelope, so a completion says which it is. */
 struct message {
 	struct list_head host_node, contact_node, claim_node;
 	struct message *same_hash;
 	struct contact *from;
+	struct access *access;
 	u64 tag, imm, len;
 	u16 flags;
 	u64 serial;
@@ -196,12 +233,13 @@ struct message {
 	int status;
 	u8 outcome;
 	bool over;
+	bool fence, placed;
 	bool bad;			/* its buffer has a bad page */
 	bool cancelled;
 	bool asked;			/* its cancel is to give a certain outcome */
 	bool silent;			/* it failed after its completion */
 	bool reported;			/* a flush has covered its failure */
-	bool received;
+	bool received;			/* or served */
 };
 
 /* An operation, until it is released. */
@@ -223,6 +261,12 @@ struct request {
 	bool completed;
 	bool cancelled;
 	bool interrupted;		/* a flush whose sends were discarded */
+
+	/* Of a service, from its first job on. Its buffer is @used bytes into its region. */
+	struct region *region;
+	u64 touched;
+	u8 width;			/* of an atomic's words */
+	bool fetches, served;
 };
 
 /* What a process asks for. Where the buffer faults, 0 stands for nowhere. */
@@ -232,10 +276,16 @@ struct call {
 	u64 minimum;			/* of a pool */
 	u64 absent, bad;		/* one more than the offset */
 	struct rdgram_cqe *result;
+
+	/* A one-sided operation has an opcode, and a key for a tag. */
+	u8 opcode, atomic, width;
+	bool fetch;
+	u64 offset;
+	const void *operands, *comparands;	/* random by default */
 };
 
 struct totals {
-	u64 runs, steps, messages, bytes;
+	u64 runs, steps, messages, accesses, bytes;
 	u64 counters[RDGRAM_NR_COUNTERS];
 };
 
@@ -256,6 +306,7 @@ struct sim {
 	/* Return false to lose the packet. */
 	bool (*filter)(const struct rdgram_dest *dest, const u8 *packet, u32 size);
 	bool aliases;			/* second addresses are looked up */
+	bool one_sided;			/* random actions include those on regions */
 	bool forged;			/* a peer lies, so only local promises hold */
 	bool large;			/* too large to check every host at every step */
 };
@@ -307,6 +358,7 @@ u64 random64(void);
 u64 below(u64 limit);
 u64 spread(u64 low, u64 high);
 bool chance(u32 thousandths);
+const u8 *pattern(u64 serial, u64 offset);
 const u8 *content(const struct message *message, u64 offset);
 
 /* memory.c */
@@ -369,9 +421,22 @@ static inline struct request *request_of_buffer(struct rdgram_buffer *buffer)
 	return container_of(buffer, struct request, op.buffer);
 }
 
+/* One-sided operations are sends too. */
+static inline bool request_sends(const struct request *request)
+{
+	return rdgram_opdefs[request->sqe.opcode].kind == RDGRAM_KIND_SEND;
+}
+
+static inline bool request_serves(const struct request *request)
+{
+	return request->sqe.opcode == RDGRAM_OP_WRITTEN;
+}
+
 /* A part is as long as its message. */
 static inline u64 request_len(const struct request *request)
 {
+	if (request->sqe.opcode == RDGRAM_OP_ATOMIC)
+		return request->message->access->fetches ? request->message->len : 0;
 	return request->part ? request->op.buffer.len : request->sqe.len;
 }
 
@@ -412,9 +477,31 @@ void call_discard(struct endpoint *endpoint, struct contact *contact);
 bool call_event(struct host *host, struct rdgram_event *event);
 void call_query(struct endpoint *endpoint, struct contact *contact);
 
+/* regions.c */
+struct region *call_register(struct endpoint *endpoint, const struct call *call);
+void call_deregister(struct region *region);
+struct region *region_find(const struct endpoint *endpoint, u64 key);
+struct region *region_at(struct host *host, const u8 *address);
+int region_verdict(const struct region *region, const struct message *message);
+void region_check_event(struct endpoint *endpoint, const struct rdgram_event *event);
+void regions_forget(const struct endpoint *endpoint);
+void regions_audit(const struct host *host);
+
+/* accesses.c */
+struct access *access_create(const struct call *call);
+void access_free(struct access *access);
+void access_prepare_atomic(struct request *request);
+bool access_denial_is_true(const struct message *message, int status, u8 outcome);
+void access_succeeded(const struct request *request);
+
 /* services.c */
-void service_complete(struct request *service);
-void service_release(struct request *service);
+void service_begin_job(struct host *host, struct request *service);
+u8 *service_memory(const struct request *service, bool write);
+void service_update_words(struct request *service, struct rdgram_job *job, u32 len);
+void service_end_job(struct request *service, const struct rdgram_job *job);
+void service_complete(struct host *host, struct request *service, const struct rdgram_cqe *cqe);
+void service_release(struct host *host, struct request *service);
+void services_reap(struct timer *timer);
 
 /* ledger.c */
 struct message *message_create(struct contact *from, const struct call *call);
@@ -424,6 +511,7 @@ void ledger_send_complete(struct request *request);
 void ledger_send_over(struct request *request);
 void ledger_catch_up(struct host *host);
 void ledger_receive_over(struct request *request);
+void ledger_served(struct message *message, struct contact *contact);
 void ledger_late_drop(struct request *request);
 void ledger_check_drained(const struct endpoint *endpoint);
 void ledger_flush_over(struct host *host, struct request *flush);
@@ -444,14 +532,23 @@ bool has_other_end(const struct rdgram_peer *peer);
 void endings_audit(void);
 
 /* invariants.c */
+u32 count_replies(const struct rdgram_endpoint *ep);
 void observe_peers(struct host *host);
 void check_host(struct host *host);
 
-/* workload.c and actions.c */
+/* workload.c, actions.c and region_actions.c */
 void workload_run(u64 seed, u32 nr_hosts);
 void workload_open(struct host *host, u32 port);
 void actions_choose(bool all);
 void action_take(struct host *host);
+struct contact *some_destination(struct endpoint *endpoint);
+u64 some_length(void);
+void some_faults(struct call *call, u64 len);
+void do_register(struct endpoint *endpoint);
+void do_deregister(struct endpoint *endpoint);
+void do_scribble(struct endpoint *endpoint);
+void do_access(struct endpoint *endpoint);
+void do_access_batch(struct endpoint *endpoint);
 
 /* trace.c */
 void trace_line(const struct host *host, const char *format, ...) __printf(2, 3);

@@ -13,6 +13,7 @@ TEST(a_few_hosts_keep_the_promises)
 {
 	run_seeds(4000, 0);
 	EXPECT_GT(totals.messages, 20 * totals.runs);
+	EXPECT_GT(totals.accesses, 5 * totals.runs);
 }
 
 TEST(sixty_four_hosts_keep_the_promises)

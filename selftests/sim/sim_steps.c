@@ -62,6 +62,36 @@ SCENARIO(grants_of_one_byte_do_not_pile_up_pages, 1, 2)
 	       "%zu chunks wait", list_count_nodes(&op->tx.chunks));
 }
 
+SCENARIO(reads_that_are_never_acknowledged_are_few_and_go_in_slices, 1, 2)
+{
+	struct rdgram_peer *peer = pair_up();
+	struct region *region = expose(a, MIB);
+	struct rdgram_data read = {
+		.flags = RDGRAM_MSG_READ << RDGRAM_DATA_KIND_SHIFT | RDGRAM_DATA_ENVELOPE |
+			 RDGRAM_DATA_TAG | RDGRAM_DATA_IMM,
+		.tag = region->key,
+		.imm = MIB,
+	};
+	struct rdgram_registration *registration = rdgram_region_find(a->ep, region->key);
+	int err;
+
+	do {
+		read.seq = peer->rx.seq;
+		host_lock(a->host);
+		err = rdgram_msg_input(peer, &read, &(struct rdgram_span){});
+		rdgram_ack_within(&peer->path, 0);
+		host_unlock(a->host);
+	} while (err >= 0);
+	expect(err == -ENOBUFS && peer->rx.nr_reads == 2 * RDGRAM_READS_MAX, "%d after %u reads",
+	       err, peer->rx.nr_reads);
+
+	host_lock(a->host);
+	a->host->core.steps = 100;
+	expect(!rdgram_region_clear(&a->host->core, registration), "they are all failed at once");
+	host_unlock(a->host);
+	call_deregister(region);
+}
+
 SCENARIO(addresses_cannot_be_chosen_to_share_a_key, 1, 2)
 {
 	struct rdgram_addr addr = address_of(1, 0, false);

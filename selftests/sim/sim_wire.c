@@ -14,6 +14,10 @@
 #define IN		" f97bfa7eff7dfc74 "
 #define SEQ0		" 00000000ffffff9c "
 #define SEQ1		" 00000000ffffff9d "
+#define REPLY0		" 80000000ffffff9c "
+
+#define KEY		" 5152535455565758 "
+#define KEY_VALUE	0x5152535455565758
 
 /*
  * The first release sent zero in two words of a handshake that it does not
@@ -282,6 +286,157 @@ SCENARIO(a_cancel_asks_and_is_answered, 1, 2)
 	expect(!message->over, "the send is over before the answer");
 	feed("01 11 002c ffffff9c" IN "03 02 0000" SEQ0 SEQ1 "0000000000000000");
 	expect(message->status == -ECANCELED, "status %d", message->status);
+}
+
+/* Acknowledges packet 0, and accepts messages below @accepted. */
+#define ACK(accepted) \
+	"01 01 0034 00000000" IN "01 01 00 00 00000000 ffffff9c" accepted \
+	"00000000ffffffbd ffffff9c 00000001"
+
+static struct message *ask(struct call call)
+{
+	shake_hands_with(welcome);
+	call.tag = KEY_VALUE;
+	call.offset = 0x18;
+	return call_send(contact, &call);
+}
+
+static struct region *offer(u16 flags)
+{
+	shake_hands_with(welcome);
+	return call_register(endpoint, &(struct call){
+		.flags = RDGRAM_REGION_KEY | flags, .tag = KEY_VALUE, .len = MIB, .bad = MIB,
+	});
+}
+
+SCENARIO(a_placed_send_goes_out_but_not_to_a_released_host, 2, 2)
+{
+	shake_hands_with(sim.seed ? welcome : released_welcome);
+	call_send(contact, &(struct call){ .flags = RDGRAM_F_PLACED, .len = 3 });
+	expect_sent(sim.seed ? "01 11 001f ffffff9c" OUT "02 11 0003" SEQ0 :
+			       "01 11 001c ffffff9c" OUT "04 00 0000" SEQ0);
+}
+
+SCENARIO(a_write_goes_out, 1, 2)
+{
+	struct message *message = ask((struct call){ .opcode = RDGRAM_OP_WRITE, .len = 3 });
+
+	expect_sent("01 11 002f ffffff9c" OUT "02 25 0003" SEQ0 KEY "0000000000000018");
+	feed(ACK(SEQ1));
+	expect(message->over && !message->status, "the write is not accepted");
+}
+
+SCENARIO(a_write_with_immediate_data_comes_in, 1, 2)
+{
+	struct region *region = offer(RDGRAM_REGION_WRITE);
+
+	feed("01 11 0037 ffffff9c" IN "02 2d 0003" SEQ0 KEY
+	     "4142434445464748 0000000000000018 616263");
+	expect(!memcmp(region->memory + 0x18, "abc", 3) && endpoint->host->completions,
+	       "the write has no effect, or no completion");
+	expect_sent("01 01 00 00 00000000 ffffff9c" SEQ1);
+}
+
+SCENARIO(a_read_goes_out_and_its_reply_is_granted_more, 1, 2)
+{
+	ask((struct call){ .opcode = RDGRAM_OP_READ, .len = 0x10000 });
+	expect_sent("01 11 0034 ffffff9c" OUT "02 3d 0000" SEQ0 KEY
+		    "0000000000010000 0000000000000018");
+	feed("01 11 0030 ffffff9c" IN "02 03 0004" REPLY0 "0000000000000000 0000000000010000");
+	expect_sent("03 00 00 00" REPLY0 SEQ0 "0000000000010000");
+}
+
+SCENARIO(a_read_comes_in_and_is_accepted_once_its_reply_is_acknowledged, 1, 2)
+{
+	memcpy(offer(RDGRAM_REGION_READ)->memory + 0x18, "abc", 3);
+	feed("01 11 0034 ffffff9c" IN "02 3d 0000" SEQ0 KEY "0000000000000003 0000000000000018");
+	expect_sent("02 01 0003" REPLY0 "616263");
+	expect_sent("ffffff9c" SEQ0);
+	feed(ACK(SEQ0));
+	expect_sent("ffffff9c" SEQ1);
+}
+
+SCENARIO(an_atomic_goes_out_and_its_results_come_in, 1, 2)
+{
+	struct rdgram_cqe cqe;
+
+	ask((struct call){
+		.opcode = RDGRAM_OP_ATOMIC, .atomic = RDGRAM_ATOMIC_CSWAP, .width = 2, .len = 4,
+		.fetch = true, .operands = "abcd", .comparands = "efgh", .result = &cqe,
+	});
+	expect_sent("01 11 003c ffffff9c" OUT "02 4d 0008" SEQ0 KEY
+		    "00000001 0002 02 03 0000000000000018 61626364 65666768");
+	feed("01 11 0020 ffffff9c" IN "02 01 0004" REPLY0 "696a6b6c");
+	expect(cqe.cookie && !cqe.status && cqe.len == 4, "status %d", cqe.status);
+}
+
+/* The first sum carries, and the second wraps. */
+SCENARIO(atomics_come_in_from_either_byte_order, 2, 2)
+{
+	u8 *words = offer(RDGRAM_REGION_READ | RDGRAM_REGION_WRITE)->memory + 0x18;
+
+	decode(words, "ff020304 feffffff");
+	if (sim.seed) {
+		feed("01 11 003c ffffff9c" IN "02 4d 0008" SEQ0 KEY
+		     "00000003 0002 04 04 0000000000000018 00000001 00000105");
+		expect_sent("02 01 0008" REPLY0 "040302ff fffffffe");
+	} else {
+		feed("01 11 003c ffffff9c" IN "02 4d 0008" SEQ0 KEY
+		     "00000001 0002 04 04 0000000000000018 01000000 05010000");
+		expect_sent("02 01 0008" REPLY0 "ff020304 feffffff");
+	}
+	expect(!memcmp(words, "\x00\x03\x03\x04\x03\x01\x00\x00", 8), "wrong sums");
+}
+
+SCENARIO(denials_go_out, 5, 2)
+{
+	static const struct {
+		const char *request, *status;
+	} samples[] = {
+		{ "3d 0000" SEQ0 "0000000000000000 0000000000000008 0000000000000000", "02 01" },
+		{ "2d 0000" SEQ0 KEY "0000000000000000 0000000000000000", "02 02" },
+		{ "3d 0000" SEQ0 KEY "0000000000000008 fffffffffffffffc", "02 03" },
+		{ "4d 0000" SEQ0 KEY "00000001 0001 08 01 0000000000000004", "02 04" },
+		{ "3d 0000" SEQ0 KEY "0000000000000008 00000000000ffff8", "06 05" },
+	};
+	char hex[200];
+
+	offer(RDGRAM_REGION_READ);
+	snprintf(hex, sizeof(hex), "01 11 0034 ffffff9c" IN "02 %s", samples[sim.seed].request);
+	feed(hex);
+	sim_run(2 * MSEC);
+	snprintf(hex, sizeof(hex), "03 %s 00" SEQ0 SEQ1, samples[sim.seed].status);
+	expect_sent(hex);
+	feed("01 11 001c ffffff9d" IN "04 00 0000" SEQ0);
+	expect_sent("ffffff9c" SEQ1);
+}
+
+SCENARIO(denials_come_in, 5, 2)
+{
+	static const int statuses[] = { ENOKEY, EACCES, EOVERFLOW, EILSEQ, EFAULT };
+	struct message *message = ask((struct call){ .opcode = RDGRAM_OP_READ, .len = 8 });
+	bool begun = sim.seed == 4;
+	char hex[200];
+
+	snprintf(hex, sizeof(hex), "01 11 002c ffffff9c" IN "03 %s %02llx 00" SEQ0 SEQ1,
+		 begun ? "06" : "02", sim.seed + 1);
+	feed(hex);
+	expect_sent("04 00 0000" SEQ0);
+	feed(ACK(SEQ1));
+	expect(message->status == -statuses[sim.seed] &&
+	       message->outcome == (begun ? RDGRAM_OUTCOME_UNKNOWN : RDGRAM_OUTCOME_NEVER),
+	       "status %d, outcome %u", message->status, message->outcome);
+}
+
+/* No honest host asks that. The bytes that are placed already are no longer kept. */
+SCENARIO(a_read_that_is_asked_for_again_keeps_its_place, 1, 2)
+{
+	struct message *message = ask((struct call){ .opcode = RDGRAM_OP_READ, .len = 0x100 });
+
+	feed("01 11 00ac ffffff9c" IN "02 03 0080" REPLY0 "0000000000000000 0000000000000100");
+	feed("01 11 002c ffffff9d" IN "03 01 00 00" SEQ0 SEQ1 "0000000000000001");
+	feed("01 11 00ac ffffff9e" IN "02 03 0080" REPLY0 "0000000000000080 0000000000000100");
+	expect(message->over && !message->status, "status %d", message->status);
 }
 
 TEST_HARNESS_MAIN

@@ -37,6 +37,13 @@ void trace_line(const struct host *host, const char *format, ...)
 	putchar('\n');
 }
 
+static const char *kind_name(u64 seq, u8 kind)
+{
+	static const char *const names[] = { "DATA", "PLACED", "WRITE", "READ", "ATOMIC", "REPLY" };
+
+	return names[rdgram_seq_is_reply(seq) ? RDGRAM_MSG_REPLY : kind];
+}
+
 static u32 print_ack(const struct rdgram_wire_ack *ack, u32 room)
 {
 	const struct rdgram_wire_range *range = (const void *)(ack + 1);
@@ -74,15 +81,16 @@ static u32 print_frame(const u8 *frame, u32 room)
 		size = rdgram_wire_get_data(&data, frame, room);
 		if (size < 0)
 			break;
-		printf(" DATA(%u %llu+%u of %llu)", relative(data.seq), data.offset, data.len,
-		       data.total);
+		printf(" %s(%u %llu+%u of %llu)", kind_name(data.seq, rdgram_wire_kind(data.flags)),
+		       relative(data.seq), data.offset, data.len, data.total);
 		return size + data.len;
 	case RDGRAM_FRAME_STATUS:
 		if (room < sizeof(*status))
 			break;
-		printf(" STATUS(%u next %u grant %llu flags %u)",
+		printf(" STATUS(%s%u next %u grant %llu flags %u denial %u)",
+		       rdgram_seq_is_reply(be64_to_cpu(status->seq)) ? "reply " : "",
 		       relative(be64_to_cpu(status->seq)), relative(be64_to_cpu(status->next)),
-		       be64_to_cpu(status->grant), status->flags);
+		       be64_to_cpu(status->grant), status->flags, status->denial);
 		return sizeof(*status);
 	case RDGRAM_FRAME_ABORT:
 	case RDGRAM_FRAME_CLOSE:
@@ -134,9 +142,9 @@ static void trace_peer(struct host *host, struct rdgram_peer *peer)
 			   relative(op->tx.seq.key), op->buffer.len, op->tx.limit,
 			   op->buffer.copied, rdgram_send_announced(op));
 	list_for_each_entry(msg, &peer->rx.msgs, node)
-		trace_line(host, "  message %u: %llu bytes, granted %llu received %llu used %llu%s",
-			   relative(msg->seq.key), msg->len, msg->granted, msg->received,
-			   msg->consumed, msg->op ? ", matched" : "");
+		trace_line(host, "  %s %u: %llu bytes, granted %llu received %llu used %llu%s",
+			   kind_name(0, msg->kind), relative(msg->seq.key), msg->len, msg->granted,
+			   msg->received, msg->consumed, msg->op ? ", matched" : "");
 }
 
 void trace_state(void)
@@ -202,8 +210,8 @@ const char *__ubsan_default_options(void)
 
 void report_totals(void)
 {
-	printf("# %llu runs, %llu steps, %llu messages delivered (%llu MB), %llu retransmits\n",
-	       totals.runs, totals.steps, totals.messages, totals.bytes / 1000000,
-	       totals.counters[RDGRAM_C_RETRANSMITS]);
+	printf("# %llu runs, %llu steps, %llu messages and %llu one-sided operations (%llu MB), ",
+	       totals.runs, totals.steps, totals.messages, totals.accesses, totals.bytes / 1000000);
+	printf("%llu retransmits\n", totals.counters[RDGRAM_C_RETRANSMITS]);
 	fflush(stdout);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The copies and page faults that a host handles for the protocol. A buffer is
- * never really there: a send's content follows from its serial number, and
+ * The copies and page faults that a host handles for the protocol. Only a region
+ * is really there: a send's content follows from its serial number, and
  * what a receive is given is compared with that instead of being stored.
  */
 #include "sim.h"
@@ -15,7 +15,8 @@ static u32 job_extent(struct host *host, struct rdgram_job *job)
 {
 	u64 len = job->len;
 
-	expect(len || job->type == RDGRAM_JOB_PLACE, "an empty job");
+	expect(len || job->type == RDGRAM_JOB_PLACE || job->type == RDGRAM_JOB_LOAD,
+	       "an empty job");
 	if (len > 1 && chance(host->ailments.short_copy))
 		len = spread(1, len - 1);
 	if (job->type != RDGRAM_JOB_STASH) {
@@ -30,13 +31,21 @@ static u32 job_extent(struct host *host, struct rdgram_job *job)
 			len = max(missing, job->offset) - job->offset;
 			job->status = -EFAULT;
 		}
+		len -= len % (request->width ?: 1);
 	}
 	return len;
 }
 
+static const u8 *source(const struct request *request, u64 offset)
+{
+	if (request_serves(request))
+		return service_memory(request, false) + offset;
+	return content(request->message, offset);
+}
+
 static void fill(struct host *host, struct rdgram_job *job, u32 len)
 {
-	const struct message *message = request_of_buffer(job->buffer)->message;
+	const struct request *request = request_of_buffer(job->buffer);
 	u32 stride = job->stride, payload;
 	u8 *to;
 
@@ -59,7 +68,7 @@ static void fill(struct host *host, struct rdgram_job *job, u32 len)
 	job->chunk->gap = job->gap;
 	to = job->chunk->data + job->gap;
 	for (u32 at = 0; at < len; at += payload, to += stride)
-		memcpy(to, content(message, job->offset + at), min(payload, len - at));
+		memcpy(to, source(request, job->offset + at), min(payload, len - at));
 	job->done = len;
 }
 
@@ -83,6 +92,17 @@ static const u8 *locate(struct rdgram_job *job, struct rdgram_piece **piece, u64
 	return (*piece)->buf->data + start;
 }
 
+/* A receive that was waiting when the message was sent has matched it on arrival. */
+static void check_placed(const struct request *request)
+{
+	const struct message *message = request->message;
+
+	expect(sim.forged || !message->placed || message->outcome != RDGRAM_OUTCOME_DELIVERED ||
+	       request->serial > message->serial || request->part,
+	       "send %llu succeeds before it is in the buffer of %llu", message->serial,
+	       request->serial);
+}
+
 static void place(struct host *host, struct rdgram_job *job, u32 len)
 {
 	struct rdgram_piece *piece = list_first_entry(&job->pieces, struct rdgram_piece, node);
@@ -93,6 +113,8 @@ static void place(struct host *host, struct rdgram_job *job, u32 len)
 	       job->offset, request->written);
 	if (!request->message && !sim.forged)
 		request->message = message_find(msg->flags, msg->tag, msg->imm, msg->len);
+	if (len)
+		check_placed(request);
 
 	while (job->done < len) {
 		u64 at = job->offset + job->done;
@@ -104,6 +126,8 @@ static void place(struct host *host, struct rdgram_job *job, u32 len)
 		       !memcmp(from, content(request->message, at), span),
 		       "message %llu is altered within %u bytes from %llu",
 		       request->message->serial, span, at);
+		if (request_serves(request))
+			memcpy(service_memory(request, true) + at, from, span);
 		job->done += span;
 	}
 	request->written += len;
@@ -137,6 +161,19 @@ static void stash(struct host *host, struct rdgram_job *job, u32 len)
 	}
 }
 
+static void load(struct rdgram_job *job, u32 len)
+{
+	memcpy(job->words + job->offset, source(request_of_buffer(job->buffer), job->offset), len);
+	job->done = len;
+}
+
+static struct request *job_service(const struct rdgram_job *job)
+{
+	struct request *request = job->buffer ? request_of_buffer(job->buffer) : NULL;
+
+	return request && request_serves(request) ? request : NULL;
+}
+
 /* The copy is made last, so whatever the job needs has to survive while it is open. */
 void worker_finish(struct host *host)
 {
@@ -150,8 +187,14 @@ void worker_finish(struct host *host)
 		stash(host, job, len);
 	else if (job->type == RDGRAM_JOB_PLACE)
 		place(host, job, len);
+	else if (job->type == RDGRAM_JOB_LOAD)
+		load(job, len);
+	else if (job->type == RDGRAM_JOB_ATOMIC)
+		service_update_words(job_service(job), job, len);
 	else if (len)
 		fill(host, job, len);
+	if (job_service(job))
+		service_end_job(job_service(job), job);
 	trace(host, "job %d copies %u of %u at %llu: %d", job->type, job->done, job->len,
 	      job->offset, job->status);
 
@@ -169,6 +212,8 @@ static void work(struct timer *timer)
 	if (!host->job_open) {
 		host_lock(host);
 		host->job_open = rdgram_job_begin(&host->core, &host->job);
+		if (host->job_open && job_service(&host->job))
+			service_begin_job(host, job_service(&host->job));
 		host_unlock(host);
 		if (host->job_open && chance(host->ailments.slow_copy)) {
 			timer_set(&host->worker, sim.now + spread(USEC, 5 * MSEC));
@@ -191,14 +236,21 @@ static void fault_begin(struct host *host)
 {
 	struct rdgram_buffer *buffer = rdgram_fault_begin(&host->core, &host->fault);
 	struct request *request;
+	u64 next;
 
 	if (!buffer)
 		return;
 	request = request_of_buffer(buffer);
+	next = buffer->copied + (request->width ?: 1);
+	if (request_serves(request))
+		service_memory(request, host->fault.write);
+	expect(!request_serves(request) || !request->message ||
+	       host->fault.write == request->message->access->modifies,
+	       "a page of a region is brought in for the wrong use");
 	host->fault_open = true;
-	host->fault_status = request->bad <= buffer->copied ? -EFAULT : 0;
-	if (request->absent <= buffer->copied)
-		request->absent = chance(300) ? buffer->copied + spread(1, 100000) : NOWHERE;
+	host->fault_status = request->bad < next ? -EFAULT : 0;
+	if (request->absent < next)
+		request->absent = chance(300) ? next + spread(1, 100000) - 1 : NOWHERE;
 	trace(host, "faults at %llu of operation %llu", buffer->copied, request->serial);
 }
 

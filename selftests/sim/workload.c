@@ -44,6 +44,9 @@ static void choose_host(struct host *host)
 	host->shares = chance(250);
 	if (chance(200))
 		host->max_parts = spread(1, 16);
+	if (chance(400))
+		host->max_notices = spread(1, 8);
+	host->old = chance(60);
 	if (chance(200))
 		cable->mtu = chance(500) ? 8972 : 1024;
 	if (chance(50))
@@ -74,6 +77,7 @@ static void choose_host(struct host *host)
 void workload_open(struct host *host, u32 port)
 {
 	struct rdgram_config config = default_config();
+	struct endpoint *endpoint;
 
 	if (tight && chance(700))
 		config.budget = spread(4096, 1 << 20);
@@ -83,6 +87,8 @@ void workload_open(struct host *host, u32 port)
 		config.max_envelopes = spread(RDGRAM_FIRST_CREDIT, 64);
 	if (tight && chance(100))
 		config.max_peers = spread(1, 4);
+	if (tight && chance(200))
+		config.max_regions = spread(1, 4);
 	if (hasty) {
 		config.peer_timeout = spread(100 * MSEC, 10 * SEC);
 		config.max_handshakes = chance(200) ? 1 : config.max_handshakes;
@@ -97,7 +103,9 @@ void workload_open(struct host *host, u32 port)
 	config.newreno = chance(200);
 	if (keyed)
 		config.key.key[0] = 1 + chance(150);
-	endpoint_open(host, port, &config);
+	endpoint = endpoint_open(host, port, &config);
+	for (u64 count = sim.one_sided ? 1 + below(3) : 0; count; count--)
+		do_register(endpoint);
 }
 
 static bool usable(const struct host *host)
