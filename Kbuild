@@ -6,8 +6,10 @@ obj-m += rdgram.o
 rdgram-y += kmod/datapath.o
 rdgram-y += $(addprefix kmod/proto/, drain.o message/cancel.o message/pool.o peer/port.o \
 	region/region.o)
-rdgram-y += $(addprefix kmod/queue/, binding.o chunk.o device.o fault.o module.o owner.o queue.o \
-	regions.o share.o user.o)
+rdgram-y += $(addprefix kmod/proto/multipath/, candidates.o choice.o local.o pairing.o proof.o \
+	set.o)
+rdgram-y += $(addprefix kmod/queue/, attachment.o binding.o chunk.o device.o fault.o module.o \
+	owner.o queue.o regions.o share.o user.o)
 rdgram-y += $(addprefix kmod/link/, addr.o link.o udp.o udp_anchor.o udp_dest.o udp_later.o)
 rdgram-y += $(addprefix kmod/admin/, attrs.o debugfs.o dump.o endings.o fdinfo.o \
 	namespace.o netlink.o notify.o params.o registry.o sysfs.o trace.o)

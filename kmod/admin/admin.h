@@ -24,6 +24,7 @@ struct rdgram_params {
 	u64 peer_timeout_ms;
 	u64 stall_ms;
 	u64 max_regions;
+	u64 flows;
 	u64 max_handshakes;
 	u64 reply_rate;
 	u64 user_queues;

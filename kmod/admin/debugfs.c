@@ -76,7 +76,7 @@ static int rdgram_endpoint_visit(struct rdgram_binding *binding, void *arg)
 	struct seq_file *seq = arg;
 
 	seq_printf(seq, "endpoint=%llu queue=%llu number=%u netns=%u ", binding->id.key,
-		   binding->queue->id.key, ep->number, binding->link.net->ns.inum);
+		   binding->queue->id.key, ep->number, binding->net->ns.inum);
 	rdgram_show_addr(seq, &ep->addr);
 	seq_printf(seq, "status=%d peers=%u handshakes=%u max_handshakes=%u reply_rate=%u ",
 		   ep->status, ep->directory.nr_peers, ep->directory.nr_handshakes,
@@ -91,7 +91,7 @@ static int rdgram_endpoint_visit(struct rdgram_binding *binding, void *arg)
 	seq_printf(seq, "drain=%u unaware=%u late_drops=%u shared=%d ", ep->drain.state,
 		   ep->drain.unaware, ep->posted.nr_late, !!ep->port);
 	seq_printf(seq, "match_mask=%#llx paused=%d backlog=%u inbox=%u\n", ep->unexpected.mask,
-		   ep->pause, skb_queue_len(&binding->backlog), ep->nr_arrivals);
+		   ep->pause, rdgram_binding_backlog(binding), ep->nr_arrivals);
 	return 1;
 }
 
@@ -114,7 +114,7 @@ static void rdgram_show_windows(struct seq_file *seq, const struct rdgram_peer *
 	seq_printf(seq, "packets=%llu sent=%llu tx_credit=%llu sends=%u ",
 		   rec->next_pn - RDGRAM_FIRST_NUMBER, peer->tx.seq - RDGRAM_FIRST_NUMBER,
 		   peer->tx.credit - RDGRAM_FIRST_NUMBER, peer->tx.nr_sends);
-	seq_printf(seq, "received=%llu rx_credit=%llu messages=%u buffered=%llu granted=%llu ",
+	seq_printf(seq, "received=%llu rx_credit=%llu messages=%u buffered=%llu granted=%u ",
 		   peer->rx.seq - RDGRAM_FIRST_NUMBER, peer->credit.limit - RDGRAM_FIRST_NUMBER,
 		   peer->rx.nr_msgs, peer->credit.buffered,
 		   peer->credit.transit[RDGRAM_MATCHED] + peer->credit.transit[RDGRAM_BUFFERED]);

@@ -96,7 +96,7 @@ static bool rdgram_dump_wanted(struct rdgram_binding *binding, void *arg)
 {
 	struct rdgram_dump *dump = arg;
 
-	if (!net_eq(binding->link.net, dump->net))
+	if (!net_eq(binding->net, dump->net))
 		return false;
 	if (dump->owner.endpoint != binding->id.key)
 		memset(&dump->at, 0, sizeof(dump->at));

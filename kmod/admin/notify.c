@@ -49,7 +49,7 @@ void rdgram_notify(struct rdgram_binding *binding, const struct rdgram_peer *pee
 		   enum rdgram_notice type)
 {
 	const struct rdgram_endpoint *ep = &binding->ep;
-	struct rdgram_net *rn = rdgram_net(binding->link.net);
+	struct rdgram_net *rn = rdgram_net(binding->net);
 	struct rdgram_note note = { .type = type, .time = ep->core->now };
 
 	lockdep_assert_held(&binding->queue->lock);

@@ -21,6 +21,7 @@ struct rdgram_params rdgram_params = {
 	.peer_timeout_ms = 10000,
 	.stall_ms = 5000,
 	.max_regions = 65536,
+	.flows = 1,
 	.max_handshakes = 1024,
 	.reply_rate = 10000,
 	.user_queues = 1024,
@@ -67,6 +68,7 @@ RDGRAM_PARAM(max_envelopes, 16, 1048576, "Unreceived messages from one peer");
 RDGRAM_PARAM(peer_timeout_ms, 100, 3600000, "Silence after which a peer has ended");
 RDGRAM_PARAM(stall_ms, 10, 3600000, "Lack of progress after which a stall is reported");
 RDGRAM_PARAM(max_regions, 1, 16777216, "Regions on an endpoint");
+RDGRAM_PARAM(flows, 1, RDGRAM_FLOWS_MAX, "Flows that data is spread over between two addresses");
 RDGRAM_PARAM(max_handshakes, 1, 1048576, "Unconfirmed handshakes on an endpoint");
 RDGRAM_PARAM(reply_rate, 1, 10000000, "Replies a second from an endpoint to strangers");
 RDGRAM_PARAM(user_queues, 1, 1048576, "Queues of one user");
@@ -114,18 +116,20 @@ int rdgram_params_endpoint(struct rdgram_config *config, const struct rdgram_end
 	config->max_envelopes = rdgram_param_pick(&rdgram_param_max_envelopes, opts->max_envelopes);
 	config->peer_timeout = timeout_ms * NSEC_PER_MSEC;
 	config->stall_time = stall_ms * NSEC_PER_MSEC;
+	config->flows = rdgram_param_pick(&rdgram_param_flows, opts->flows);
 	config->max_regions = READ_ONCE(rdgram_params.max_regions);
 	config->max_handshakes = READ_ONCE(rdgram_params.max_handshakes);
 	config->reply_rate = READ_ONCE(rdgram_params.reply_rate);
 	config->ignore_hint = opts->ignore_hint;
+	config->path_events = opts->flags & RDGRAM_ENDPOINT_PATH_EVENTS;
 	config->patient = opts->flags & RDGRAM_ENDPOINT_PATIENT;
 	config->quiet = opts->flags & RDGRAM_ENDPOINT_QUIET;
 	config->newreno = READ_ONCE(rdgram_params.newreno);
 
-	if (opts->flags &
-	    ~(RDGRAM_ENDPOINT_PATIENT | RDGRAM_ENDPOINT_QUIET | RDGRAM_ENDPOINT_SHARED) ||
+	if (opts->flags & ~(RDGRAM_ENDPOINT_PATIENT | RDGRAM_ENDPOINT_QUIET |
+			    RDGRAM_ENDPOINT_SHARED | RDGRAM_ENDPOINT_PATH_EVENTS) ||
 	    !config->budget || !config->window || !config->max_peers || !config->max_envelopes ||
-	    !timeout_ms || !stall_ms)
+	    !config->flows || !timeout_ms || !stall_ms)
 		return -EINVAL;
 	return 0;
 }

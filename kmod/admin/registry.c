@@ -49,7 +49,7 @@ int rdgram_registry_prepare(struct rdgram_binding *binding)
 	mutex_lock(&rdgram_registry_mutex);
 	binding->id.key = ++rdgram_last_endpoint;
 	mutex_unlock(&rdgram_registry_mutex);
-	return rdgram_endings_prepare(rdgram_net(binding->link.net));
+	return rdgram_endings_prepare(rdgram_net(binding->net));
 }
 
 void rdgram_registry_add(struct rdgram_binding *binding)
@@ -75,7 +75,7 @@ void rdgram_registry_remove(struct rdgram_binding *binding)
 	mutex_lock(&rdgram_registry_mutex);
 	rdgram_ordered_del(&rdgram_endpoints, &binding->id);
 	rdgram_totals_add(rdgram_closed_totals, binding);
-	rdgram_totals_add(rdgram_net(binding->link.net)->closed, binding);
+	rdgram_totals_add(rdgram_net(binding->net)->closed, binding);
 	mutex_unlock(&rdgram_registry_mutex);
 }
 
@@ -99,7 +99,7 @@ void rdgram_registry_net_totals(struct net *net, u64 totals[RDGRAM_NR_COUNTERS])
 	mutex_lock(&rdgram_registry_mutex);
 	memcpy(totals, rdgram_net(net)->closed, RDGRAM_NR_COUNTERS * sizeof(*totals));
 	rdgram_for_each_binding(binding)
-		if (net_eq(binding->link.net, net))
+		if (net_eq(binding->net, net))
 			rdgram_totals_add(totals, binding);
 	mutex_unlock(&rdgram_registry_mutex);
 }

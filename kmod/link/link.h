@@ -16,7 +16,7 @@
 
 #define MODULE_ALIAS_RDGRAM_LINK(kind) MODULE_ALIAS("rdgram-link-" __stringify(kind))
 
-/* One endpoint's attachment to a link. */
+/* One local address of an endpoint, on a link. */
 struct rdgram_link {
 	const struct rdgram_link_ops *ops;
 	struct net *net;
@@ -58,9 +58,11 @@ struct rdgram_dest {
  *		if set, is the skb that the link is just handing up from @to, with
  *		its cb intact; the dest is to answer from where that was sent to.
  *		Calls rdgram_dest_init(). Memory should be accounted.
+ * @dest_flow:	optional. Likewise, for a dest between the addresses of @dest, whose
+ *		packets differ by @entropy in what the network hashes.
  * @dest_destroy: may run under the queue's lock
  * @xmit:	runs with bottom halves off and without the queue's lock, one
- *		call at a time for an endpoint. The skb is all linear or a single
+ *		call at a time for a queue. The skb is all linear or a single
  *		page fragment, whose bytes must not be written. @more says that
  *		another call follows at once. Returns 0 having consumed the skb,
  *		sent or not, or -EBUSY to have it offered again after
@@ -79,6 +81,7 @@ struct rdgram_link_ops {
 	bool (*reaches)(const struct rdgram_link *link, const struct rdgram_addr *to);
 	struct rdgram_dest *(*dest_create)(struct rdgram_link *link, const struct rdgram_addr *to,
 					   const struct sk_buff *cause);
+	struct rdgram_dest *(*dest_flow)(const struct rdgram_dest *dest, u16 entropy);
 	void (*dest_destroy)(struct rdgram_dest *dest);
 	int (*xmit)(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, bool more);
 	void (*xmit_later)(struct rdgram_dest *dest, struct sk_buff *skb, u32 delay);
@@ -144,8 +147,8 @@ void rdgram_link_unreachable(struct rdgram_link *link, const struct rdgram_addr 
 void rdgram_link_drop(struct rdgram_link *link, enum rdgram_counter reason, u32 packets);
 void rdgram_link_wake(struct rdgram_link *link);
 /*
- * The device is going away, or has failed. On return the endpoint has ended, and rdgram
- * holds no dest and will call nothing but close. May sleep; not from within xmit.
+ * The device is going away, or has failed. On return the address is dropped, or the endpoint has
+ * ended, and rdgram holds no dest and will call nothing but close. May sleep; not from xmit.
  */
 void rdgram_link_fail(struct rdgram_link *link);
 

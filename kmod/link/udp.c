@@ -230,6 +230,7 @@ static const struct rdgram_link_ops rdgram_udp_ops = {
 	.close		= rdgram_udp_close,
 	.reaches	= rdgram_udp_reaches,
 	.dest_create	= rdgram_udp_dest_create,
+	.dest_flow	= rdgram_udp_dest_flow,
 	.dest_destroy	= rdgram_udp_dest_destroy,
 	.xmit		= rdgram_udp_xmit,
 	.xmit_later	= rdgram_udp_xmit_later,

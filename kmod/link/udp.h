@@ -28,6 +28,7 @@ void rdgram_udp_anchor_exit(void);
 
 struct rdgram_dest *rdgram_udp_dest_create(struct rdgram_link *link, const struct rdgram_addr *to,
 					   const struct sk_buff *cause);
+struct rdgram_dest *rdgram_udp_dest_flow(const struct rdgram_dest *dest, u16 entropy);
 void rdgram_udp_dest_destroy(struct rdgram_dest *dest);
 int rdgram_udp_xmit(struct rdgram_dest *dest, struct sk_buff *skb, bool ecn, bool more);
 void rdgram_udp_xmit_later(struct rdgram_dest *dest, struct sk_buff *skb, u32 delay);

@@ -16,14 +16,19 @@
 
 /* Until the first packet has found the route. */
 #define RDGRAM_UDP_FIRST_MTU	1200
+/* Further flows have source ports from here up, as RFC 8085 has it for tunnels. */
+#define RDGRAM_UDP_FLOW_PORTS	0xc000
 
 struct rdgram_udp_dest {
 	struct rdgram_dest dest;
 	struct dst_entry *dst;
 	/* IPv4 uses the first word. Once chosen it stays, so the peer sees one address. */
 	struct in6_addr source;
-	u32 cookie;
-	u16 ip_id;
+	union {
+		u32 cookie;		/* of an IPv6 route */
+		u16 ip_id;
+	};
+	u16 entropy;			/* of a further flow, or 0 */
 	u16 cpu : 15;			/* that XPS takes its packets to come from, plus 1 */
 	u16 dialled : 1;
 };
@@ -57,6 +62,27 @@ struct rdgram_dest *rdgram_udp_dest_create(struct rdgram_link *link, const struc
 	return &udp->dest;
 }
 
+/* No answer goes to its source port, so that needs no socket. */
+struct rdgram_dest *rdgram_udp_dest_flow(const struct rdgram_dest *dest, u16 entropy)
+{
+	const struct rdgram_udp_dest *first = container_of(dest, struct rdgram_udp_dest, dest);
+	struct rdgram_dest *flow = rdgram_udp_dest_create(dest->link, &dest->to, NULL);
+
+	if (!flow)
+		return NULL;
+	/* It has had an answer, so xmit has chosen its source for good. */
+	rdgram_udp_dest(flow)->source = first->source;
+	rdgram_udp_dest(flow)->entropy = entropy;
+	rdgram_udp_dest(flow)->dialled = false;
+	flow->mtu = READ_ONCE(dest->mtu);
+	return flow;
+}
+
+static __be16 rdgram_udp_source_port(const struct rdgram_udp_dest *udp, struct sock *sk)
+{
+	return udp->entropy ? htons(RDGRAM_UDP_FLOW_PORTS | udp->entropy) : inet_sk(sk)->inet_sport;
+}
+
 void rdgram_udp_dest_destroy(struct rdgram_dest *dest)
 {
 	dst_release(rdgram_udp_dest(dest)->dst);
@@ -73,7 +99,7 @@ static struct dst_entry *rdgram_udp_route4(struct rdgram_udp_dest *udp, struct s
 	flowi4_init_output(&fl4, READ_ONCE(sk->sk_bound_dev_if), READ_ONCE(sk->sk_mark),
 			   udp->dest.link->tos, RT_SCOPE_UNIVERSE, IPPROTO_UDP, 0, daddr,
 			   udp->source.s6_addr32[0], htons(udp->dest.to.port),
-			   inet_sk(sk)->inet_sport, sk->sk_uid);
+			   rdgram_udp_source_port(udp, sk), sk->sk_uid);
 	security_sk_classify_flow(sk, flowi4_to_flowi_common(&fl4));
 	rt = ip_route_output_flow(sock_net(sk), &fl4, sk);
 	if (IS_ERR(rt))
@@ -93,9 +119,9 @@ static struct dst_entry *rdgram_udp_route6(struct rdgram_udp_dest *udp, struct s
 		.flowi6_mark = READ_ONCE(sk->sk_mark),
 		.flowi6_uid = sk->sk_uid,
 		.flowi6_proto = IPPROTO_UDP,
-		.flowlabel = ip6_make_flowinfo(udp->dest.link->tos, 0),
+		.flowlabel = ip6_make_flowinfo(udp->dest.link->tos, htonl(udp->entropy)),
 		.saddr = udp->source,
-		.fl6_sport = inet_sk(sk)->inet_sport,
+		.fl6_sport = rdgram_udp_source_port(udp, sk),
 		.fl6_dport = htons(udp->dest.to.port),
 	};
 	struct dst_entry *dst;
@@ -118,6 +144,7 @@ static bool rdgram_udp_route(struct rdgram_udp_dest *udp, struct sock *sk)
 	u32 mtu, headers = sizeof(struct udphdr) +
 			   (rdgram_udp_is_v6(udp) ? sizeof(struct ipv6hdr) : sizeof(struct iphdr));
 
+	/* An IPv4 route ignores the cookie. */
 	if (unlikely(!udp->dst || !dst_check(udp->dst, udp->cookie))) {
 		dst_release(udp->dst);
 		udp->dst = rdgram_udp_is_v6(udp) ? rdgram_udp_route6(udp, sk) :
@@ -141,7 +168,7 @@ static struct udphdr *rdgram_udp_push(struct rdgram_udp_dest *udp, struct sock *
 	}
 	uh = __skb_push(skb, sizeof(*uh));
 	skb_reset_transport_header(skb);
-	uh->source = inet_sk(sk)->inet_sport;
+	uh->source = rdgram_udp_source_port(udp, sk);
 	uh->dest = htons(udp->dest.to.port);
 	uh->len = htons(skb->len);
 	skb->ip_summed = CHECKSUM_PARTIAL;
@@ -178,7 +205,7 @@ static void rdgram_udp_push6(struct rdgram_udp_dest *udp, struct sock *sk, struc
 	struct ipv6hdr *ip6h = __skb_push(skb, sizeof(*ip6h));
 
 	skb_reset_network_header(skb);
-	ip6_flow_hdr(ip6h, dsfield, 0);
+	ip6_flow_hdr(ip6h, dsfield, htonl(udp->entropy));
 	ip6h->nexthdr = IPPROTO_UDP;
 	ip6h->hop_limit = ip6_dst_hoplimit(udp->dst);
 	ip6h->saddr = udp->source;

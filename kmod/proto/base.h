@@ -9,6 +9,7 @@
 #include <linux/math64.h>
 #include <linux/rdgram.h>
 #include <linux/rdgram_netlink.h>
+#include <linux/socket.h>
 #include <linux/string.h>
 #include <linux/time64.h>
 
@@ -16,11 +17,13 @@
 #include "index.h"
 #include "wire.h"
 
+struct rdgram_candidates;
 struct rdgram_core;
 struct rdgram_endpoint;
 struct rdgram_msg;
 struct rdgram_op;
 struct rdgram_path;
+struct rdgram_paths;
 struct rdgram_peer;
 struct rdgram_port;
 struct rdgram_registration;

@@ -12,6 +12,7 @@ void rdgram_endpoint_add(struct rdgram_core *core, struct rdgram_endpoint *ep)
 	INIT_LIST_HEAD(&ep->cursors);
 	INIT_LIST_HEAD(&ep->events.node);
 	INIT_LIST_HEAD(&ep->events.regions);
+	rdgram_locals_init(ep);
 	rdgram_directory_init(ep);
 	rdgram_strangers_init(ep);
 	rdgram_dials_init(&ep->dials);

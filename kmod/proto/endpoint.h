@@ -8,6 +8,7 @@
 #include "core.h"
 #include "drain.h"
 #include "message/credit.h"
+#include "multipath/local.h"
 #include "peer/dial.h"
 #include "peer/directory.h"
 #include "peer/port.h"
@@ -24,6 +25,8 @@ struct rdgram_config {
 	u32 max_regions;
 	u32 max_handshakes;
 	u32 reply_rate;
+	u8 flows;			/* 0 counts as 1 */
+	bool path_events;		/* RDGRAM_ENDPOINT_PATH_EVENTS */
 	bool patient;			/* RDGRAM_ENDPOINT_PATIENT */
 	bool quiet;			/* RDGRAM_ENDPOINT_QUIET */
 	bool newreno;			/* instead of congestion control by delay */
@@ -66,6 +69,7 @@ struct rdgram_endpoint {
 	u64 teardown_from;		/* these two are keys of directory.by_age */
 	u64 discard_to;
 
+	struct rdgram_locals locals;
 	struct rdgram_directory directory;
 	struct rdgram_strangers strangers;
 	struct rdgram_dials dials;

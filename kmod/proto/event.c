@@ -21,6 +21,18 @@ void rdgram_event_peer_stalled(struct rdgram_peer *peer, u8 cause)
 	rdgram_host_observe(peer->ep, peer, RDGRAM_NOTICE_PEER_STALLED);
 }
 
+void rdgram_event_path_changed(struct rdgram_peer *peer)
+{
+	rdgram_event_raise_peer(peer);
+}
+
+/* @peer, which is live or has just stopped, has nothing to report of its paths. */
+void rdgram_event_paths_forget(struct rdgram_peer *peer)
+{
+	if (!peer->events.stall)
+		rdgram_event_peer_forget(peer);
+}
+
 void rdgram_event_peer_ended(struct rdgram_peer *peer)
 {
 	rdgram_event_raise_peer(peer);
@@ -122,13 +134,15 @@ static void rdgram_event_take_peer(struct rdgram_peer *peer, struct rdgram_event
 		if (event->stall == RDGRAM_STALL_NO_RECEIVE)
 			event->count = peer->events.uncredited;
 		peer->events.stall = RDGRAM_STALL_NONE;
+	} else if (rdgram_peer_live(peer)) {
+		rdgram_paths_take_event(peer, event);
 	} else {
 		event->type = RDGRAM_EVENT_PEER_ENDED;
 		event->status = peer->status;
 		event->count = peer->sends_lost;
 		rdgram_peer_end_reported(peer);
 	}
-	if (peer->ending != RDGRAM_ENDING_UNREPORTED)
+	if (peer->ending != RDGRAM_ENDING_UNREPORTED && !rdgram_paths_have_event(peer))
 		rdgram_event_peer_forget(peer);
 }
 

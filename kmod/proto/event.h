@@ -29,6 +29,8 @@ struct rdgram_region_events {
 };
 
 void rdgram_event_peer_stalled(struct rdgram_peer *peer, u8 cause);
+void rdgram_event_path_changed(struct rdgram_peer *peer);
+void rdgram_event_paths_forget(struct rdgram_peer *peer);
 void rdgram_event_peer_ended(struct rdgram_peer *peer);
 void rdgram_event_peer_forget(struct rdgram_peer *peer);
 void rdgram_event_peer_limit(struct rdgram_endpoint *ep);

@@ -88,13 +88,23 @@ const void *rdgram_host_netbuf_block(const struct rdgram_netbuf *buf, u32 start,
 void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn);
 
-/* Bytes of @ep that wait in the host's own queues, below the link. */
-u32 rdgram_host_queued(struct rdgram_endpoint *ep);
+/* Bytes from the local address of @dest that wait in the host's own queues, below the link. */
+u32 rdgram_host_queued(const struct rdgram_dest *dest);
 
-/* With @cause, a netbuf received from @to, packets go back the way that it came. */
-struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
+/* Whether the local address with id @local can send to @to, which may come from the wire. */
+bool rdgram_host_reaches(struct rdgram_endpoint *ep, u16 local, const struct rdgram_addr *to);
+/*
+ * With @cause, a netbuf that @local received from @to, packets go back the way that it came.
+ * Returns NULL without memory, or if that address is gone.
+ */
+struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep, u16 local,
 					    const struct rdgram_addr *to,
 					    const struct rdgram_netbuf *cause);
+/* Another flow between the udp addresses of @dest, told apart by @entropy, which is not 0. */
+struct rdgram_dest *rdgram_host_dest_flow(struct rdgram_endpoint *ep,
+					  const struct rdgram_dest *dest, u16 entropy);
+u16 rdgram_host_dest_local(const struct rdgram_dest *dest);
+const struct rdgram_addr *rdgram_host_dest_remote(const struct rdgram_dest *dest);
 void rdgram_host_dest_put(struct rdgram_dest *dest);
 u32 rdgram_host_dest_mtu(const struct rdgram_dest *dest);
 

@@ -9,6 +9,7 @@
 
 #include "core.h"
 #include "endpoint.h"
+#include "multipath/multipath.h"
 #include "op/op.h"
 #include "peer/peer.h"
 #include "region/region.h"

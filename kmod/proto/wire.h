@@ -34,6 +34,7 @@ enum rdgram_packet_type {
 	RDGRAM_PKT_CONFIRM,
 	RDGRAM_PKT_REFUSE,
 	RDGRAM_PKT_RESET,
+	RDGRAM_PKT_PATH,
 };
 
 #define RDGRAM_PKT_TYPE_MASK	0x0f
@@ -64,6 +65,7 @@ enum rdgram_refusal {
 #define RDGRAM_WIRE_ASK		0x02	/* it knows RDGRAM_ABORT_ASK */
 #define RDGRAM_WIRE_SHARED	0x04	/* other endpoints can be at its address */
 #define RDGRAM_WIRE_REGIONS	0x08	/* it knows the kinds of message, and replies */
+#define RDGRAM_WIRE_PATHS	0x10	/* it knows the PATH packet and the ADDRESSES frame */
 
 /* How a HELLO says which endpoint of a shared port it is for. 0 is for any. */
 static inline u32 rdgram_wire_name(u64 id)
@@ -82,6 +84,27 @@ struct rdgram_wire_handshake {
 	__be64	mac;		/* of all the above, under the endpoint key */
 } __packed;
 
+/*
+ * A path's id has its flow in the low bits, then the id of its address at the end with the
+ * greater half of the conversation id, then that at the other end. Its FRAMES packets have
+ * the conversation id XOR that.
+ */
+#define RDGRAM_PATH_FLOW_BITS	4
+#define RDGRAM_PATH_END_BITS	14
+
+/* PATH: a challenge, an answer, or both. The header has the path's id as its number. */
+struct rdgram_wire_path {
+	struct rdgram_wire_header header;
+	struct rdgram_wire_token {
+		__be64	secret;		/* 0 if there is none */
+		__be64	time;		/* in the challenger's own terms */
+	} __packed challenge, answer;
+	__be16	entropy;	/* of a further flow, which the answer takes too */
+	__be16	reserved;
+	__be32	mtu;		/* these two as in a handshake */
+	__be64	mac;
+} __packed;
+
 enum rdgram_frame_type {
 	RDGRAM_FRAME_PAD,	/* the rest of the packet means nothing */
 	RDGRAM_FRAME_ACK,
@@ -91,6 +114,7 @@ enum rdgram_frame_type {
 	RDGRAM_FRAME_CLOSE,
 	RDGRAM_FRAME_SKIP,	/* only in answer to RDGRAM_ACK_RECALL */
 	RDGRAM_FRAME_DRAIN,
+	RDGRAM_FRAME_ADDRESSES,
 };
 
 #define RDGRAM_ACK_RANGES	12
@@ -196,7 +220,28 @@ struct rdgram_wire_seq {
 	__be64	seq;
 } __packed;
 
-/* The longest frame, less any payload. */
+/* The address that the handshake used, whose id is 0, is gone. */
+#define RDGRAM_ADDRESSES_FIRST_GONE	0x01
+
+/* All the sender's other addresses: @count of struct rdgram_wire_address follow. */
+struct rdgram_wire_addresses {
+	u8	type;
+	u8	flags;
+	u8	count;
+	u8	reserved;
+	__be32	version;	/* a later list has a greater one */
+} __packed;
+
+struct rdgram_wire_address {
+	u8	link;		/* RDGRAM_LINK_* */
+	u8	ip_version;	/* 4 or 6 */
+	__be16	port;
+	__be16	id;		/* never used for another */
+	__be16	reserved;
+	u8	ip[16];
+} __packed;
+
+/* The longest frame, less any payload or addresses. */
 #define RDGRAM_FRAME_MAX \
 	(sizeof(struct rdgram_wire_ack) + RDGRAM_ACK_RANGES * sizeof(struct rdgram_wire_range))
 

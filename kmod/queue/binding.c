@@ -39,23 +39,22 @@ static int rdgram_key_derive(siphash_key_t *key, const struct rdgram_endpoint_op
 }
 
 static int rdgram_binding_configure(struct rdgram_binding *binding,
-				    const struct rdgram_endpoint_open *open)
+				    struct rdgram_endpoint_open *open)
 {
 	struct rdgram_endpoint_opts opts = {};
 	int err = 0;
 
-	binding->link.addr = open->addr;
 	if (open->addr.id)
 		return -EINVAL;
 	if (open->opts)
 		err = rdgram_arg_get_grown(&opts, sizeof(opts), offsetof(typeof(opts), dscp),
 					   u64_to_user_ptr(open->opts));
-	if (!err && opts.dscp > RDGRAM_DSCP_MAX)
+	if (!err && (opts.dscp > RDGRAM_DSCP_MAX || opts.reserved))
 		err = -EINVAL;
-	binding->link.tos = opts.dscp << 2;
-	binding->link.priority = opts.priority;
+	binding->tos = opts.dscp << 2;
+	binding->priority = opts.priority;
 	binding->shared = opts.flags & RDGRAM_ENDPOINT_SHARED;
-	return err ?: rdgram_addr_check(&binding->link.addr) ?:
+	return err ?: rdgram_addr_check(&open->addr) ?:
 	       rdgram_params_endpoint(&binding->ep.config, &opts) ?:
 	       rdgram_key_derive(&binding->ep.config.key, &opts);
 }
@@ -72,10 +71,9 @@ static struct rdgram_binding *rdgram_binding_create(struct rdgram_queue *queue)
 	}
 	kref_get(&queue->kref);
 	binding->queue = queue;
-	binding->link.net = get_net(current->nsproxy->net_ns);
+	binding->net = get_net(current->nsproxy->net_ns);
 	rdgram_index_node_init(&binding->by_number);
-	__skb_queue_head_init(&binding->backlog);
-	INIT_LIST_HEAD(&binding->sending_node);
+	INIT_LIST_HEAD(&binding->attachments);
 	return binding;
 }
 
@@ -90,20 +88,19 @@ static void rdgram_binding_free(struct rcu_head *rcu)
 /* A link's last calls up may still be running, under RCU. */
 static void rdgram_binding_destroy(struct rdgram_binding *binding)
 {
-	if (binding->link.ops)
-		module_put(binding->link.ops->owner);
-	put_net(binding->link.net);
+	put_net(binding->net);
 	atomic_dec(&binding->queue->user->endpoints);
 	call_rcu(&binding->rcu, rdgram_binding_free);
 }
 
 /* Bind, and then let the protocol and the process know of the endpoint. */
 static int rdgram_binding_attach(struct rdgram_binding *binding,
-				 struct rdgram_endpoint_open *open)
+				 struct rdgram_endpoint_open *open,
+				 const struct rdgram_link_ops *ops)
 {
 	struct rdgram_queue *queue = binding->queue;
-	struct rdgram_link *link = &binding->link;
 	struct rdgram_endpoint *ep = &binding->ep;
+	struct rdgram_attachment *first;
 	int err;
 
 	lockdep_assert_held(&queue->mutex);
@@ -114,21 +111,22 @@ static int rdgram_binding_attach(struct rdgram_binding *binding,
 	err = rdgram_cgroup_join(queue->memcg);
 	if (err)
 		return err;
-	err = binding->shared ? rdgram_share_open(binding) : link->ops->open(link);
-	if (err) {
+	first = rdgram_attachment_open(binding, &open->addr, ops);
+	if (IS_ERR(first)) {
 		rdgram_cgroup_leave(queue->memcg);
-		return err;
+		return PTR_ERR(first);
 	}
 
 	ep->number = ++queue->last_endpoint;
-	ep->addr = link->addr;
-	ep->mtu = clamp_t(u32, link->mtu, RDGRAM_MTU_MIN, RDGRAM_MTU_MAX);
-	ep->link_window = link->window;
+	ep->addr = first->link.addr;
+	ep->mtu = clamp_t(u32, first->link.mtu, RDGRAM_MTU_MIN, RDGRAM_MTU_MAX);
+	ep->link_window = first->link.window;
 	rdgram_queue_lock(queue);
 	rdgram_endpoint_add(&queue->core, ep);
 	rdgram_index_add(&queue->bindings, &binding->by_number, ep->number, 0);
 	binding->open = true;
-	if (binding->detached)
+	first->open = true;
+	if (first->detached)
 		rdgram_endpoint_fail(ep, -ENODEV);
 	rdgram_queue_settle(queue);
 	rdgram_queue_unlock(queue);
@@ -141,6 +139,7 @@ static int rdgram_binding_attach(struct rdgram_binding *binding,
 
 int rdgram_binding_open(struct rdgram_queue *queue, void __user *arg)
 {
+	const struct rdgram_link_ops *ops;
 	struct rdgram_binding *binding;
 	struct rdgram_endpoint_open open;
 	int err = rdgram_arg_get(&open, sizeof(open), arg);
@@ -153,15 +152,16 @@ int rdgram_binding_open(struct rdgram_queue *queue, void __user *arg)
 	err = rdgram_binding_configure(binding, &open) ?: rdgram_registry_prepare(binding);
 	if (err)
 		goto destroy;
-	binding->link.ops = rdgram_link_get(open.addr.link);
-	if (!binding->link.ops) {
+	ops = rdgram_link_get(open.addr.link);
+	if (!ops) {
 		err = -EPROTONOSUPPORT;
 		goto destroy;
 	}
 
 	mutex_lock(&queue->mutex);
-	err = rdgram_binding_attach(binding, &open);
+	err = rdgram_binding_attach(binding, &open, ops);
 	mutex_unlock(&queue->mutex);
+	module_put(ops->owner);
 	if (err)
 		goto destroy;
 	err = rdgram_arg_put(arg, &open, sizeof(open));
@@ -179,9 +179,12 @@ static void rdgram_binding_stop(struct rdgram_binding *binding, bool died,
 				struct list_head *stopped)
 {
 	struct rdgram_queue *queue = binding->queue;
+	struct rdgram_attachment *attachment;
 
 	rdgram_index_del(&queue->bindings, &binding->by_number);
 	binding->open = false;
+	rdgram_for_each_attachment(attachment, binding)
+		attachment->open = false;
 	rdgram_endpoint_close(&binding->ep, died);
 	list_add_tail(&binding->closing_node, stopped);
 	queue->closures++;
@@ -199,11 +202,9 @@ static void rdgram_bindings_finish(struct rdgram_queue *queue, struct list_head 
 	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 	list_for_each_entry_safe(binding, next, stopped, closing_node) {
-		rdgram_transmit_detach(binding);
-		if (binding->shared)
-			rdgram_share_close(binding);
-		else
-			binding->link.ops->close(&binding->link);
+		while (!list_empty(&binding->attachments))
+			rdgram_attachment_close(list_first_entry(&binding->attachments,
+								 struct rdgram_attachment, node));
 		rdgram_cgroup_leave(queue->memcg);
 		rdgram_registry_remove(binding);
 		rdgram_binding_destroy(binding);

@@ -66,8 +66,7 @@ static int rdgram_lookup(struct rdgram_queue *queue, struct rdgram_peer_lookup *
 		err = -EBADF;
 	else if (binding->ep.status)
 		err = binding->ep.status;
-	else if (addr->link != binding->link.ops->kind ||
-		 !binding->link.ops->reaches(&binding->link, addr))
+	else if (!rdgram_local_toward(&binding->ep, addr))
 		err = -EAFNOSUPPORT;
 	else
 		err = rdgram_peer_lookup(&binding->ep, addr, lookup->flags & RDGRAM_LOOKUP_USABLE,
@@ -77,6 +76,12 @@ static int rdgram_lookup(struct rdgram_queue *queue, struct rdgram_peer_lookup *
 		rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 	return err;
+}
+
+static int rdgram_peer_addr_check(struct rdgram_addr *addr)
+{
+	return rdgram_addr_check(addr) ?:
+	       !addr->port || rdgram_addr_is_wildcard(addr) ? -EDESTADDRREQ : 0;
 }
 
 int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg)
@@ -91,11 +96,9 @@ int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg)
 	if (lookup.flags & ~RDGRAM_LOOKUP_USABLE || lookup.reserved)
 		return -EINVAL;
 	addr = lookup.addr;
-	err = rdgram_addr_check(&addr);
+	err = rdgram_peer_addr_check(&addr);
 	if (err)
 		return err;
-	if (!addr.port || rdgram_addr_is_wildcard(&addr))
-		return -EDESTADDRREQ;
 
 	err = rdgram_lookup(queue, &lookup, &addr);
 	if (err == -ENOMEM) {
@@ -103,6 +106,45 @@ int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg)
 		err = rdgram_lookup(queue, &lookup, &addr);
 	}
 	return err ?: rdgram_arg_put(arg, &lookup, offsetof(typeof(lookup), flags));
+}
+
+int rdgram_control_candidate(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_peer_address address;
+	struct rdgram_peer *peer;
+	int err = rdgram_arg_get(&address, sizeof(address), arg);
+
+	if (err)
+		return err;
+	address.addr.id = 0;
+	err = address.reserved ? -EINVAL : rdgram_peer_addr_check(&address.addr);
+	if (err)
+		return err;
+	rdgram_queue_lock(queue);
+	peer = rdgram_peer_find(&queue->core, address.peer);
+	if (!peer)
+		err = -ESTALE;
+	else if (!rdgram_local_toward(peer->ep, &address.addr))
+		err = -EAFNOSUPPORT;
+	else
+		err = rdgram_candidate_add(peer, &address.addr);
+	rdgram_queue_unlock(queue);
+	return err;
+}
+
+int rdgram_control_path(struct rdgram_queue *queue, void __user *arg)
+{
+	struct rdgram_path_info info;
+	struct rdgram_peer *peer;
+	int err = rdgram_arg_get(&info, sizeof(info), arg);
+
+	if (err)
+		return err;
+	rdgram_queue_lock(queue);
+	peer = rdgram_peer_find(&queue->core, info.peer);
+	err = peer ? rdgram_path_query(peer, info.index, &info) : -ESTALE;
+	rdgram_queue_unlock(queue);
+	return err ?: rdgram_arg_put(arg, &info, sizeof(info));
 }
 
 int rdgram_control_context(struct rdgram_queue *queue, void __user *arg)

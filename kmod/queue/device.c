@@ -93,7 +93,7 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 
 	if (unlikely(cmd == RDGRAM_IOC_ALIAS(cmd)))
 		cmd = _IO(RDGRAM_IOC_MAGIC, _IOC_NR(cmd));
-	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_REGION_DEREGISTER)
+	if (cmd < RDGRAM_IOC_SETUP || cmd > RDGRAM_IOC_PATH_QUERY)
 		return -ENOTTY;
 	if (cmd == RDGRAM_IOC_SETUP)
 		return rdgram_queue_setup(queue, arg);
@@ -144,6 +144,14 @@ static long rdgram_ioctl(struct file *file, unsigned int cmd, unsigned long valu
 		return rdgram_region_register(queue, arg);
 	case RDGRAM_IOC_REGION_DEREGISTER:
 		return rdgram_region_deregister(queue, arg);
+	case RDGRAM_IOC_ADDRESS_ADD:
+		return rdgram_address_add(queue, arg);
+	case RDGRAM_IOC_ADDRESS_DROP:
+		return rdgram_address_drop(queue, arg);
+	case RDGRAM_IOC_PEER_ADDRESS:
+		return rdgram_control_candidate(queue, arg);
+	case RDGRAM_IOC_PATH_QUERY:
+		return rdgram_control_path(queue, arg);
 	default:
 		return -ENOTTY;
 	}

@@ -88,7 +88,7 @@ int rdgram_queue_setup(struct rdgram_queue *queue, void __user *arg)
 	setup.abi_version = RDGRAM_ABI_VERSION;
 	setup.features = RDGRAM_FEATURE_TRAFFIC_CLASS | RDGRAM_FEATURE_PATIENT |
 			 RDGRAM_FEATURE_ARENA | RDGRAM_FEATURE_QUIET | RDGRAM_FEATURE_SERVERS |
-			 RDGRAM_FEATURE_REGIONS;
+			 RDGRAM_FEATURE_REGIONS | RDGRAM_FEATURE_PATHS;
 	setup.buffered_max = RDGRAM_EAGER_MAX;
 
 	mutex_lock(&queue->mutex);

@@ -133,8 +133,8 @@ struct rdgram_queue {
 	bool behind;			/* progress has left work for @catch_up */
 	struct work_struct catch_up;
 
-	struct list_head sending;	/* bindings with packets for their link */
-	struct rdgram_binding *transmitting;
+	struct list_head sending;	/* attachments with packets for their link */
+	struct rdgram_attachment *transmitting;
 	wait_queue_head_t idle;		/* for the end of a transmission or a copy */
 
 	bool copying;			/* a job has dropped the lock */
@@ -184,21 +184,35 @@ struct rdgram_queue {
 	struct rdgram_ordered id;	/* in the registry */
 };
 
-/* An endpoint, and what binds it to its queue and its link. */
+/* One local address of an endpoint, on its link. All that changes is under the queue's lock. */
+struct rdgram_attachment {
+	struct rdgram_link link;
+	struct rdgram_binding *binding;
+	struct list_head node;		/* in binding->attachments, under queue->mutex too */
+	struct sk_buff_head backlog;	/* for the link */
+	struct list_head sending_node;
+	u16 id;				/* as the protocol knows it */
+	bool open;			/* it does, and the endpoint is open */
+	bool detached;			/* the link takes no more packets */
+	bool busy;			/* or none until it wakes us */
+	bool link_woke;			/* during this transmission */
+	struct rcu_head rcu;
+};
+
+/* An endpoint, and what binds it to its queue and its links. */
 struct rdgram_binding {
 	struct rdgram_endpoint ep;
-	struct rdgram_link link;
 	struct rdgram_queue *queue;
+	struct list_head attachments;
+	struct net *net;
+	u32 priority;			/* these two as in struct rdgram_link */
+	u8 tos;
 	struct rdgram_index_node by_number;
 	struct rdgram_ordered id;	/* in the registry */
-	struct sk_buff_head backlog;	/* for the link; under the queue's lock */
-	struct list_head sending_node;
 	struct list_head closing_node;
 	u64 notice_clock;		/* when the close notices so far are paid for */
 	bool shared;			/* RDGRAM_ENDPOINT_SHARED */
 	bool open;			/* the protocol knows it */
-	bool detached;			/* the link takes no more packets */
-	bool link_woke;			/* during this transmission */
 	struct rcu_head rcu;
 };
 
@@ -212,9 +226,28 @@ static inline struct rdgram_binding *rdgram_binding_of(struct rdgram_endpoint *e
 	return container_of(ep, struct rdgram_binding, ep);
 }
 
-static inline struct rdgram_binding *rdgram_link_binding(struct rdgram_link *link)
+static inline struct rdgram_attachment *rdgram_attachment_of(struct rdgram_link *link)
 {
-	return container_of(link, struct rdgram_binding, link);
+	return container_of(link, struct rdgram_attachment, link);
+}
+
+static inline struct rdgram_queue *rdgram_link_queue(struct rdgram_link *link)
+{
+	return rdgram_attachment_of(link)->binding->queue;
+}
+
+#define rdgram_for_each_attachment(attachment, binding) \
+	list_for_each_entry(attachment, &(binding)->attachments, node)
+
+/* How many skbs wait for its links. Needs the lock. */
+static inline u32 rdgram_binding_backlog(const struct rdgram_binding *binding)
+{
+	const struct rdgram_attachment *attachment;
+	u32 skbs = 0;
+
+	rdgram_for_each_attachment(attachment, binding)
+		skbs += skb_queue_len(&attachment->backlog);
+	return skbs;
 }
 
 static inline struct rdgram_request *rdgram_request_of(struct rdgram_op *op)
@@ -301,6 +334,8 @@ int rdgram_resolve(struct rdgram_queue *queue, u32 number, u64 handle, struct rd
 int rdgram_control_endpoint(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_drain(struct rdgram_queue *queue, unsigned long number);
 int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg);
+int rdgram_control_candidate(struct rdgram_queue *queue, void __user *arg);
+int rdgram_control_path(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_context(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_peer(struct rdgram_queue *queue, void __user *arg);
 int rdgram_control_discard(struct rdgram_queue *queue, void __user *arg);
@@ -316,9 +351,17 @@ int rdgram_binding_close(struct rdgram_queue *queue, unsigned long number);
 void rdgram_bindings_close(struct rdgram_queue *queue, bool died);
 struct rdgram_binding *rdgram_binding_find(struct rdgram_queue *queue, u32 number);
 
+/* attachment.c: the first four sleep */
+struct rdgram_attachment *rdgram_attachment_open(struct rdgram_binding *binding,
+						 const struct rdgram_addr *addr,
+						 const struct rdgram_link_ops *ops);
+void rdgram_attachment_close(struct rdgram_attachment *attachment);
+int rdgram_address_add(struct rdgram_queue *queue, void __user *arg);
+int rdgram_address_drop(struct rdgram_queue *queue, void __user *arg);
+
 /* share.c: these sleep, and stand for the link's open and close */
-int rdgram_share_open(struct rdgram_binding *binding);
-void rdgram_share_close(struct rdgram_binding *binding);
+int rdgram_share_open(struct rdgram_link *link);
+void rdgram_share_close(struct rdgram_link *link);
 /* The member that news of @listener is for, or NULL. Needs rcu_read_lock(). */
 struct rdgram_binding *rdgram_share_member(struct rdgram_link *listener,
 					   const struct rdgram_wire_header *quote);
@@ -339,7 +382,7 @@ static inline struct rdgram_input rdgram_input_of(struct sk_buff *skb,
 
 /* transmit.c */
 bool rdgram_stage_transmit(struct rdgram_queue *queue, int steps) __must_hold(&queue->lock);
-void rdgram_transmit_detach(struct rdgram_binding *binding);
+void rdgram_transmit_detach(struct rdgram_attachment *attachment);
 
 /* copy.c */
 size_t rdgram_user_span(const struct rdgram_buffer *buffer, u64 at, size_t len, void __user **addr);

@@ -4,14 +4,14 @@
 
 void rdgram_link_receive_begin(struct rdgram_link *link)
 {
-	rdgram_queue_lock(rdgram_link_binding(link)->queue);
-	__release(&rdgram_link_binding(link)->queue->lock);
+	rdgram_queue_lock(rdgram_link_queue(link));
+	__release(&rdgram_link_queue(link)->lock);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_receive_begin);
 
 void rdgram_link_receive_end(struct rdgram_link *link)
 {
-	struct rdgram_queue *queue = rdgram_link_binding(link)->queue;
+	struct rdgram_queue *queue = rdgram_link_queue(link);
 
 	__acquire(&queue->lock);
 	rdgram_queue_progress(queue, rdgram_softirq_steps(queue));
@@ -22,19 +22,21 @@ EXPORT_SYMBOL_GPL(rdgram_link_receive_end);
 void rdgram_link_receive(struct rdgram_link *link, struct sk_buff *skb,
 			 const struct rdgram_addr *from, bool ce)
 {
-	struct rdgram_binding *binding = rdgram_link_binding(link);
+	struct rdgram_attachment *attachment = rdgram_attachment_of(link);
 	struct rdgram_input in = rdgram_input_of(skb, from, ce);
 
-	lockdep_assert_held(&binding->queue->lock);
-	if (likely(binding->open))
-		rdgram_endpoint_input(&binding->ep, &in);
+	lockdep_assert_held(&rdgram_link_queue(link)->lock);
+	in.local = attachment->id;
+	if (likely(attachment->open))
+		rdgram_endpoint_input(&attachment->binding->ep, &in);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_receive);
 
 static struct rdgram_binding *rdgram_news_binding(struct rdgram_link *link,
 						  const struct rdgram_wire_header *quote)
 {
-	return link->listens ? rdgram_share_member(link, quote) : rdgram_link_binding(link);
+	return link->listens ? rdgram_share_member(link, quote) :
+			       rdgram_attachment_of(link)->binding;
 }
 
 void rdgram_link_unreachable(struct rdgram_link *link, const struct rdgram_addr *to, int status,
@@ -63,20 +65,6 @@ void rdgram_link_drop(struct rdgram_link *link, enum rdgram_counter reason, u32 
 	spin_unlock_bh(&binding->queue->lock);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_drop);
-
-void rdgram_link_fail(struct rdgram_link *link)
-{
-	struct rdgram_binding *binding = rdgram_link_binding(link);
-
-	rdgram_queue_lock(binding->queue);
-	binding->detached = true;
-	if (binding->open)
-		rdgram_endpoint_fail(&binding->ep, -ENODEV);
-	rdgram_queue_settle(binding->queue);
-	rdgram_queue_unlock(binding->queue);
-	rdgram_transmit_detach(binding);
-}
-EXPORT_SYMBOL_GPL(rdgram_link_fail);
 
 void rdgram_host_netbuf_get(struct rdgram_netbuf *buf)
 {

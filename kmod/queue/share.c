@@ -47,9 +47,8 @@ static void rdgram_share_put(struct rdgram_shared_port *share)
 	kfree_rcu(share, rcu);
 }
 
-static int rdgram_share_join(struct rdgram_shared_port *share, struct rdgram_binding *binding)
+static int rdgram_share_join(struct rdgram_shared_port *share, struct rdgram_link *link)
 {
-	struct rdgram_link *link = &binding->link;
 	int err = link->ops->join(link, &share->listener);
 
 	if (err)
@@ -63,11 +62,11 @@ static int rdgram_share_join(struct rdgram_shared_port *share, struct rdgram_bin
 		return err;
 	}
 	share->users++;
-	binding->ep.port = &share->port;
+	rdgram_attachment_of(link)->binding->ep.port = &share->port;
 	return 0;
 }
 
-static int rdgram_share_create(struct rdgram_binding *binding)
+static int rdgram_share_create(struct rdgram_link *link)
 {
 	struct rdgram_shared_port *share = kzalloc(sizeof(*share), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -76,7 +75,7 @@ static int rdgram_share_create(struct rdgram_binding *binding)
 		return -ENOMEM;
 	spin_lock_init(&share->lock);
 	share->uid = current_fsuid();
-	share->listener = binding->link;
+	share->listener = *link;
 	share->listener.listens = true;
 	err = share->listener.ops->open(&share->listener);
 	if (err) {
@@ -85,38 +84,37 @@ static int rdgram_share_create(struct rdgram_binding *binding)
 	}
 	list_add(&share->node, &rdgram_shared_ports);
 	share->users = 1;
-	err = rdgram_share_join(share, binding);
+	err = rdgram_share_join(share, link);
 	rdgram_share_put(share);
 	return err;
 }
 
 /* Every member tries to bind first, so that none gets a port that it could not have had alone. */
-int rdgram_share_open(struct rdgram_binding *binding)
+int rdgram_share_open(struct rdgram_link *link)
 {
-	const struct rdgram_link *link = &binding->link;
 	struct rdgram_shared_port *share;
 	int err;
 
 	if (!link->ops->join)
 		return -EOPNOTSUPP;
 	mutex_lock(&rdgram_share_mutex);
-	err = rdgram_share_create(binding);
+	err = rdgram_share_create(link);
 	list_for_each_entry(share, &rdgram_shared_ports, node) {
 		if (err != -EADDRINUSE)
 			break;
 		if (share->listener.net == link->net &&
 		    !memcmp(&share->listener.addr, &link->addr, sizeof(link->addr)))
-			err = rdgram_share_join(share, binding);
+			err = rdgram_share_join(share, link);
 	}
 	mutex_unlock(&rdgram_share_mutex);
 	return err;
 }
 
-void rdgram_share_close(struct rdgram_binding *binding)
+void rdgram_share_close(struct rdgram_link *link)
 {
-	binding->link.ops->close(&binding->link);
+	link->ops->close(link);
 	mutex_lock(&rdgram_share_mutex);
-	rdgram_share_put(rdgram_share_of(binding->ep.port));
+	rdgram_share_put(rdgram_share_of(rdgram_attachment_of(link)->binding->ep.port));
 	mutex_unlock(&rdgram_share_mutex);
 }
 
@@ -149,9 +147,10 @@ void rdgram_link_steer(struct rdgram_link *listener, struct sk_buff *skb,
 			return;
 		start = in.size;
 		binding = rdgram_binding_of(ep);
-		rdgram_link_receive_begin(&binding->link);
+		rdgram_queue_lock(binding->queue);
 		if (binding->open)
 			rdgram_endpoint_input(ep, &in);
-		rdgram_link_receive_end(&binding->link);
+		rdgram_queue_progress(binding->queue, rdgram_softirq_steps(binding->queue));
+		rdgram_queue_unlock(binding->queue);
 	} while (start < skb->len);
 }

@@ -4,8 +4,6 @@
  * lock and handed over without it, by one CPU at a time so that they keep their
  * order; whoever finds another at it leaves its packets to that one.
  */
-#include <linux/sched/mm.h>
-
 #include "../admin/trace.h"
 #include "queue.h"
 
@@ -75,21 +73,23 @@ struct rdgram_netbuf *rdgram_host_netbuf_share(struct rdgram_core *core, struct 
 	return (struct rdgram_netbuf *)skb;
 }
 
-static void rdgram_transmit_schedule(struct rdgram_binding *binding)
+static void rdgram_transmit_schedule(struct rdgram_attachment *attachment)
 {
-	if (list_empty(&binding->sending_node) && binding->ep.pause != RDGRAM_PAUSE_LINK &&
-	    !skb_queue_empty(&binding->backlog))
-		list_add_tail(&binding->sending_node, &binding->queue->sending);
+	if (list_empty(&attachment->sending_node) && !attachment->busy &&
+	    !skb_queue_empty(&attachment->backlog))
+		list_add_tail(&attachment->sending_node, &attachment->binding->queue->sending);
 }
 
 /* How long @skb has to wait, if it is a close notice and its link can keep it that long. */
-static noinline u32 rdgram_transmit_pace_notice(struct rdgram_binding *binding, struct sk_buff *skb)
+static noinline u32 rdgram_transmit_pace_notice(struct rdgram_attachment *attachment,
+						struct sk_buff *skb)
 {
+	struct rdgram_binding *binding = attachment->binding;
 	u64 now = binding->queue->core.now;
 	u64 delay = rdgram_left(binding->notice_clock,
 				now + RDGRAM_NOTICE_BURST * RDGRAM_NOTICE_GAP_NS);
 
-	if (!rdgram_skb_is_unnumbered(skb) || !binding->link.ops->xmit_later ||
+	if (!rdgram_skb_is_unnumbered(skb) || !attachment->link.ops->xmit_later ||
 	    delay > RDGRAM_NOTICE_LATEST_NS)
 		return 0;
 	binding->notice_clock = max(binding->notice_clock, now) + RDGRAM_NOTICE_GAP_NS;
@@ -99,7 +99,7 @@ static noinline u32 rdgram_transmit_pace_notice(struct rdgram_binding *binding, 
 void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn)
 {
-	struct rdgram_binding *binding = rdgram_binding_of(ep);
+	struct rdgram_attachment *attachment = rdgram_attachment_of(dest->link);
 	struct sk_buff *skb = (struct sk_buff *)buf;
 
 	trace_rdgram_transmit(ep, &dest->to, size, stride);
@@ -107,20 +107,21 @@ void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 		__skb_put(skb, size);
 	if (size > stride)
 		skb_shinfo(skb)->gso_size = stride;
-	if (unlikely(skb_queue_len(&binding->backlog) >= RDGRAM_BACKLOG_MAX)) {
+	if (unlikely(skb_queue_len(&attachment->backlog) >= RDGRAM_BACKLOG_MAX)) {
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_LINK, rdgram_skb_packets(skb));
 		kfree_skb(skb);
 		return;
 	}
-	if (unlikely(skb_queue_len(&binding->backlog) >= RDGRAM_BACKLOG_PAUSE) && !ep->pause)
+	if (unlikely(skb_queue_len(&attachment->backlog) >= RDGRAM_BACKLOG_PAUSE) && !ep->pause &&
+	    !attachment->busy)
 		rdgram_endpoint_set_pause(ep, RDGRAM_PAUSE_BACKLOG);
 	refcount_inc(&dest->refs);
 	rdgram_skb_cb(skb)->dest = dest;
 	rdgram_skb_cb(skb)->ecn = ecn;
 	rdgram_skb_cb(skb)->delay = unlikely(rdgram_endpoint_tearing_down(ep)) ?
-				    rdgram_transmit_pace_notice(binding, skb) : 0;
-	__skb_queue_tail(&binding->backlog, skb);
-	rdgram_transmit_schedule(binding);
+				    rdgram_transmit_pace_notice(attachment, skb) : 0;
+	__skb_queue_tail(&attachment->backlog, skb);
+	rdgram_transmit_schedule(attachment);
 }
 
 /* Leaves in @batch what the link had no room for. */
@@ -143,20 +144,43 @@ static void rdgram_transmit_batch(struct rdgram_link *link, struct sk_buff_head 
 	}
 }
 
-/* Pause or resume the endpoint, now that its link has room again or has taken some. */
-static void rdgram_transmit_resume(struct rdgram_binding *binding)
+/*
+ * Pause or resume the endpoint, now that a link has taken some packets or none. One that is
+ * busy holds up no others: the paths' windows and RDGRAM_BACKLOG_MAX bound what waits for it.
+ */
+static void rdgram_transmit_set_pause(struct rdgram_binding *binding)
 {
-	bool full = skb_queue_len(&binding->backlog) >= RDGRAM_BACKLOG_PAUSE;
+	bool full = false, busy = false, ready = false;
+	struct rdgram_attachment *attachment;
 
-	rdgram_endpoint_set_pause(&binding->ep, full ? RDGRAM_PAUSE_BACKLOG : RDGRAM_PAUSE_NONE);
+	rdgram_for_each_attachment(attachment, binding) {
+		busy |= attachment->busy;
+		if (attachment->busy || attachment->detached)
+			continue;
+		ready = true;
+		full |= skb_queue_len(&attachment->backlog) >= RDGRAM_BACKLOG_PAUSE;
+	}
+	if (full)
+		rdgram_endpoint_set_pause(&binding->ep, RDGRAM_PAUSE_BACKLOG);
+	else if (busy && !ready)
+		rdgram_endpoint_set_pause(&binding->ep, RDGRAM_PAUSE_LINK);
+	else if (binding->ep.pause)
+		rdgram_endpoint_set_pause(&binding->ep, RDGRAM_PAUSE_NONE);
+}
+
+static void rdgram_transmit_resume(struct rdgram_attachment *attachment)
+{
+	attachment->busy = false;
+	rdgram_transmit_set_pause(attachment->binding);
+	rdgram_transmit_schedule(attachment);
 }
 
 /* Returns what is left of @steps. */
-static int rdgram_transmit_binding(struct rdgram_queue *queue, struct rdgram_binding *binding,
-				   int steps)
+static int rdgram_transmit_some(struct rdgram_queue *queue, struct rdgram_attachment *attachment,
+				int steps)
 	__must_hold(&queue->lock)
 {
-	struct sk_buff_head batch, *backlog = &binding->backlog;
+	struct sk_buff_head batch, *backlog = &attachment->backlog;
 	struct sk_buff *skb;
 
 	__skb_queue_head_init(&batch);
@@ -164,26 +188,26 @@ static int rdgram_transmit_binding(struct rdgram_queue *queue, struct rdgram_bin
 		steps -= RDGRAM_NETBUF_STEPS + rdgram_skb_packets(skb);
 		__skb_queue_tail(&batch, skb);
 	}
-	list_del_init(&binding->sending_node);
-	binding->link_woke = false;
-	queue->transmitting = binding;
+	list_del_init(&attachment->sending_node);
+	attachment->link_woke = false;
+	queue->transmitting = attachment;
 
 	spin_unlock(&queue->lock);
-	rdgram_transmit_batch(&binding->link, &batch);
+	rdgram_transmit_batch(&attachment->link, &batch);
 	spin_lock(&queue->lock);
 
 	queue->transmitting = NULL;
 	if (unlikely(!skb_queue_empty(&batch))) {
 		skb_queue_splice(&batch, backlog);
-		list_del_init(&binding->sending_node);
+		list_del_init(&attachment->sending_node);
 		/* The link may have made room again while we were getting the lock. */
-		if (!binding->link_woke)
-			rdgram_endpoint_set_pause(&binding->ep, RDGRAM_PAUSE_LINK);
-	} else if (unlikely(binding->ep.pause)) {
-		rdgram_transmit_resume(binding);
-		queue->behind = true;
+		attachment->busy = !attachment->link_woke;
 	}
-	rdgram_transmit_schedule(binding);
+	if (unlikely(attachment->busy || attachment->binding->ep.pause)) {
+		rdgram_transmit_set_pause(attachment->binding);
+		queue->behind |= attachment->binding->ep.pause != RDGRAM_PAUSE_LINK;
+	}
+	rdgram_transmit_schedule(attachment);
 	/* rdgram_transmit_detach() joins the list under the lock. */
 	if (unlikely(waitqueue_active(&queue->idle)))
 		wake_up_all(&queue->idle);
@@ -197,61 +221,61 @@ static int rdgram_transmit_binding(struct rdgram_queue *queue, struct rdgram_bin
 bool rdgram_stage_transmit(struct rdgram_queue *queue, int steps)
 	__must_hold(&queue->lock)
 {
-	struct rdgram_binding *binding;
+	struct rdgram_attachment *attachment;
 
 	while (!list_empty(&queue->sending) && !queue->transmitting) {
 		if (steps <= 0)
 			return true;
-		binding = list_first_entry(&queue->sending, struct rdgram_binding, sending_node);
-		steps = rdgram_transmit_binding(queue, binding, steps);
+		attachment = list_first_entry(&queue->sending, struct rdgram_attachment,
+					      sending_node);
+		steps = rdgram_transmit_some(queue, attachment, steps);
 	}
 	return false;
 }
 
-static void rdgram_transmit_drop(struct rdgram_binding *binding, struct sk_buff *skb)
+static void rdgram_transmit_drop(struct rdgram_attachment *attachment, struct sk_buff *skb)
 {
-	rdgram_drop(&binding->ep, NULL, RDGRAM_C_DROP_LINK, rdgram_skb_packets(skb));
+	rdgram_drop(&attachment->binding->ep, NULL, RDGRAM_C_DROP_LINK, rdgram_skb_packets(skb));
 	rdgram_dest_put(rdgram_skb_cb(skb)->dest);
 	kfree_skb(skb);
 }
 
 /* Close notices must not wait behind the data of sends that are cancelled anyway. */
-static void rdgram_transmit_shed(struct rdgram_binding *binding)
+static void rdgram_transmit_shed(struct rdgram_attachment *attachment)
 {
 	struct sk_buff *skb, *next;
 
-	skb_queue_walk_safe(&binding->backlog, skb, next) {
+	skb_queue_walk_safe(&attachment->backlog, skb, next) {
 		if (rdgram_skb_is_unnumbered(skb))
 			continue;
-		__skb_unlink(skb, &binding->backlog);
-		rdgram_transmit_drop(binding, skb);
+		__skb_unlink(skb, &attachment->backlog);
+		rdgram_transmit_drop(attachment, skb);
 	}
-	rdgram_transmit_resume(binding);
-	rdgram_transmit_schedule(binding);
+	rdgram_transmit_resume(attachment);
 }
 
 /*
  * Give the link a moment to take what is left, such as close notices, and then
- * never call its xmit again. The protocol must be done with the endpoint.
+ * never call its xmit again. The protocol must be done with the address.
  */
-void rdgram_transmit_detach(struct rdgram_binding *binding)
+void rdgram_transmit_detach(struct rdgram_attachment *attachment)
 {
-	struct rdgram_queue *queue = binding->queue;
+	struct rdgram_queue *queue = attachment->binding->queue;
 	long patience = RDGRAM_DETACH_WAIT;
 	struct sk_buff *skb;
 	DEFINE_WAIT(wait);
 
 	rdgram_queue_lock(queue);
-	while (queue->transmitting == binding ||
-	       (patience && !binding->detached && !skb_queue_empty(&binding->backlog))) {
-		if (binding->ep.pause == RDGRAM_PAUSE_LINK) {
-			rdgram_transmit_shed(binding);
-			if (skb_queue_empty(&binding->backlog))
+	while (queue->transmitting == attachment ||
+	       (patience && !attachment->detached && !skb_queue_empty(&attachment->backlog))) {
+		if (attachment->busy) {
+			rdgram_transmit_shed(attachment);
+			if (skb_queue_empty(&attachment->backlog))
 				continue;
 		}
-		if (!list_empty(&binding->sending_node) && !queue->transmitting) {
+		if (!list_empty(&attachment->sending_node) && !queue->transmitting) {
 			rdgram_queue_relax(queue);
-			if (binding->ep.pause != RDGRAM_PAUSE_LINK)
+			if (!attachment->busy)
 				continue;
 		}
 		prepare_to_wait(&queue->idle, &wait, TASK_UNINTERRUPTIBLE);
@@ -260,48 +284,33 @@ void rdgram_transmit_detach(struct rdgram_binding *binding)
 		finish_wait(&queue->idle, &wait);
 		rdgram_queue_lock(queue);
 	}
-	binding->detached = true;
-	list_del_init(&binding->sending_node);
-	while ((skb = __skb_dequeue(&binding->backlog)))
-		rdgram_transmit_drop(binding, skb);
-	/* A teardown would wait for ever for the backlog to shrink. */
-	if (binding->ep.pause == RDGRAM_PAUSE_BACKLOG)
-		rdgram_transmit_resume(binding);
+	attachment->detached = true;
+	list_del_init(&attachment->sending_node);
+	while ((skb = __skb_dequeue(&attachment->backlog)))
+		rdgram_transmit_drop(attachment, skb);
+	/* A teardown, or the other links, would wait for ever for this one. */
+	rdgram_transmit_resume(attachment);
+	rdgram_queue_progress(queue, RDGRAM_STEPS);
 	rdgram_queue_unlock(queue);
 }
 
 void rdgram_link_wake(struct rdgram_link *link)
 {
-	struct rdgram_binding *binding = rdgram_link_binding(link);
+	struct rdgram_attachment *attachment = rdgram_attachment_of(link);
+	struct rdgram_queue *queue = rdgram_link_queue(link);
 
-	rdgram_queue_lock(binding->queue);
-	binding->link_woke = true;
-	if (binding->ep.pause == RDGRAM_PAUSE_LINK)
-		rdgram_transmit_resume(binding);
-	rdgram_transmit_schedule(binding);
-	rdgram_queue_progress(binding->queue, rdgram_softirq_steps(binding->queue));
-	rdgram_queue_unlock(binding->queue);
+	rdgram_queue_lock(queue);
+	attachment->link_woke = true;
+	if (attachment->busy)
+		rdgram_transmit_resume(attachment);
+	rdgram_queue_progress(queue, rdgram_softirq_steps(queue));
+	rdgram_queue_unlock(queue);
 }
 EXPORT_SYMBOL_GPL(rdgram_link_wake);
 
-u32 rdgram_host_queued(struct rdgram_endpoint *ep)
+u32 rdgram_host_queued(const struct rdgram_dest *dest)
 {
-	const struct rdgram_link *link = &rdgram_binding_of(ep)->link;
-
-	return link->ops->queued ? link->ops->queued(link) : 0;
-}
-
-struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
-					    const struct rdgram_addr *to,
-					    const struct rdgram_netbuf *cause)
-{
-	struct rdgram_binding *binding = rdgram_binding_of(ep);
-	struct mem_cgroup *old = set_active_memcg(binding->queue->memcg);
-	struct rdgram_dest *dest;
-
-	dest = binding->link.ops->dest_create(&binding->link, to, (const struct sk_buff *)cause);
-	set_active_memcg(old);
-	return dest;
+	return dest->link->ops->queued ? dest->link->ops->queued(dest->link) : 0;
 }
 
 void rdgram_host_dest_put(struct rdgram_dest *dest)

@@ -57,7 +57,8 @@ u32 count_replies(const struct rdgram_endpoint *ep)
 
 static void check_messages(struct rdgram_peer *peer)
 {
-	u64 buffered = 0, count = 0, announced = 0, hidden = 0, transit[RDGRAM_NR_CLASSES] = {};
+	u64 buffered = 0, count = 0, announced = 0, hidden = 0;
+	u32 transit[RDGRAM_NR_CLASSES] = {};
 	u32 reads = 0, awaited = 0, replies = 0;
 	struct rdgram_msg *msg;
 
@@ -105,7 +106,7 @@ static void check_peer_bounds(const struct rdgram_peer *peer)
 	expect(peer->tx.copied_bytes <= config->window, "%u bytes of buffered sends",
 	       peer->tx.copied_bytes);
 	expect(peer->tx.chunk_bytes <= config->window + 2ULL * RDGRAM_RUN_BYTES,
-	       "%llu bytes are copied for a window of %u", peer->tx.chunk_bytes, config->window);
+	       "%u bytes are copied for a window of %u", peer->tx.chunk_bytes, config->window);
 }
 
 /* A cut leaves more in flight than the window, but no more is added then, save for a probe. */

@@ -198,7 +198,7 @@ const void *rdgram_host_netbuf_block(const struct rdgram_netbuf *buf, u32 start,
 	return buf->data + start;
 }
 
-struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
+struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep, u16 local,
 					    const struct rdgram_addr *to,
 					    const struct rdgram_netbuf *cause)
 {
@@ -208,10 +208,37 @@ struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep,
 	if (memory_refused(host, true))
 		return NULL;
 	dest = take(sizeof(*dest));
-	*dest = (struct rdgram_dest){ host, cause ? cause->to : ep->addr, *to };
+	*dest = (struct rdgram_dest){ host, cause ? cause->to : ep->addr, *to, local };
 	dest->from.id = 0;
 	dest->to.id = 0;
 	return dest;
+}
+
+struct rdgram_dest *rdgram_host_dest_flow(struct rdgram_endpoint *ep,
+					  const struct rdgram_dest *dest, u16 entropy)
+{
+	struct rdgram_dest *flow = rdgram_host_dest_create(ep, dest->local, &dest->to, NULL);
+
+	if (flow) {
+		flow->from = dest->from;
+		flow->entropy = entropy;
+	}
+	return flow;
+}
+
+bool rdgram_host_reaches(struct rdgram_endpoint *ep, u16 local, const struct rdgram_addr *to)
+{
+	return to->link == ep->addr.link && to->family == ep->addr.family;
+}
+
+u16 rdgram_host_dest_local(const struct rdgram_dest *dest)
+{
+	return dest->local;
+}
+
+const struct rdgram_addr *rdgram_host_dest_remote(const struct rdgram_dest *dest)
+{
+	return &dest->to;
 }
 
 void rdgram_host_dest_put(struct rdgram_dest *dest)

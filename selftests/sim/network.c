@@ -166,9 +166,9 @@ static void depart(const struct rdgram_dest *dest, struct page *page, u8 *data, 
 	sim.last_arrival = max(sim.last_arrival, sim.now + delay);
 }
 
-u32 rdgram_host_queued(struct rdgram_endpoint *ep)
+u32 rdgram_host_queued(const struct rdgram_dest *dest)
 {
-	return server_backlog(&host_of(ep->core)->cable.uplink);
+	return server_backlog(&dest->host->cable.uplink);
 }
 
 static void check_run(const struct rdgram_netbuf *buf, u32 size, u32 stride)

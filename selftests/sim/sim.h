@@ -43,6 +43,7 @@ struct rdgram_netbuf {
 struct rdgram_dest {
 	struct host *host;
 	struct rdgram_addr from, to;
+	u16 local, entropy;
 };
 
 /* What the network does to any packet. Chances are in thousandths. */

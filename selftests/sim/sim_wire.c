@@ -24,7 +24,7 @@
  * read: the features, and the endpoint that a HELLO is for.
  */
 #define RELEASED	" 00000000 "
-#define TODAY		" 0000000b "
+#define TODAY		" 0000001b "
 #define ANYONE		" 00000000 "
 
 #define HANDSHAKE(type, name, conv_cid_id, cookie, features, mac) \
@@ -38,16 +38,16 @@ static const char challenge[] =
 		  "c1c2c3c4c5c6c7c8", RELEASED, "0000000000000000");
 static const char signed_hello[] =
 	HANDSHAKE("02", "25262728", "a1a2a3a4a5a6a7a8 a1a2a3a4a5a6a7a8 1112131415161718",
-		  "c1c2c3c4c5c6c7c8", TODAY, "97d799c25d0a0ee4");
+		  "c1c2c3c4c5c6c7c8", TODAY, "b53f516815e8302a");
 static const char released_welcome[] =
 	HANDSHAKE("04", ANYONE, "a1a2a3a4a5a6a7a8 b1b2b3b4b5b6b7b8 2122232425262728",
 		  "0000000000000000", RELEASED, "e15727cf39038750");
 static const char welcome[] =
 	HANDSHAKE("04", ANYONE, "a1a2a3a4a5a6a7a8 b1b2b3b4b5b6b7b8 2122232425262728",
-		  "0000000000000000", TODAY, "b5f45a71db1c5553");
+		  "0000000000000000", TODAY, "36b37650ded36905");
 static const char confirm[] =
 	HANDSHAKE("05", ANYONE, "b1b2b3b4b5b6b7b8 a1a2a3a4a5a6a7a8 1112131415161718",
-		  "0000000000000000", TODAY, "fdf358cb8c538fc0");
+		  "0000000000000000", TODAY, "ecc8ee6f01948ec6");
 
 static u8 sent[1 << 17];
 static size_t sent_size;

@@ -22,9 +22,16 @@
 #define RDGRAM_HOLD_MESSAGES	4
 #define RDGRAM_MIN_PEERS	16	/* however little memory there is */
 
+/* A link's buffers take no more than @window, unless that is 0. */
+void rdgram_credit_limit_window(struct rdgram_endpoint *ep, u32 window)
+{
+	ep->credit.window = min(ep->credit.window, window ?: U32_MAX);
+}
+
 void rdgram_credit_init_endpoint(struct rdgram_endpoint *ep)
 {
-	ep->credit.window = min(ep->config.window, ep->link_window ?: U32_MAX);
+	ep->credit.window = ep->config.window;
+	rdgram_credit_limit_window(ep, ep->link_window);
 	INIT_LIST_HEAD(&ep->credit.deferred);
 	INIT_LIST_HEAD(&ep->credit.granting_node);
 	INIT_LIST_HEAD(&ep->credit.holders);
@@ -111,7 +118,7 @@ static void rdgram_credit_set_transit(struct rdgram_msg *msg, u32 transit)
 	u8 class = msg->class;
 
 	ep->credit.senders[class] -= !!peer->credit.transit[class];
-	peer->credit.transit[class] += (u64)transit - msg->transit;
+	peer->credit.transit[class] += transit - msg->transit;
 	ep->credit.transit[class] += (u64)transit - msg->transit;
 	ep->credit.senders[class] += !!peer->credit.transit[class];
 	msg->transit = transit;
@@ -150,7 +157,8 @@ void rdgram_credit_admit(struct rdgram_msg *msg, bool bare)
 /* The bytes that have come from @peer, of which half are forgotten every few round trips. */
 static u64 rdgram_credit_lately(struct rdgram_peer *peer)
 {
-	u32 period = clamp_t(u64, (4 * peer->path.rtt.smoothed) >> RDGRAM_TICK_SHIFT,
+	u64 rtt = rdgram_peer_path(peer)->rtt.smoothed;
+	u32 period = clamp_t(u64, (4 * rtt) >> RDGRAM_TICK_SHIFT,
 			     RDGRAM_LATELY_NS >> RDGRAM_TICK_SHIFT, U32_MAX);
 	u32 tick = rdgram_now(peer) >> RDGRAM_TICK_SHIFT, age = tick - peer->credit.forgotten_tick;
 	u32 all = peer->counters[RDGRAM_C_RX_BYTES], lately = all - peer->credit.forgotten;

@@ -24,7 +24,7 @@ struct rdgram_endpoint_credit {
 
 struct rdgram_peer_credit {
 	u64 buffered;
-	u64 transit[RDGRAM_NR_CLASSES];
+	u32 transit[RDGRAM_NR_CLASSES];
 	struct rdgram_line ungranted[RDGRAM_NR_CLASSES];	/* they wait for the window */
 	u32 forgotten;			/* of rx_bytes, those that did not come lately; wraps */
 	u32 forgotten_tick;
@@ -43,6 +43,7 @@ struct rdgram_peer_credit {
 
 /* credit.c */
 void rdgram_credit_init_endpoint(struct rdgram_endpoint *ep);
+void rdgram_credit_limit_window(struct rdgram_endpoint *ep, u32 window);
 void rdgram_credit_stop_endpoint(struct rdgram_endpoint *ep);
 void rdgram_credit_init_peer(struct rdgram_peer *peer);
 u64 rdgram_credit_budget(struct rdgram_endpoint *ep);

@@ -80,7 +80,7 @@ static void rdgram_envelopes_recall(struct rdgram_peer *needy)
 		list_move_tail(&peer->credit.holder_node, holders);
 		peer->credit.recent = 0;
 		peer->credit.recall = true;
-		rdgram_ack_within(&peer->path, 0);
+		rdgram_ack_within(rdgram_peer_path(peer), 0);
 	}
 }
 
@@ -179,7 +179,7 @@ void rdgram_envelopes_release(struct rdgram_peer *peer)
 	if (peer->credit.kept)
 		rdgram_envelopes_set_ahead(peer, peer->credit.limit - peer->rx.seq);
 	if (peer->credit.limit == peer->rx.seq)
-		rdgram_ack_within(&peer->path, 0);
+		rdgram_ack_within(rdgram_peer_path(peer), 0);
 }
 
 /* The peer will send no message below @seq, which is within its credit and beyond peer->rx.seq. */

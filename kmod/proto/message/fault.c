@@ -2,8 +2,7 @@
 /* Buffers that wait for a page. Nothing waits for them in turn, so a fault is known by an id. */
 #include "../proto.h"
 
-void rdgram_fault_park(struct rdgram_peer *peer, enum rdgram_dir dir, struct rdgram_buffer *buffer,
-		       u64 end)
+void rdgram_fault_park(struct rdgram_peer *peer, enum rdgram_dir dir, struct rdgram_buffer *buffer)
 {
 	struct rdgram_parked *parked = &peer->jobs.parked[dir];
 	struct rdgram_core *core = rdgram_core_of(peer);
@@ -11,7 +10,6 @@ void rdgram_fault_park(struct rdgram_peer *peer, enum rdgram_dir dir, struct rdg
 	buffer->state = RDGRAM_BUFFER_FAULTING;
 	parked->buffer = buffer;
 	parked->id = ++core->order;
-	parked->end = end;
 	parked->dir = dir;
 	list_add_tail(&parked->node, &core->jobs.faults);
 }
@@ -29,12 +27,6 @@ void rdgram_fault_cancel(struct rdgram_peer *peer, struct rdgram_buffer *buffer)
 	rdgram_job_schedule(peer);
 }
 
-/* The message whose job has parked the receiving direction. */
-static struct rdgram_msg *rdgram_fault_msg(struct rdgram_peer *peer)
-{
-	return list_first_entry(&peer->rx.placing, struct rdgram_msg, job_node);
-}
-
 struct rdgram_buffer *rdgram_fault_begin(struct rdgram_core *core, struct rdgram_fault *fault)
 {
 	struct rdgram_parked *parked;
@@ -47,10 +39,17 @@ struct rdgram_buffer *rdgram_fault_begin(struct rdgram_core *core, struct rdgram
 	peer = container_of(parked - parked->dir, struct rdgram_peer, jobs.parked[0]);
 	fault->peer = peer->handle;
 	fault->id = parked->id;
-	fault->end = parked->end;
+	fault->end = parked->buffer->len;
 	fault->dir = parked->dir;
-	fault->write = parked->dir == RDGRAM_RX &&
-		       !rdgram_service_only_reads(rdgram_fault_msg(peer));
+	fault->write = false;
+	if (parked->dir == RDGRAM_RX) {
+		const struct rdgram_msg *msg = list_first_entry(&peer->rx.placing,
+								struct rdgram_msg, job_node);
+
+		fault->write = !rdgram_service_only_reads(msg);
+		if (!rdgram_msg_reads(msg))
+			fault->end = min(fault->end, msg->len);
+	}
 	return parked->buffer;
 }
 

@@ -23,7 +23,7 @@ void rdgram_jobs_init(struct rdgram_jobs *jobs)
 static bool rdgram_fill_has_room(const struct rdgram_peer *peer)
 {
 	return peer->tx.chunk_bytes < min_t(u64, peer->ep->config.window,
-					    2ULL * (peer->path.congestion.cwnd + RDGRAM_RUN_BYTES));
+					    2ULL * (rdgram_peer_window(peer) + RDGRAM_RUN_BYTES));
 }
 
 /* The first send whose unasked part may be copied. */
@@ -157,7 +157,7 @@ static void rdgram_fill_begin(struct rdgram_op *op, struct rdgram_job *job)
 	job->type = RDGRAM_JOB_FILL;
 	job->buffer = &op->buffer;
 	job->offset = op->buffer.copied;
-	job->stride = op->peer->path.pmtu.mtu;
+	job->stride = rdgram_peer_mtu(op->peer);
 	job->gap = RDGRAM_HEADER_SIZE +
 		   rdgram_wire_data_size(rdgram_send_frame_flags(op, op->buffer.copied, false));
 	packets = min(RDGRAM_RUN_PACKETS, RDGRAM_RUN_BYTES / job->stride);
@@ -278,7 +278,7 @@ static void rdgram_fill_end(struct rdgram_core *core, struct rdgram_job *job, st
 
 	peer->jobs.no_memory[RDGRAM_TX] = job->status == -ENOMEM;
 	if (job->status == -EFAULT)
-		rdgram_fault_park(peer, RDGRAM_TX, &op->buffer, op->buffer.len);
+		rdgram_fault_park(peer, RDGRAM_TX, &op->buffer);
 	else if (job->status == -ENOMEM)
 		list_move_tail(&peer->jobs.node, &core->jobs.retry);
 }
@@ -309,7 +309,7 @@ static noinline bool rdgram_place_serve(const struct rdgram_job *job, struct rdg
 	if (!rdgram_peer_live(msg->peer))
 		return false;
 	rdgram_msg_accept(msg);
-	rdgram_ack_served(&msg->peer->path);
+	rdgram_ack_served(rdgram_peer_path(msg->peer));
 	return false;
 }
 
@@ -332,7 +332,7 @@ static void rdgram_place_end(struct rdgram_core *core, struct rdgram_job *job,
 		return;
 	}
 	if (job->status == -EFAULT && !msg->status)
-		rdgram_fault_park(msg->peer, RDGRAM_RX, &op->buffer, min(msg->len, op->buffer.len));
+		rdgram_fault_park(msg->peer, RDGRAM_RX, &op->buffer);
 	else if (op->buffer.copied >= rdgram_place_limit(msg))
 		rdgram_unlink(&msg->job_node);
 	rdgram_msg_update(msg);

@@ -52,7 +52,6 @@ struct rdgram_peer_jobs {
 		struct rdgram_buffer *buffer;
 		struct list_head node;
 		u64 id : 63, dir : 1;
-		u64 end;		/* of the bytes that are still to be copied */
 	} parked[RDGRAM_NR_DIRS];
 	bool no_memory[RDGRAM_NR_DIRS];
 	bool fill_turn;
@@ -76,8 +75,7 @@ void rdgram_job_schedule(struct rdgram_peer *peer);
 void rdgram_job_queue(struct rdgram_msg *msg);
 void rdgram_job_queue_msg(struct rdgram_msg *msg);
 void rdgram_job_forget(struct rdgram_peer *peer);
-void rdgram_fault_park(struct rdgram_peer *peer, enum rdgram_dir dir, struct rdgram_buffer *buffer,
-		       u64 end);
+void rdgram_fault_park(struct rdgram_peer *peer, enum rdgram_dir dir, struct rdgram_buffer *buffer);
 void rdgram_fault_cancel(struct rdgram_peer *peer, struct rdgram_buffer *buffer);
 
 /* The rest is for the host. */

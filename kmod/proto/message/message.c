@@ -43,7 +43,7 @@ void rdgram_msg_report(struct rdgram_peer *peer, u64 seq)
 		open = rdgram_msg_of(rdgram_ordered_floor(&peer->rx.open, seq));
 	if (open && list_empty(&open->status_node))
 		list_add_tail(&open->status_node, &peer->rx.status_due);
-	rdgram_ack_within(&peer->path, RDGRAM_ACK_DELAY_NS);
+	rdgram_ack_within(rdgram_peer_path(peer), RDGRAM_ACK_DELAY_NS);
 }
 
 void rdgram_msg_write_status(struct rdgram_msg *msg, struct rdgram_wire_status *status, u8 flags)

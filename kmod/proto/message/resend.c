@@ -68,6 +68,9 @@ void rdgram_record_lost(struct rdgram_peer *peer, struct rdgram_record *record, 
 	case RDGRAM_REC_DRAIN:
 		rdgram_drain_set_word(peer, RDGRAM_WORD_DUE);
 		break;
+	case RDGRAM_REC_ADDRESSES:
+		rdgram_addresses_lost(peer);
+		break;
 	}
 	rdgram_record_put(peer, record);
 }

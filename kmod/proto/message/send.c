@@ -298,12 +298,14 @@ void rdgram_send_sent(struct rdgram_op *op, u32 bytes)
 
 static void rdgram_send_enqueue(struct rdgram_peer *peer, struct rdgram_op *op)
 {
+	struct rdgram_path *path = rdgram_peer_path(peer);
+
 	peer->tx.nr_sends++;
 	if (list_empty(&peer->tx.sends)) {
 		rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
 		if (rdgram_peer_live(peer) && peer->conv.confirmed &&
-		    list_empty(&peer->path.recovery.sent))
-			rdgram_recovery_restart(&peer->path, rdgram_now(peer));
+		    list_empty(&path->recovery.sent))
+			rdgram_recovery_restart(path, rdgram_now(peer));
 	}
 	peer->tx.copied_bytes += rdgram_send_copied_bytes(op);
 	op->tx.limit = min_t(u64, op->tx.len, RDGRAM_EAGER_MAX);
@@ -313,7 +315,7 @@ static void rdgram_send_enqueue(struct rdgram_peer *peer, struct rdgram_op *op)
 	list_add_tail(&op->node, &peer->ep->sends);
 	if (!peer->tx.unannounced) {
 		peer->tx.unannounced = op;
-		rdgram_ack_note_message(&peer->path);
+		rdgram_ack_note_message(path);
 	}
 	if (!op->tx.data)
 		rdgram_send_requeue(op);

@@ -75,7 +75,7 @@ struct rdgram_sender {
 	u64 credit;
 	u64 skip;			/* where the last SKIP leads */
 	u64 rejected_from;		/* by the peer's DRAIN or close notice */
-	u64 chunk_bytes;
+	u32 chunk_bytes;
 	u32 copied_bytes;		/* of buffered sends copied at submission */
 	u32 nr_sends;
 	u32 nr_cancelled;		/* of those, complete but not yet written off by the peer */

@@ -169,6 +169,8 @@ static int rdgram_input_frame(struct rdgram_packet *pkt, u32 pos)
 	case RDGRAM_FRAME_SKIP:
 	case RDGRAM_FRAME_DRAIN:
 		return rdgram_input_seq(pkt->peer, type, (const void *)frame, room);
+	case RDGRAM_FRAME_ADDRESSES:
+		return rdgram_addresses_input(pkt->peer, pkt->in->buf, pos, room);
 	default:
 		return -EBADMSG;
 	}
@@ -206,7 +208,13 @@ static void rdgram_input_heard(const struct rdgram_packet *pkt)
 	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
 	rdgram_handshake_confirm(&peer->conv);
 	rdgram_peer_schedule(peer);
-	if (pkt->header.type & RDGRAM_PKT_ACK_NOW) {
+	if (unlikely(peer->paths))
+		rdgram_paths_heard(pkt->path);
+	/* A new address nearly always has a new port, and a peer that hears nothing will probe. */
+	if (unlikely(pkt->in->from.port != pkt->path->port))
+		rdgram_proof_check_source(pkt->path, pkt->in);
+	if (unlikely(pkt->header.type & RDGRAM_PKT_ACK_NOW)) {
+		rdgram_proof_check_source(pkt->path, pkt->in);
 		rdgram_ack_within(pkt->path, 0);
 		/* Nothing else tells us of a memory limit that has room again. */
 		rdgram_credit_retry(peer);

@@ -12,6 +12,7 @@ struct rdgram_input {
 	u32 stride;
 	u32 footprint;			/* memory that a reference to @buf keeps */
 	bool ce;			/* it has a congestion mark */
+	u16 local;			/* the id of the address that it came to */
 	struct rdgram_addr from;
 
 	/* Where to go on. The host zeroes these. */

@@ -249,15 +249,10 @@ static bool rdgram_output_frames(struct rdgram_path *path)
 }
 
 /* Returns whether there is more to send at once. */
-static bool rdgram_output(struct rdgram_peer *peer)
+static bool rdgram_output_path(struct rdgram_path *path)
 {
-	struct rdgram_path *path = &peer->path;
+	struct rdgram_peer *peer = path->peer;
 	bool more;
-
-	if (unlikely(peer->conv.handshake_due))
-		rdgram_handshake_output(peer);
-	if (unlikely(!rdgram_peer_live(peer)))
-		return false;
 
 	rdgram_pmtu_refresh(path);
 	more = rdgram_output_frames(path);
@@ -271,6 +266,55 @@ static bool rdgram_output(struct rdgram_peer *peer)
 		rdgram_output_ecn_probe(path);
 	rdgram_recovery_end_probe(path);
 	return more;
+}
+
+static void rdgram_output_addresses(struct rdgram_path *path)
+{
+	u32 size = rdgram_addresses_size(path->peer);
+	struct rdgram_train train;
+
+	if (!rdgram_recovery_has_room(path) ||
+	    !rdgram_train_begin(&train, path, path->pmtu.mtu, size))
+		return;
+	if (rdgram_train_record(&train, RDGRAM_REC_ADDRESSES, 0))
+		rdgram_addresses_write(path->peer, rdgram_train_put(&train, size));
+	rdgram_train_send(&train);
+}
+
+/* The next path that @peer, which has several, may send on. It is the first without @after. */
+static noinline struct rdgram_path *rdgram_output_next_path(struct rdgram_peer *peer,
+							    struct rdgram_path *after)
+{
+	struct rdgram_path *path;
+
+	if (!after && !rdgram_paths_review(peer))
+		return &peer->path;
+	path = rdgram_paths_next(peer, after);
+	if (path && rdgram_addresses_due(peer))
+		rdgram_output_addresses(path);
+	if (!path)
+		while ((after = rdgram_paths_ack_due(peer)))
+			rdgram_output_ack(after);
+	return path;
+}
+
+/* Each path takes what its window allows, so their shares follow their rates. */
+static bool rdgram_output(struct rdgram_peer *peer)
+{
+	struct rdgram_path *path = &peer->path;
+
+	if (unlikely(peer->conv.handshake_due))
+		rdgram_handshake_output(peer);
+	if (unlikely(!rdgram_peer_live(peer)))
+		return false;
+	if (unlikely(peer->paths))
+		path = rdgram_output_next_path(peer, NULL);
+	while (path) {
+		if (rdgram_output_path(path))
+			return true;
+		path = unlikely(peer->paths) ? rdgram_output_next_path(peer, path) : NULL;
+	}
+	return false;
 }
 
 /* Peers take turns. */
@@ -293,10 +337,10 @@ void rdgram_stage_build(struct rdgram_core *core)
 }
 
 /* What is accepted, what is open and so never will be, and that nothing follows. */
-static void rdgram_output_notice(struct rdgram_peer *peer, bool died)
+static void rdgram_output_notice(struct rdgram_path *path, bool died)
 {
 	const u32 size = sizeof(struct rdgram_wire_seq);
-	struct rdgram_path *path = &peer->path;
+	struct rdgram_peer *peer = path->peer;
 	u32 ack = rdgram_ack_size(path), mtu = min_t(u32, path->pmtu.mtu, 1200);
 	struct rdgram_train train;
 	struct rb_node *rb;
@@ -317,12 +361,20 @@ static void rdgram_output_notice(struct rdgram_peer *peer, bool died)
 
 void rdgram_output_close(struct rdgram_peer *peer, bool died)
 {
-	const struct rdgram_acks *acks = &peer->path.acks;
+	const struct rdgram_acks *acks = &rdgram_peer_path(peer)->acks;
 	bool recent = acks->nr && rdgram_now(peer) - acks->largest_time < RDGRAM_CLOSE_RECENT_NS;
 	bool crowd = rdgram_endpoint_tearing_down(peer->ep) &&
 		     peer->ep->directory.nr_peers > RDGRAM_CLOSE_CROWD;
 	int copies = recent && !crowd ? RDGRAM_CLOSE_COPIES : 1;
+	struct rdgram_path *path = NULL;
 
-	while (copies--)
-		rdgram_output_notice(peer, died);
+	/* Any of several paths may have failed just now. */
+	if (peer->paths) {
+		while ((path = rdgram_paths_next_pair(peer, path))) {
+			rdgram_output_notice(path, died);
+			copies--;
+		}
+	}
+	for (path = rdgram_peer_path(peer); path->dest && copies > 0; copies--)
+		rdgram_output_notice(path, died);
 }

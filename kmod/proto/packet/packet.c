@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "packet.h"
 
-static void rdgram_packet_control(struct rdgram_endpoint *ep, const struct rdgram_packet *pkt)
+static noinline void rdgram_packet_control(struct rdgram_endpoint *ep, const struct rdgram_packet *pkt)
 {
 	const struct rdgram_input *in = pkt->in;
 	struct rdgram_wire_handshake handshake;
+	struct rdgram_wire_path path;
 	u8 type = pkt->header.type;
 
 	if (type == RDGRAM_PKT_RESET) {
@@ -14,6 +15,10 @@ static void rdgram_packet_control(struct rdgram_endpoint *ep, const struct rdgra
 		rdgram_netbuf_read(in->buf, in->start, sizeof(handshake), &handshake);
 		handshake.header = pkt->header;
 		rdgram_handshake_input(ep, in, &handshake);
+	} else if (type == RDGRAM_PKT_PATH && pkt->end - in->start >= sizeof(path)) {
+		rdgram_netbuf_read(in->buf, in->start, sizeof(path), &path);
+		path.header = pkt->header;
+		rdgram_proof_input(ep, in, &path);
 	} else {
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_MALFORMED, 1);
 	}
@@ -51,6 +56,11 @@ bool rdgram_packet_open(struct rdgram_endpoint *ep, struct rdgram_packet *pkt)
 		pkt->peer = rdgram_peer_by_conv(ep, conv, true);
 		if (pkt->peer) {
 			pkt->path = &pkt->peer->path;
+			return true;
+		}
+		pkt->path = rdgram_path_by_conv(ep, conv);
+		if (pkt->path) {
+			pkt->peer = pkt->path->peer;
 			return true;
 		}
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);

@@ -29,7 +29,7 @@ static inline void rdgram_packet_finish(const struct rdgram_path *path, void *pa
 	const struct rdgram_conversation *conv = &path->peer->conv;
 	u8 type = RDGRAM_PKT_FRAMES | flags | (conv->confirmed ? 0 : RDGRAM_PKT_EARLY);
 
-	rdgram_wire_put_header(packet, type, size, pn, conv->out);
+	rdgram_wire_put_header(packet, type, size, pn, conv->out ^ path->id);
 }
 
 void rdgram_packets_send(struct rdgram_path *path, struct rdgram_netbuf *buf, u32 packets, u32 size,

@@ -9,8 +9,10 @@ static const struct rdgram_congestion_ops *rdgram_congestion_ops(const struct rd
 
 void rdgram_congestion_init(struct rdgram_path *path)
 {
-	path->congestion.cwnd = RDGRAM_INITIAL_PACKETS * path->pmtu.mtu;
-	path->congestion.ssthresh = U32_MAX;
+	path->congestion = (struct rdgram_congestion){
+		.cwnd = RDGRAM_INITIAL_PACKETS * path->pmtu.mtu,
+		.ssthresh = U32_MAX,
+	};
 }
 
 noinline void rdgram_congestion_sample(struct rdgram_path *path, const struct rdgram_sample *sample)

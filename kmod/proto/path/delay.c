@@ -140,7 +140,8 @@ static bool rdgram_delay_futile(struct rdgram_path *path, u32 now)
 /* Whether most of the flight waits in our own host, where it is no more than our due. */
 static bool rdgram_delay_is_local(const struct rdgram_path *path)
 {
-	u32 queued = rdgram_host_queued(path->peer->ep), due = RDGRAM_HOST_PACKETS * path->pmtu.mtu;
+	u32 queued = path->dest ? rdgram_host_queued(path->dest) : 0;
+	u32 due = RDGRAM_HOST_PACKETS * path->pmtu.mtu;
 
 	return queued > path->recovery.in_flight / 2 && queued < 2 * due &&
 	       path->congestion.cwnd <= due;

@@ -47,7 +47,7 @@ static bool rdgram_pacer_host_full(const struct rdgram_path *path)
 {
 	return rdgram_pacer_meets_queue(path) &&
 	       path->recovery.in_flight >= RDGRAM_HOST_PACKETS * path->pmtu.mtu &&
-	       rdgram_host_queued(path->peer->ep) >= rdgram_pacer_host_limit(path);
+	       rdgram_host_queued(path->dest) >= rdgram_pacer_host_limit(path);
 }
 
 static noinline void rdgram_pacer_refill_paced(struct rdgram_path *path)

@@ -13,12 +13,9 @@ void rdgram_path_init(struct rdgram_path *path, struct rdgram_peer *peer)
 	rdgram_recovery_init(&path->recovery);
 }
 
-/* Lead to @to, and with @cause back the way that came. Returns false without memory. */
-bool rdgram_path_route(struct rdgram_path *path, const struct rdgram_addr *to,
-		       const struct rdgram_netbuf *cause)
+/* Takes over @dest. Returns false, and changes nothing, if that is NULL. */
+bool rdgram_path_set_dest(struct rdgram_path *path, struct rdgram_dest *dest)
 {
-	struct rdgram_dest *dest = rdgram_host_dest_create(path->peer->ep, to, cause);
-
 	if (!dest)
 		return false;
 	rdgram_path_stop(path);
@@ -26,7 +23,7 @@ bool rdgram_path_route(struct rdgram_path *path, const struct rdgram_addr *to,
 	return true;
 }
 
-/* The handshake is over. */
+/* The handshake is over, or a first challenge. */
 void rdgram_path_establish(struct rdgram_path *path, u32 remote_mtu)
 {
 	struct rdgram_recovery *rec = &path->recovery;

@@ -21,6 +21,7 @@ enum rdgram_record_kind {
 	RDGRAM_REC_ABORT,
 	RDGRAM_REC_SKIP,
 	RDGRAM_REC_DRAIN,
+	RDGRAM_REC_ADDRESSES,
 	RDGRAM_REC_MTU_PROBE,
 	RDGRAM_REC_ECN_PROBE,
 	RDGRAM_REC_PING,		/* nothing but a number */
@@ -95,6 +96,7 @@ struct rdgram_recovery {
 	u32 in_flight;			/* bytes */
 	u32 nr_sent;
 	u32 ce_count;
+	u32 lost;			/* packets, ever */
 	u8 pto_count;
 	u8 unanswered;			/* probes since the last ACK frame */
 	bool probe;			/* one packet may ignore the window */
@@ -125,6 +127,8 @@ struct rdgram_ecn {
 struct rdgram_path {
 	struct rdgram_peer *peer;
 	struct rdgram_dest *dest;	/* NULL until a handshake packet leaves */
+	u32 id;				/* as on the wire */
+	u16 port;			/* that its last packet came from */
 	struct rdgram_acks acks;
 	struct rdgram_rtt rtt;
 	struct rdgram_recovery recovery;
@@ -136,10 +140,14 @@ struct rdgram_path {
 
 /* path.c */
 void rdgram_path_init(struct rdgram_path *path, struct rdgram_peer *peer);
-bool rdgram_path_route(struct rdgram_path *path, const struct rdgram_addr *to,
-		       const struct rdgram_netbuf *cause);
+bool rdgram_path_set_dest(struct rdgram_path *path, struct rdgram_dest *dest);
 void rdgram_path_establish(struct rdgram_path *path, u32 remote_mtu);
 void rdgram_path_stop(struct rdgram_path *path);
+
+static inline void rdgram_path_set_port(struct rdgram_path *path, u16 port)
+{
+	path->port = port;
+}
 
 /* ack.c */
 int rdgram_ack_number(struct rdgram_path *path, __be32 number, u64 *pn);
@@ -165,6 +173,9 @@ void rdgram_recovery_sent(struct rdgram_path *path, struct rdgram_record *first,
 int rdgram_recovery_ack(struct rdgram_path *path, const struct rdgram_wire_ack *ack, u32 ranges);
 void rdgram_recovery_detect_loss(struct rdgram_path *path);
 void rdgram_recovery_timeout(struct rdgram_path *path, bool handshake);
+bool rdgram_recovery_overdue(struct rdgram_path *path);
+void rdgram_recovery_answered(struct rdgram_path *path, u64 asked);
+void rdgram_recovery_abandon(struct rdgram_path *path);
 bool rdgram_recovery_purge(struct rdgram_path *path);
 
 /* Count the next timeout from @now, although no numbered packet leaves. */

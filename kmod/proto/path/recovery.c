@@ -103,6 +103,27 @@ static void rdgram_record_lose(struct rdgram_path *path, struct rdgram_record *r
 	rdgram_record_lost(path->peer, record, bits);
 }
 
+static void rdgram_recovery_count_lost(struct rdgram_path *path, u32 packets)
+{
+	path->recovery.lost += packets;
+	rdgram_count(path->peer, RDGRAM_C_LOST_PACKETS, packets);
+}
+
+/* Give what is in flight back to the peer, for other paths. That says nothing of congestion. */
+void rdgram_recovery_abandon(struct rdgram_path *path)
+{
+	struct rdgram_recovery *rec = &path->recovery;
+	struct rdgram_record *record, *next;
+
+	list_for_each_entry_safe(record, next, &rec->sent, sent_node) {
+		if (record->packet_size && !rdgram_record_tests_path(record))
+			rdgram_recovery_count_lost(path, hweight64(record->in_flight));
+		rdgram_record_lose(path, record, record->in_flight);
+	}
+	rec->loss_time = RDGRAM_NEVER;
+	rec->probed_pn = 0;
+}
+
 /* Forget what is in flight. Returns false if the steps ran out. */
 bool rdgram_recovery_purge(struct rdgram_path *path)
 {
@@ -157,7 +178,7 @@ void rdgram_recovery_detect_loss(struct rdgram_path *path)
 		if (!lost)
 			break;
 		if (record->packet_size && !rdgram_record_tests_path(record)) {
-			rdgram_count(path->peer, RDGRAM_C_LOST_PACKETS, hweight64(lost));
+			rdgram_recovery_count_lost(path, hweight64(lost));
 			largest_size = max_t(u32, largest_size, record->packet_size);
 		}
 		if (record->flight_size)
@@ -170,6 +191,31 @@ void rdgram_recovery_detect_loss(struct rdgram_path *path)
 		rdgram_ecn_lost(path);
 	if (largest_size)
 		rdgram_pmtu_lost(path, largest_size);
+}
+
+/* A steady trickle of packets puts off the probe timeout, but not this. */
+bool rdgram_recovery_overdue(struct rdgram_path *path)
+{
+	const struct rdgram_record *oldest;
+
+	oldest = list_first_entry_or_null(&path->recovery.sent, struct rdgram_record, sent_node);
+	return oldest && !rdgram_record_tests_path(oldest) &&
+	       rdgram_inbox_time(rdgram_core_of(path->peer)) >
+	       oldest->time + 2 * rdgram_rtt_pto(&path->rtt, false);
+}
+
+/* A challenge that left at @asked is answered. It counts as a packet that was acknowledged. */
+void rdgram_recovery_answered(struct rdgram_path *path, u64 asked)
+{
+	struct rdgram_recovery *rec = &path->recovery;
+
+	rec->pto_count = 0;
+	rec->unanswered = 0;
+	/* The ACK of a later packet may yet come, and the timer sees to the rest. */
+	if (list_empty(&rec->sent) || rec->last_sent + RDGRAM_ACK_DELAY_NS > asked)
+		return;
+	rec->largest_acked = rec->next_pn++;
+	rdgram_recovery_detect_loss(path);
 }
 
 static bool rdgram_acked_has(const struct rdgram_acked *acked, u64 pn)
@@ -206,7 +252,7 @@ static void rdgram_recovery_review(struct rdgram_path *path, const struct rdgram
 	}
 	if (rec->probed_pn && acked->largest >= rec->probed_pn) {
 		if (!rdgram_acked_has(acked, rec->probed_pn)) {
-			rdgram_count(path->peer, RDGRAM_C_LOST_PACKETS, 1);
+			rdgram_recovery_count_lost(path, 1);
 			/* RFC 9002, 7.6: after so long, none of the window counts as carried. */
 			rdgram_recovery_congested(path, rec->probed_pn, rec->last_sent,
 						  timeouts < RDGRAM_COLLAPSE_PTOS ? path->pmtu.mtu :

@@ -13,10 +13,10 @@ void rdgram_directory_init(struct rdgram_endpoint *ep)
 	ep->directory.addr_secret.key[1] = rdgram_host_random(ep->core);
 }
 
-static bool rdgram_addr_same_place(const struct rdgram_addr *a, const struct rdgram_addr *b)
+bool rdgram_addr_same_place(const struct rdgram_addr *a, const struct rdgram_addr *b)
 {
-	return a->family == b->family && a->port == b->port && a->scope == b->scope &&
-	       !memcmp(a->ip, b->ip, sizeof(a->ip));
+	return a->link == b->link && a->family == b->family && a->port == b->port &&
+	       a->scope == b->scope && !memcmp(a->ip, b->ip, sizeof(a->ip));
 }
 
 static u64 rdgram_addr_key(const struct rdgram_endpoint *ep, const struct rdgram_addr *addr)

@@ -23,6 +23,9 @@ struct rdgram_directory_entry {
 	struct rdgram_ordered by_handle, by_age;
 };
 
+/* Whatever their ids. */
+bool rdgram_addr_same_place(const struct rdgram_addr *a, const struct rdgram_addr *b);
+
 void rdgram_directory_init(struct rdgram_endpoint *ep);
 bool rdgram_directory_add(struct rdgram_peer *peer, const struct rdgram_addr *addr, bool urgent);
 void rdgram_directory_promote(struct rdgram_peer *peer);

@@ -18,13 +18,19 @@
 /* Live peers at one address: a full shared port, and the one that was there before it. */
 #define RDGRAM_NEIGHBOURS_MAX		(2 * RDGRAM_PORT_MEMBERS)
 
+/* The MAC of the first @size bytes of a handshake or PATH packet. */
+__be64 rdgram_handshake_sign(const struct rdgram_endpoint *ep, const void *packet, u32 size)
+{
+	u64 words[sizeof(struct rdgram_wire_path) / sizeof(u64)];
+
+	memcpy(words, packet, size);
+	return cpu_to_be64(siphash(words, size, &ep->config.key));
+}
+
 static __be64 rdgram_handshake_mac(const struct rdgram_endpoint *ep,
 				   const struct rdgram_wire_handshake *packet)
 {
-	u64 words[offsetof(struct rdgram_wire_handshake, mac) / sizeof(u64)];
-
-	memcpy(words, packet, sizeof(words));
-	return cpu_to_be64(siphash(words, sizeof(words), &ep->config.key));
+	return rdgram_handshake_sign(ep, packet, offsetof(struct rdgram_wire_handshake, mac));
 }
 
 static bool rdgram_handshake_offers(const struct rdgram_wire_handshake *packet, u32 feature)
@@ -32,7 +38,7 @@ static bool rdgram_handshake_offers(const struct rdgram_wire_handshake *packet, 
 	return be32_to_cpu(packet->features) & feature;
 }
 
-static void rdgram_handshake_build(const struct rdgram_endpoint *ep,
+static void rdgram_handshake_build(const struct rdgram_endpoint *ep, u16 local,
 				   struct rdgram_wire_handshake *packet, u8 type, u64 conv, u64 cid,
 				   u64 cookie, u32 name)
 {
@@ -44,23 +50,36 @@ static void rdgram_handshake_build(const struct rdgram_endpoint *ep,
 	packet->id = cpu_to_be64(ep->addr.id);
 	packet->cookie = cpu_to_be64(cookie);
 	packet->features = cpu_to_be32(RDGRAM_WIRE_DRAIN | RDGRAM_WIRE_ASK | RDGRAM_WIRE_REGIONS |
-				       (ep->port ? RDGRAM_WIRE_SHARED : 0));
-	packet->mtu = cpu_to_be32(ep->mtu);
+				       RDGRAM_WIRE_PATHS | (ep->port ? RDGRAM_WIRE_SHARED : 0));
+	packet->mtu = cpu_to_be32(rdgram_local_mtu(ep, local));
 	packet->mac = sign ? rdgram_handshake_mac(ep, packet) : 0;
+}
+
+/* @dest may be NULL. */
+static void rdgram_handshake_send_to(struct rdgram_peer *peer, struct rdgram_dest *dest, u8 type,
+				     u64 conv, u64 cookie)
+{
+	struct rdgram_wire_handshake packet;
+
+	rdgram_handshake_build(peer->ep, dest ? rdgram_host_dest_local(dest) : 0, &packet, type,
+			       conv, peer->conv.cid, cookie,
+			       type == RDGRAM_PKT_HELLO ? rdgram_wire_name(peer->addr.id) : 0);
+	rdgram_packet_send_control(peer->ep, peer, dest, &packet, sizeof(packet));
 }
 
 static void rdgram_handshake_send(struct rdgram_peer *peer, u8 type, u64 conv, u64 cookie)
 {
 	struct rdgram_path *path = &peer->path;
-	struct rdgram_wire_handshake packet;
+	struct rdgram_dest *dest;
+	u32 i;
 
 	rdgram_recovery_restart(path, rdgram_now(peer));
 	peer->conv.asked = peer->conv.asked ?: rdgram_now(peer);
 	if (!path->dest)
-		rdgram_path_route(path, &peer->addr, NULL);
-	rdgram_handshake_build(peer->ep, &packet, type, conv, peer->conv.cid, cookie,
-			       type == RDGRAM_PKT_HELLO ? rdgram_wire_name(peer->addr.id) : 0);
-	rdgram_packet_send_control(peer->ep, peer, path->dest, &packet, sizeof(packet));
+		rdgram_path_set_dest(path, rdgram_dest_toward(peer->ep, &peer->addr));
+	rdgram_handshake_send_to(peer, path->dest, type, conv, cookie);
+	for (i = 0; type == RDGRAM_PKT_HELLO && rdgram_candidate(peer, i, &dest); i++)
+		rdgram_handshake_send_to(peer, dest, type, conv, cookie);
 }
 
 void rdgram_handshake_init(struct rdgram_peer *peer)
@@ -206,20 +225,22 @@ static void rdgram_hello_welcome(struct rdgram_peer *peer, const struct rdgram_i
 {
 	struct rdgram_wire_handshake reply;
 
-	if (peer->state != RDGRAM_PEER_IDLE && peer->path.dest) {
-		rdgram_handshake_build(peer->ep, &reply, RDGRAM_PKT_WELCOME, cid, peer->conv.cid,
-				       0, 0);
+	if (rdgram_peer_live(peer) ||
+	    (peer->state != RDGRAM_PEER_IDLE && peer->path.dest && !peer->candidates)) {
+		rdgram_handshake_build(peer->ep, in->local, &reply, RDGRAM_PKT_WELCOME, cid,
+				       peer->conv.cid, 0, 0);
 		rdgram_reply(peer->ep, in, &reply, sizeof(reply));
 		return;
 	}
 
-	/* No HELLO of ours has left, so the conversation takes the way that this one proved. */
+	/* No way of our own is chosen, so the conversation takes the one that this has proved. */
 	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
 	rdgram_peer_schedule(peer);
-	if (!rdgram_path_route(&peer->path, &in->from, in->buf)) {
+	if (!rdgram_path_set_dest(&peer->path, rdgram_dest_back(peer->ep, in))) {
 		rdgram_drop(peer->ep, peer, RDGRAM_C_DROP_NO_MEMORY, 1);
 		return;
 	}
+	rdgram_candidates_free(peer);
 	rdgram_peer_set_addr(peer, &in->from);
 	rdgram_handshake_send(peer, RDGRAM_PKT_WELCOME, cid, 0);
 }
@@ -234,7 +255,7 @@ static void rdgram_hello_input(struct rdgram_endpoint *ep, const struct rdgram_i
 	if (!rdgram_cookie_valid(ep, &in->from, id, be64_to_cpu(packet->cookie))) {
 		if (packet->cookie)
 			rdgram_drop(ep, NULL, RDGRAM_C_DROP_COOKIE, 1);
-		rdgram_handshake_build(ep, &reply, RDGRAM_PKT_CHALLENGE, cid, 0,
+		rdgram_handshake_build(ep, in->local, &reply, RDGRAM_PKT_CHALLENGE, cid, 0,
 				       rdgram_cookie_make(ep, &in->from, id),
 				       be32_to_cpu(packet->header.number));
 		rdgram_reply_limited(ep, in, &reply, sizeof(reply));
@@ -280,7 +301,7 @@ static int rdgram_challenge_identify(struct rdgram_peer *peer, u64 id)
 	return 0;
 }
 
-static void rdgram_challenge_input(struct rdgram_endpoint *ep,
+static void rdgram_challenge_input(struct rdgram_endpoint *ep, const struct rdgram_input *in,
 				   const struct rdgram_wire_handshake *packet)
 {
 	struct rdgram_peer *peer = rdgram_peer_by_conv(ep, be64_to_cpu(packet->header.conv), false);
@@ -295,6 +316,12 @@ static void rdgram_challenge_input(struct rdgram_endpoint *ep,
 	    (rdgram_handshake_offers(packet, RDGRAM_WIRE_SHARED) &&
 	     be32_to_cpu(packet->header.number) != rdgram_wire_name(peer->addr.id))) {
 		rdgram_drop(ep, peer, RDGRAM_C_DROP_DUPLICATE, 1);
+		return;
+	}
+	/* One that had several addresses is not at all of them, and the others answer too. */
+	if (peer->conv.had_candidates &&
+	    !rdgram_candidates_answer(peer, in, be64_to_cpu(packet->id))) {
+		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
 		return;
 	}
 	err = rdgram_challenge_identify(peer, be64_to_cpu(packet->id));
@@ -344,7 +371,7 @@ static void rdgram_handshake_supersede(struct rdgram_peer *peer)
 		rdgram_peer_end(oldest, -ECONNRESET);
 }
 
-static void rdgram_handshake_establish(struct rdgram_peer *peer,
+static void rdgram_handshake_establish(struct rdgram_peer *peer, const struct rdgram_input *in,
 				       const struct rdgram_wire_handshake *packet)
 {
 	struct rdgram_conversation *conv = &peer->conv;
@@ -357,6 +384,8 @@ static void rdgram_handshake_establish(struct rdgram_peer *peer,
 	rdgram_peer_set_state(peer, RDGRAM_PEER_LIVE);
 	rdgram_handshake_answered(peer);
 	rdgram_path_establish(&peer->path, be32_to_cpu(packet->mtu));
+	rdgram_path_set_port(&peer->path, in->from.port);
+	rdgram_paths_start(peer);
 	rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
 	rdgram_liveness_reached(&peer->liveness);
 	rdgram_liveness_moved(&peer->liveness, rdgram_now(peer));
@@ -395,7 +424,7 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 			return;
 		}
 		peer = waiting;
-		rdgram_handshake_establish(peer, packet);
+		rdgram_handshake_establish(peer, in, packet);
 	}
 
 	if (!peer) {
@@ -411,7 +440,7 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 					    rdgram_conv(theirs, ours));
 	} else if (confirm) {
 		peer->conv.confirmed = true;
-		rdgram_ack_within(&peer->path, 0);
+		rdgram_ack_within(rdgram_peer_path(peer), 0);
 	} else {
 		peer->conv.handshake_due = true;
 		rdgram_peer_schedule(peer);
@@ -429,7 +458,7 @@ void rdgram_handshake_input(struct rdgram_endpoint *ep, const struct rdgram_inpu
 	else if (type == RDGRAM_PKT_HELLO)
 		rdgram_hello_input(ep, in, packet);
 	else if (type == RDGRAM_PKT_CHALLENGE)
-		rdgram_challenge_input(ep, packet);
+		rdgram_challenge_input(ep, in, packet);
 	else
 		rdgram_welcome_input(ep, in, packet, type == RDGRAM_PKT_CONFIRM);
 }

@@ -14,6 +14,7 @@ struct rdgram_conversation {
 	u8 features;			/* RDGRAM_WIRE_* of the other end, once it is live */
 	bool confirmed;			/* it is known to be live at the other end */
 	bool handshake_due;		/* a HELLO or CONFIRM */
+	bool had_candidates;		/* see multipath/candidates.c */
 };
 
 /* Depends on both halves, so that two diallers who were offered one half cannot mix. */
@@ -27,6 +28,7 @@ static inline void rdgram_handshake_confirm(struct rdgram_conversation *conv)
 	conv->confirmed = true;
 }
 
+__be64 rdgram_handshake_sign(const struct rdgram_endpoint *ep, const void *packet, u32 size);
 void rdgram_handshake_init(struct rdgram_peer *peer);
 void rdgram_handshake_start(struct rdgram_peer *peer);
 void rdgram_handshake_repeat(struct rdgram_peer *peer);

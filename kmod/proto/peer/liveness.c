@@ -13,6 +13,9 @@
 #define RDGRAM_MIN_PINGS	4
 #define RDGRAM_PROBE_CROWD	64
 #define RDGRAM_REPRIEVES	8
+/* After so many probes and so much silence, a peer's only path may be worse than another flow. */
+#define RDGRAM_DOUBT_PROBES	3
+#define RDGRAM_DOUBT_NS		(100 * NSEC_PER_MSEC)
 /* A RESET can overtake a close notice, which says more. */
 #define RDGRAM_RESET_GRACE_NS	(20 * NSEC_PER_MSEC)
 /* So long a drain waits for a newcomer that was welcomed before it began. */
@@ -32,9 +35,10 @@ static u64 rdgram_jitter(const struct rdgram_peer *peer, u64 time, u32 tries)
 }
 
 /* When to send again because no answer came (RFC 9002, 6.2.1). */
-static u64 rdgram_retry_time(const struct rdgram_peer *peer)
+u64 rdgram_retry_time(const struct rdgram_path *path)
 {
-	const struct rdgram_recovery *rec = &peer->path.recovery;
+	const struct rdgram_recovery *rec = &path->recovery;
+	const struct rdgram_peer *peer = path->peer;
 	u64 base, most = min_t(u64, peer->ep->config.peer_timeout / 8, RDGRAM_BACKOFF_MAX_NS);
 	u32 shift = rec->pto_count;
 
@@ -45,11 +49,11 @@ static u64 rdgram_retry_time(const struct rdgram_peer *peer)
 	} else if (rec->loss_time != RDGRAM_NEVER) {
 		return RDGRAM_NEVER;
 	} else if (!list_empty(&rec->sent) || !peer->conv.confirmed) {
-		base = rdgram_rtt_pto(&peer->path.rtt, !shift);
+		base = rdgram_rtt_pto(&path->rtt, !shift);
 		most = max(most, min_t(u64, base, RDGRAM_PTO_MAX_NS));
-	} else if (peer->tx.nr_sends) {
+	} else if (peer->tx.nr_sends && path == rdgram_peer_path(peer)) {
 		/* Nothing is in flight, but news of credit may have been lost. */
-		base = 4 * rdgram_rtt_pto(&peer->path.rtt, false);
+		base = 4 * rdgram_rtt_pto(&path->rtt, false);
 		shift = peer->liveness.persist_count;
 	} else {
 		return RDGRAM_NEVER;
@@ -104,12 +108,14 @@ static u64 rdgram_peer_deadline(const struct rdgram_peer *peer)
 	if (peer->state == RDGRAM_PEER_IDLE)
 		return peer->visible ? RDGRAM_NEVER : rdgram_death_time(peer);
 	time = min3(rdgram_death_time(peer), rdgram_ping_time(peer), rdgram_stall_time(peer));
-	time = min3(time, peer->liveness.reset_time, peer->path.recovery.loss_time);
-	time = min3(time, rdgram_refusals_time(peer), rdgram_dial_time(peer));
+	time = min3(time, peer->liveness.reset_time, rdgram_refusals_time(peer));
+	if (unlikely(peer->paths))
+		return min(time, rdgram_paths_deadline(peer));
+	time = min3(time, peer->path.recovery.loss_time, rdgram_dial_time(peer));
 	/* While the endpoint is paused these would be due for ever. */
 	if (!peer->ep->pause)
 		time = min3(min(time, peer->path.pacer.due), peer->path.acks.due,
-			    rdgram_retry_time(peer));
+			    rdgram_retry_time(&peer->path));
 	return time;
 }
 
@@ -139,7 +145,7 @@ void rdgram_liveness_update(struct rdgram_peer *peer)
 
 	if (unlikely(peer->liveness.resting) && rdgram_peer_awaited(peer))
 		rdgram_liveness_heard(&peer->liveness, rdgram_now(peer));
-	if (armed <= rdgram_peer_deadline_floor(peer))
+	if (armed <= rdgram_peer_deadline_floor(peer) && likely(!peer->paths))
 		return;
 	time = rdgram_peer_deadline(peer);
 	if (time >= armed)
@@ -164,19 +170,24 @@ void rdgram_liveness_probe(struct rdgram_peer *peer)
 	peer->liveness.ping_due = rdgram_peer_live(peer);
 }
 
-static void rdgram_peer_retry(struct rdgram_peer *peer)
+/* An answer is overdue on @path. */
+static void rdgram_peer_retry(struct rdgram_path *path)
 {
+	struct rdgram_peer *peer = path->peer;
 	struct rdgram_liveness *liveness = &peer->liveness;
 
-	if (peer->conv.confirmed && list_empty(&peer->path.recovery.sent))
+	if (peer->conv.confirmed && list_empty(&path->recovery.sent))
 		liveness->persist_count += liveness->persist_count < U8_MAX;
 	rdgram_liveness_probe(peer);
-	rdgram_recovery_timeout(&peer->path, !peer->conv.confirmed);
+	rdgram_recovery_timeout(path, !peer->conv.confirmed);
+	if (path->recovery.unanswered >= RDGRAM_DOUBT_PROBES &&
+	    rdgram_now(peer) - liveness->heard >= RDGRAM_DOUBT_NS)
+		rdgram_paths_doubt(peer);
 }
 
 u8 rdgram_stall_cause(const struct rdgram_peer *peer)
 {
-	const struct rdgram_recovery *rec = &peer->path.recovery;
+	const struct rdgram_recovery *rec = &rdgram_peer_path(peer)->recovery;
 
 	/* The last probe may be fresh, so it takes two to call the peer silent. */
 	if (!rdgram_peer_live(peer) || rec->unanswered >= 2)
@@ -233,10 +244,24 @@ static void rdgram_peer_ping(struct rdgram_peer *peer)
 		liveness->reprieves++;
 		return;
 	}
+	if (liveness->pings)
+		rdgram_paths_doubt(peer);
 	liveness->resting = peer->ep->config.quiet && !rdgram_peer_awaited(peer);
 	liveness->ping_due = !liveness->resting;
 	liveness->ping_time = rdgram_now(peer);
 	liveness->pings = liveness->resting ? 0 : min(liveness->pings + 1, RDGRAM_MIN_PINGS);
+}
+
+void rdgram_path_expire(struct rdgram_path *path)
+{
+	u64 now = rdgram_now(path->peer);
+
+	if (now >= path->acks.due)
+		rdgram_ack_expired(path);
+	if (now >= path->recovery.loss_time)
+		rdgram_recovery_detect_loss(path);
+	else if (now >= rdgram_retry_time(path) && !path->peer->ep->pause)
+		rdgram_peer_retry(path);
 }
 
 static void rdgram_peer_expire(struct rdgram_peer *peer)
@@ -262,12 +287,10 @@ static void rdgram_peer_expire(struct rdgram_peer *peer)
 		rdgram_peer_check_stall(peer);
 		if (now >= rdgram_dial_time(peer))
 			rdgram_dial_expire(peer);
-		if (now >= peer->path.acks.due)
-			rdgram_ack_expired(&peer->path);
-		if (now >= peer->path.recovery.loss_time)
-			rdgram_recovery_detect_loss(&peer->path);
-		else if (now >= rdgram_retry_time(peer) && !peer->ep->pause)
-			rdgram_peer_retry(peer);
+		if (unlikely(peer->paths))
+			rdgram_paths_expire(peer);
+		else
+			rdgram_path_expire(&peer->path);
 		if (now >= rdgram_ping_time(peer))
 			rdgram_peer_ping(peer);
 	}

@@ -71,6 +71,8 @@ static inline bool rdgram_liveness_take_ping(struct rdgram_liveness *liveness)
 }
 
 void rdgram_liveness_init(struct rdgram_peer *peer);
+u64 rdgram_retry_time(const struct rdgram_path *path);
+void rdgram_path_expire(struct rdgram_path *path);
 void rdgram_liveness_update(struct rdgram_peer *peer);
 void rdgram_liveness_answered(struct rdgram_peer *peer);
 void rdgram_liveness_probe(struct rdgram_peer *peer);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The life of a peer, from look-up or HELLO to the moment that it is gone. */
 #include "../packet/output.h"
-#include "peer.h"
+#include "../proto.h"
 
 /* The new peer is provisional, and has no id. */
 struct rdgram_peer *rdgram_peer_create(struct rdgram_endpoint *ep, const struct rdgram_addr *addr,
@@ -38,6 +38,8 @@ void rdgram_peer_set_state(struct rdgram_peer *peer, u8 state)
 		rdgram_host_observe(peer->ep, peer, peer->status == -ECANCELED ?
 				    RDGRAM_NOTICE_PEER_DISCARDED : RDGRAM_NOTICE_PEER_ENDED);
 	rdgram_directory_promote(peer);
+	if (peer->state < RDGRAM_PEER_LIVE && state >= RDGRAM_PEER_LIVE)
+		rdgram_candidates_free(peer);
 	peer->state = state;
 	if (peer->conv.dial)
 		rdgram_dial_yield(peer, RDGRAM_DIAL_NONE);
@@ -57,6 +59,8 @@ static void rdgram_peer_stop(struct rdgram_peer *peer, int status, enum rdgram_c
 	rdgram_liveness_stop(peer);
 	rdgram_envelopes_stop(peer);
 	rdgram_path_stop(&peer->path);
+	if (peer->paths)
+		rdgram_paths_stop(peer);
 	rdgram_spend(rdgram_core_of(peer), 4);
 }
 
@@ -174,7 +178,7 @@ bool rdgram_peer_tear_down(struct rdgram_peer *peer)
 	if (peer->ending == RDGRAM_ENDING_GONE)
 		return true;
 	if (!rdgram_sends_fail_all(peer) || !rdgram_recovery_purge(&peer->path) ||
-	    !rdgram_resend_purge(peer))
+	    (peer->paths && !rdgram_paths_purge(peer)) || !rdgram_resend_purge(peer))
 		return false;
 	if (!(rdgram_peer_abandoned(peer) ? rdgram_peer_drop_all(peer) :
 					    rdgram_peer_wind_down(peer)))
@@ -186,7 +190,7 @@ bool rdgram_peer_tear_down(struct rdgram_peer *peer)
 
 void rdgram_peer_query(const struct rdgram_peer *peer, struct rdgram_peer_info *info)
 {
-	const struct rdgram_path *path = &peer->path;
+	const struct rdgram_path *path = rdgram_peer_path(peer);
 
 	info->endpoint = peer->ep->number;
 	info->peer = peer->handle;
@@ -197,9 +201,9 @@ void rdgram_peer_query(const struct rdgram_peer *peer, struct rdgram_peer_info *
 	info->sends = rdgram_sender_pending(&peer->tx);
 	info->stall = peer->liveness.stall && info->sends ? rdgram_stall_cause(peer) :
 							    RDGRAM_STALL_NONE;
-	info->mtu = path->pmtu.mtu;
+	info->mtu = rdgram_peer_mtu(peer);
 	info->messages = rdgram_receiver_messages(&peer->rx);
 	info->rtt_ns = path->rtt.latest ? path->rtt.smoothed : 0;
-	info->window = path->congestion.cwnd;
+	info->window = rdgram_peer_window(peer);
 	info->retransmits = peer->counters[RDGRAM_C_RETRANSMITS];
 }

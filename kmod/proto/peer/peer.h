@@ -44,7 +44,8 @@ struct rdgram_peer {
 	struct rdgram_directory_entry entry;
 	struct rdgram_conversation conv;
 	struct rdgram_liveness liveness;
-	struct rdgram_path path;
+	struct rdgram_path path;	/* that the handshake took */
+	struct rdgram_paths *paths;	/* NULL while that is all that it has or looks for */
 	struct rdgram_sender tx;
 	struct rdgram_receiver rx;
 	struct rdgram_peer_credit credit;
@@ -52,7 +53,10 @@ struct rdgram_peer {
 	struct rdgram_peer_flushes flushes;
 	struct rdgram_peer_events events;
 	union {
-		struct list_head dial_node;		/* while it connects */
+		struct {				/* until it is live */
+			struct list_head dial_node;
+			struct rdgram_candidates *candidates;
+		};
 		struct rdgram_teardown teardown;	/* once it has stopped */
 	};
 

@@ -156,6 +156,7 @@ static struct rdgram_endpoint *rdgram_port_owner(const struct rdgram_port *port,
 
 	switch (packet->header.type & RDGRAM_PKT_TYPE_MASK) {
 	case RDGRAM_PKT_FRAMES:
+	case RDGRAM_PKT_PATH:
 		return rdgram_port_find(port, conv, RDGRAM_KEY_IN);
 	case RDGRAM_PKT_HELLO:
 		return rdgram_port_named(port, be32_to_cpu(packet->header.number));

@@ -36,30 +36,50 @@ bool rdgram_cookie_valid(const struct rdgram_endpoint *ep, const struct rdgram_a
 	       cookie == rdgram_cookie(ep, from, id, period - 1);
 }
 
+/* Like a cookie, for the challenge that has these two words besides. */
+u64 rdgram_token_make(const struct rdgram_endpoint *ep, const struct rdgram_addr *to, u64 what,
+		      u64 time)
+{
+	return rdgram_cookie(ep, to, what, ~time);
+}
+
+/* The way back to where @in came from, or NULL. */
+struct rdgram_dest *rdgram_dest_back(struct rdgram_endpoint *ep, const struct rdgram_input *in)
+{
+	return rdgram_host_dest_create(ep, in->local, &in->from, in->buf);
+}
+
 /* Send @packet back the way that @in came. */
 void rdgram_reply(struct rdgram_endpoint *ep, const struct rdgram_input *in, const void *packet,
 		  u32 size)
 {
-	struct rdgram_dest *dest = rdgram_host_dest_create(ep, &in->from, in->buf);
+	struct rdgram_dest *dest = rdgram_dest_back(ep, in);
 
 	rdgram_packet_send_control(ep, NULL, dest, packet, size);
 	if (dest)
 		rdgram_host_dest_put(dest);
 }
 
-/* For an address that may be forged. @packet is no larger than the one that it answers. */
-void rdgram_reply_limited(struct rdgram_endpoint *ep, const struct rdgram_input *in,
-			  const void *packet, u32 size)
+/* Whether one more packet may go to an address that may be forged. */
+bool rdgram_reply_allowed(struct rdgram_endpoint *ep)
 {
 	u64 now = ep->core->now;
 
 	if (ep->pause || ep->strangers.reply_clock > now + RDGRAM_REPLY_BURST_NS) {
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_RATE, 1);
-		return;
+		return false;
 	}
 	ep->strangers.reply_clock = max(ep->strangers.reply_clock, now) +
 				    (u32)NSEC_PER_SEC / ep->config.reply_rate;
-	rdgram_reply(ep, in, packet, size);
+	return true;
+}
+
+/* @packet is no larger than the one that it answers. */
+void rdgram_reply_limited(struct rdgram_endpoint *ep, const struct rdgram_input *in,
+			  const void *packet, u32 size)
+{
+	if (rdgram_reply_allowed(ep))
+		rdgram_reply(ep, in, packet, size);
 }
 
 void rdgram_reply_header(struct rdgram_endpoint *ep, const struct rdgram_input *in, u8 type,

@@ -16,8 +16,12 @@ void rdgram_strangers_init(struct rdgram_endpoint *ep);
 u64 rdgram_cookie_make(const struct rdgram_endpoint *ep, const struct rdgram_addr *from, u64 id);
 bool rdgram_cookie_valid(const struct rdgram_endpoint *ep, const struct rdgram_addr *from, u64 id,
 			 u64 cookie);
+u64 rdgram_token_make(const struct rdgram_endpoint *ep, const struct rdgram_addr *to, u64 what,
+		      u64 time);
+struct rdgram_dest *rdgram_dest_back(struct rdgram_endpoint *ep, const struct rdgram_input *in);
 void rdgram_reply(struct rdgram_endpoint *ep, const struct rdgram_input *in, const void *packet,
 		  u32 size);
+bool rdgram_reply_allowed(struct rdgram_endpoint *ep);
 void rdgram_reply_limited(struct rdgram_endpoint *ep, const struct rdgram_input *in,
 			  const void *packet, u32 size);
 void rdgram_reply_header(struct rdgram_endpoint *ep, const struct rdgram_input *in, u8 type,

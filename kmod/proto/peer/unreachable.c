@@ -77,11 +77,19 @@ static bool rdgram_quote_is_ours(const struct rdgram_peer *peer,
 
 	if (!rdgram_peer_live(peer))
 		return conv == peer->conv.cid;
+	/* That a further path is refused says nothing of the peer. */
+	if (quote->type == RDGRAM_PKT_PATH && quote->number)
+		return false;
 	return conv == (quote->type == RDGRAM_PKT_CONFIRM ? peer->conv.remote_cid : peer->conv.out);
 }
 
 static void rdgram_unreachable_dialling(struct rdgram_peer *peer, int status)
 {
+	/* Another of its addresses may answer. */
+	if (peer->candidates) {
+		peer->liveness.dial_error = status;
+		return;
+	}
 	if (!peer->ep->config.patient) {
 		rdgram_peer_end(peer, status);
 		return;
@@ -105,6 +113,8 @@ void rdgram_endpoint_unreachable(struct rdgram_endpoint *ep, const struct rdgram
 		if (peer->state == RDGRAM_PEER_CONNECTING)
 			rdgram_unreachable_dialling(peer, status);
 		if (!rdgram_peer_live(peer) || status != -ECONNREFUSED)
+			continue;
+		if (peer->paths && rdgram_paths_refused(peer))
 			continue;
 		/* Without a quote, the link has asked the other host itself. */
 		if (quote)

@@ -208,7 +208,7 @@ void rdgram_service_end_job(struct rdgram_op *op, const struct rdgram_job *job)
 	if (op->buffer.copied == op->buffer.len)
 		rdgram_service_done(op);
 	else if (job->status == -EFAULT)
-		rdgram_fault_park(op->peer, RDGRAM_RX, &op->buffer, op->buffer.len);
+		rdgram_fault_park(op->peer, RDGRAM_RX, &op->buffer);
 }
 
 /* @op has had all its effect, so a deregistration no longer concerns it. */
@@ -225,7 +225,7 @@ void rdgram_service_leave_region(struct rdgram_op *op)
 static void rdgram_service_accept(struct rdgram_msg *msg)
 {
 	rdgram_msg_accept(msg);
-	rdgram_ack_served(&msg->peer->path);
+	rdgram_ack_served(rdgram_peer_path(msg->peer));
 	rdgram_msg_destroy(msg);
 }
 
