@@ -71,11 +71,11 @@ PIN_LAYOUT(rdgram_enter, 40,
 	   F(size, 0, 4), F(flags, 4, 4), F(deadline, 8, 8), F(wait, 16, 4), F(ready, 20, 4),
 	   F(refused, 24, 4), F(reserved, 28, 4), F(seen, 32, 4), F(reserved2, 36, 4))
 
-PIN_LAYOUT(rdgram_endpoint_opts, 64,
+PIN_LAYOUT(rdgram_endpoint_opts, 72,
 	   F(size, 0, 4), F(flags, 4, 4), F(budget, 8, 8), F(window, 16, 4),
 	   F(max_peers, 20, 4), F(max_envelopes, 24, 4), F(peer_timeout_ms, 28, 4),
 	   F(stall_ms, 32, 4), F(key_len, 36, 4), F(key, 40, 8), F(ignore_hint, 48, 8),
-	   F(dscp, 56, 4), F(priority, 60, 4))
+	   F(dscp, 56, 4), F(priority, 60, 4), F(flows, 64, 4), F(reserved, 68, 4))
 
 PIN_LAYOUT(rdgram_endpoint_open, 64,
 	   F(size, 0, 4), F(endpoint, 4, 4), F(opts, 8, 8), F(addr, 16, 48))
@@ -97,6 +97,17 @@ PIN_LAYOUT(rdgram_peer_info, 120,
 	   F(size, 0, 4), F(endpoint, 4, 4), F(peer, 8, 8), F(context, 16, 8), F(addr, 24, 48),
 	   F(state, 72, 4), F(status, 76, 4), F(stall, 80, 4), F(mtu, 84, 4), F(sends, 88, 4),
 	   F(messages, 92, 4), F(rtt_ns, 96, 8), F(window, 104, 8), F(retransmits, 112, 8))
+
+PIN_LAYOUT(rdgram_endpoint_address, 56,
+	   F(size, 0, 4), F(endpoint, 4, 4), F(addr, 8, 48))
+
+PIN_LAYOUT(rdgram_peer_address, 64,
+	   F(size, 0, 4), F(reserved, 4, 4), F(peer, 8, 8), F(addr, 16, 48))
+
+PIN_LAYOUT(rdgram_path_info, 160,
+	   F(size, 0, 4), F(index, 4, 4), F(peer, 8, 8), F(id, 16, 4), F(state, 20, 4),
+	   F(local, 24, 48), F(remote, 72, 48), F(flow, 120, 4), F(mtu, 124, 4), F(rtt_ns, 128, 8),
+	   F(window, 136, 8), F(packets, 144, 8), F(lost, 152, 8))
 
 PIN_LAYOUT(rdgram_region, 48,
 	   F(size, 0, 4), F(flags, 4, 4), F(endpoint, 8, 4), F(reserved, 12, 4), F(addr, 16, 8),
@@ -162,6 +173,10 @@ static const struct {
 	C(ATOMIC_UMAX, 11), C(REGION_READ, 1), C(REGION_WRITE, 2), C(REGION_KEY, 4),
 	C(REGION_EVENTS, 8), C(EVENT_REGION_READ, 6), C(EVENT_REGION_WRITTEN, 7),
 	C(IOC_REGION_REGISTER, 0xd710), C(IOC_REGION_DEREGISTER, 0xd711),
+	C(FEATURE_PATHS, 0x40), C(ADDRESSES_MAX, 8), C(FLOWS_MAX, 8), C(ENDPOINT_PATH_EVENTS, 8),
+	C(PATH_NEW, 0), C(PATH_LIVE, 1), C(PATH_SPARE, 2), C(PATH_DEAD, 3), C(PATH_RETIRED, 4),
+	C(EVENT_PATH_UP, 8), C(EVENT_PATH_DOWN, 9), C(IOC_ADDRESS_ADD, 0xd712),
+	C(IOC_ADDRESS_DROP, 0xd713), C(IOC_PEER_ADDRESS, 0xd714), C(IOC_PATH_QUERY, 0xd715),
 };
 
 TEST(constants_and_ioctl_numbers)

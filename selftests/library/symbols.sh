@@ -78,7 +78,8 @@ test_it_exports_what_the_header_declares_and_no_more()
 test_later_calls_are_in_a_node_of_their_own()
 {
 	diff <(nm -D --defined-only $shared | sed -n 's/.* T \(.*\)@@RDGRAM_1\.1$/\1/p') \
-		<(printf 'rdgram_%s\n' cancel_and_drop cancel_send endpoint_drain key_read \
+		<(printf 'rdgram_%s\n' cancel_and_drop cancel_send endpoint_add_address \
+			endpoint_drain endpoint_drop_address key_read path_query peer_add_address \
 			peer_reconnect post_atomic post_claimed post_pool post_read post_write \
 			recv_or_drop recv_until region_deregister region_register send_or_cancel)
 }
