@@ -13,6 +13,8 @@
 
 #define ARENA		(256 * KIB)
 #define IOVECS		64
+#define ATOMICS		64
+#define REGIONS		3
 #define ROUND		2000
 
 struct fuzzer {
@@ -21,6 +23,7 @@ struct fuzzer {
 	/* Every pointer leads here, to read-only iovecs, or nowhere. */
 	char *arena;
 	struct iovec *iovecs;
+	struct rdgram_atomic *atomics;
 	uint32_t endpoint;
 	uint64_t peer, token;
 	bool stop;
@@ -61,6 +64,21 @@ static uint64_t length(struct fuzzer *f)
 	return mostly(f, below(f, PICK(f, 1, 130, 130, 3000, 3000, ARENA / 2)));
 }
 
+static struct rdgram_atomic random_atomic(struct fuzzer *f)
+{
+	const int op = RDGRAM_ATOMIC_LOAD + below(f, RDGRAM_ATOMIC_UMAX);
+
+	return (struct rdgram_atomic){
+		.size = mostly(f, sizeof(struct rdgram_atomic)),
+		.op = mostly(f, op),
+		.width = mostly(f, 1 << below(f, 4)),
+		.count = mostly(f, PICK(f, 1, 1, 3, 256)),
+		.operands = op == RDGRAM_ATOMIC_LOAD ? 0 : pointer(f),
+		.comparands = op == RDGRAM_ATOMIC_CSWAP ? pointer(f) : 0,
+		.results = below(f, 2) ? pointer(f) : 0,
+	};
+}
+
 static void fuzzer_init(struct fuzzer *f)
 {
 	*f = (struct fuzzer){ .state = random_seed(), .arena = pattern_alloc(2 * ARENA, 1) };
@@ -68,10 +86,21 @@ static void fuzzer_init(struct fuzzer *f)
 	f->iovecs = buffer_alloc(2 * ARENA);
 	for (int i = 0; i < IOVECS; i++)
 		f->iovecs[i] = (struct iovec){ (void *)(uintptr_t)pointer(f), length(f) };
+	f->atomics = (void *)(f->iovecs + 2 * IOVECS);
+	for (int i = 0; i < ATOMICS; i++)
+		f->atomics[i] = random_atomic(f);
 	CHECK_SYS(mprotect(f->iovecs, 2 * ARENA, PROT_READ));
 
 	CHECK_SYS(unshare(CLONE_NEWNET));
 	shell("ip link set lo up");
+}
+
+/* Its second half is not accessible. */
+static struct rdgram_region random_region(struct fuzzer *f, uint64_t key)
+{
+	return *SIZED(rdgram_region, .endpoint = f->endpoint, .key = key,
+		      .flags = RDGRAM_REGION_KEY | (key ? below(f, 16) : 15),
+		      .addr = (uintptr_t)f->arena + key, .len = 2 * ARENA - key);
 }
 
 static void fuzzer_open(struct fuzzer *f)
@@ -82,6 +111,42 @@ static void fuzzer_open(struct fuzzer *f)
 					   .send_limit = PICK(f, 4, 256),
 					   .recv_limit = PICK(f, 16, 256))));
 	f->peer = raw_self_peer(&f->queue, &f->endpoint);
+	for (int key = 0; key < REGIONS; key++) {
+		struct rdgram_region region = random_region(f, key);
+
+		CHECK_OK(raw_ioctl(f->queue.fd, RDGRAM_IOC_REGION_REGISTER, &region));
+	}
+}
+
+static void random_buffer(struct fuzzer *f, struct rdgram_sqe *sqe, bool vector)
+{
+	sqe->buf = vector ? (uintptr_t)&f->iovecs[below(f, IOVECS)] : pointer(f);
+	sqe->len = vector ? mostly(f, below(f, 4)) : length(f);
+}
+
+/* A fence behind a send that nobody receives would hold up the rest of the round. */
+static uint16_t rare_fence(struct fuzzer *f)
+{
+	return below(f, 32) ? 0 : RDGRAM_F_FENCE;
+}
+
+static struct rdgram_sqe random_access(struct fuzzer *f, uint64_t cookie, uint16_t flags)
+{
+	struct rdgram_sqe sqe = { .opcode = RDGRAM_OP_WRITE + below(f, 3), .cookie = cookie };
+
+	flags &= RDGRAM_F_QUIET | (sqe.opcode == RDGRAM_OP_READ ? 0 : RDGRAM_F_BUFFERED) |
+		 (sqe.opcode == RDGRAM_OP_WRITE ? RDGRAM_F_DATA : RDGRAM_F_INLINE) |
+		 (sqe.opcode == RDGRAM_OP_ATOMIC ? 0 : RDGRAM_F_IOVEC);
+	if (sqe.opcode != RDGRAM_OP_ATOMIC)
+		random_buffer(f, &sqe, flags & RDGRAM_F_IOVEC);
+	else
+		sqe.buf = below(f, 16) ? (uintptr_t)&f->atomics[below(f, ATOMICS)] : ~0ULL;
+	sqe.tag = mostly(f, below(f, 2) ? 0 : below(f, REGIONS + 1));
+	sqe.ignore = mostly(f, below(f, ARENA + ARENA / 8) & ~7UL);
+	sqe.data = mostly(f, 0);
+	sqe.peer = mostly(f, f->peer);
+	sqe.flags = mostly(f, flags | rare_fence(f));
+	return sqe;
 }
 
 /* Mostly an entry that is accepted, so that the odd fields meet real state. */
@@ -90,6 +155,8 @@ static struct rdgram_sqe random_entry(struct fuzzer *f, uint64_t cookie)
 	struct rdgram_sqe sqe = { .cookie = cookie };
 	uint16_t flags = random_next(&f->state) & below(f, 1024);
 
+	if (!below(f, 4))
+		return random_access(f, cookie, flags);
 	sqe.opcode = PICK(f, RDGRAM_OP_SEND, RDGRAM_OP_SEND, RDGRAM_OP_SEND, RDGRAM_OP_RECV,
 			  RDGRAM_OP_RECV, RDGRAM_OP_RECV, RDGRAM_OP_PEEK, RDGRAM_OP_CANCEL,
 			  RDGRAM_OP_CANCEL_SEND);
@@ -107,12 +174,10 @@ static struct rdgram_sqe random_entry(struct fuzzer *f, uint64_t cookie)
 	else
 		flags &= RDGRAM_F_TAGGED | RDGRAM_F_WAIT | RDGRAM_F_CLAIM;
 
-	if (sqe.opcode != RDGRAM_OP_PEEK && !(flags & RDGRAM_F_DROP)) {
-		bool vector = flags & RDGRAM_F_IOVEC;
-
-		sqe.buf = vector ? (uintptr_t)&f->iovecs[below(f, IOVECS)] : pointer(f);
-		sqe.len = vector ? mostly(f, below(f, 4)) : length(f);
-	}
+	if (sqe.opcode == RDGRAM_OP_SEND)
+		flags |= rare_fence(f) | PICK(f, 0, 0, RDGRAM_F_PLACED);
+	if (sqe.opcode != RDGRAM_OP_PEEK && !(flags & RDGRAM_F_DROP))
+		random_buffer(f, &sqe, flags & RDGRAM_F_IOVEC);
 	if (flags & RDGRAM_F_TAGGED) {
 		sqe.tag = below(f, 4);
 		sqe.ignore = sqe.opcode == RDGRAM_OP_SEND ? 0 : PICK(f, 0, 1, ~0ULL);
@@ -145,6 +210,8 @@ static unsigned long reap_all(struct fuzzer *f, enum fate *fates)
 
 	CHECK_OK(raw_ioctl(f->queue.fd, RDGRAM_IOC_ENTER, NULL));
 	while (raw_reap(&f->queue, &cqe)) {
+		if (cqe.opcode == RDGRAM_OP_WRITTEN)
+			continue;
 		CHECK_LT(cqe.cookie, ROUND);
 		CHECK(fates[cqe.cookie] == PENDING || (fates[cqe.cookie] && cqe.status));
 		if (!(cqe.flags & RDGRAM_F_MORE))
@@ -253,8 +320,9 @@ static int random_ioctl(struct fuzzer *f, const struct rdgram_addr *name)
 	const struct rdgram_endpoint_opts opts = {
 		mostly(f, sizeof(opts)), mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0),
 		mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0), pointer(f), odd_number(f),
-		mostly(f, 0), mostly(f, 0),
+		mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0),
 	};
+	const struct rdgram_region region = random_region(f, below(f, REGIONS + 1));
 	const struct {
 		unsigned long request;
 		const void *arg;
@@ -270,6 +338,8 @@ static int random_ioctl(struct fuzzer *f, const struct rdgram_addr *name)
 		{ RDGRAM_IOC_FLUSH, SIZED(rdgram_flush, below(f, 2), endpoint, .peer = peer) },
 		{ RDGRAM_IOC_DISCARD, SIZED(rdgram_discard, below(f, 4) ? 0 : endpoint, peer) },
 		{ RDGRAM_IOC_GET_EVENT, SIZED(rdgram_event) },
+		{ RDGRAM_IOC_REGION_REGISTER, &region },
+		{ RDGRAM_IOC_REGION_DEREGISTER, &region },
 	};
 	const int which = below(f, ARRAY_SIZE(calls));
 	const uint32_t size = *(const uint32_t *)calls[which].arg;
@@ -291,11 +361,16 @@ static int random_ioctl(struct fuzzer *f, const struct rdgram_addr *name)
 		((struct rdgram_enter *)arg)->deadline %= SEC;
 	if (request == RDGRAM_IOC_FLUSH)
 		((struct rdgram_flush *)arg)->deadline %= SEC;
+	/* So would a region over this program's own memory. */
+	if (request == RDGRAM_IOC_REGION_REGISTER &&
+	    (((struct rdgram_region *)arg)->addr != region.addr ||
+	     ((struct rdgram_region *)arg)->len > region.len))
+		((struct rdgram_region *)arg)->flags &= ~RDGRAM_REGION_WRITE;
 
 	if (request == RDGRAM_IOC_SETUP && !below(f, 4))
 		fd = CHECK_OK(raw_device());
 	if (!below(f, 16))
-		err = raw_ioctl(fd, _IO(RDGRAM_IOC_MAGIC, below(f, 16)),
+		err = raw_ioctl(fd, _IO(RDGRAM_IOC_MAGIC, below(f, 20)),
 				(void *)(uintptr_t)PICK(f, 1, endpoint + 1, ~0ULL, (uintptr_t)end,
 							(uintptr_t)f->iovecs + ARENA));
 	else

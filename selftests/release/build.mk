@@ -7,7 +7,9 @@ $(call program,build/selftests/exchange,selftests/release/exchange.c,\
 	$(SUPPORT) $(LIBRDGRAM) -pthread)
 $(call program,build/selftests/older_client,selftests/release/older_client.c,\
 	$(SUPPORT) $(LIBRDGRAM) -pthread)
-TEST_DEPS += build/selftests/exchange build/selftests/older_client
+$(call program,build/selftests/older_target,selftests/release/older_target.c \
+	selftests/regions/common.c selftests/failure/reports.c,$(SUPPORT) $(LIBRDGRAM) -pthread)
+TEST_DEPS += $(addprefix build/selftests/,exchange older_client older_target)
 
 .PHONY: release
 release:
