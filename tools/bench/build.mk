@@ -7,6 +7,7 @@ $(call program,build/bench/share,tools/bench/share.c,$(LIBRDGRAM))
 $(call program,build/bench/contention,tools/bench/contention.c \
 	$(addprefix selftests/sharing/,crowds.c flow.c links.c),\
 	build/selftests/libsupport.a $(LIBRDGRAM) -pthread)
+$(call program,build/bench/reads,tools/bench/reads.c,$(LIBRDGRAM))
 $(call program,build/bench/cost,tools/bench/cost.c,$(LIBRDGRAM))
 
 CFLAGS_tools/bench = -Iselftests
@@ -19,7 +20,7 @@ cost: lab
 	@tools/bench/cost $(LAB_KERNEL) $(PROFILE)
 
 bench: lab
-	+@$(SUBMAKE) build/bench/pair build/bench/share build/bench/contention
+	+@$(SUBMAKE) build/bench/pair build/bench/share build/bench/contention build/bench/reads
 	@tools/vm/run -k $(LAB_KERNEL) --rdma -t 3600 -o build/bench \
 		bash -c 'tools/bench/rounds "$$@" >"$$RDGRAM_OUT/rounds.jsonl"' rounds $(ARGS)
 	@python3 -B tools/bench/report.py build/bench/rounds.jsonl

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * cost TRANSPORT trip|message BYTES COUNT [LOAD]: the nanoseconds for one exchange between
+ * cost TRANSPORT EXCHANGE BYTES COUNT [LOAD]: the nanoseconds for one exchange between
  * the namespaces a and b. One thread plays both ends, so nothing waits or runs in parallel,
  * and in a guest whose clock counts instructions the result is a path's length.
  */
@@ -35,6 +35,9 @@ static struct end b = { .namespace = "/run/netns/b", .host = "192.0.2.2" };
 static size_t size;
 static uint64_t ignore;
 static bool trips;
+/* The opcode of a one-sided exchange, and the key of its region. */
+static uint8_t one_sided;
+static uint64_t key;
 
 static void enter(const struct end *end)
 {
@@ -150,10 +153,10 @@ static void reap(struct end *end)
 
 	for (long i = 0; i < count; i++) {
 		check(cqes[i].status, "an operation failed");
-		if (cqes[i].opcode == RDGRAM_OP_SEND)
-			end->sends--;
-		else
+		if (cqes[i].opcode == RDGRAM_OP_RECV)
 			end->recvs--;
+		else
+			end->sends--;
 	}
 }
 
@@ -214,6 +217,51 @@ static void rdgram_move(struct end *from, struct end *to)
 		reap(from);
 }
 
+/* As in a message, the bytes go from a's @out to b's @in. So it is b that reads. */
+static void region_open(void)
+{
+	const bool read = one_sided == RDGRAM_OP_READ;
+	const struct end *target = read ? &a : &b;
+	struct rdgram_region region = {
+		.size = sizeof(region),
+		.flags = RDGRAM_REGION_READ | RDGRAM_REGION_WRITE,
+		.endpoint = target->endpoint,
+		.addr = (uintptr_t)(read ? a.out : b.in),
+		.len = size,
+	};
+
+	check(rdgram_region_register(target->queue, &region), "register");
+	key = region.key;
+}
+
+static void region_access(struct end *initiator, struct end *target)
+{
+	const struct rdgram_atomic swap = {
+		.size = sizeof(swap),
+		.op = RDGRAM_ATOMIC_SWAP,
+		.width = sizeof(uint64_t),
+		.count = size / sizeof(uint64_t),
+		.operands = (uintptr_t)initiator->out,
+		.results = (uintptr_t)initiator->in,
+	};
+	struct rdgram_sqe sqe = {
+		.opcode = one_sided,
+		.flags = one_sided == RDGRAM_OP_WRITE ? 0 : RDGRAM_F_INLINE,
+		.peer = initiator->peer,
+		.buf = (uintptr_t)(one_sided == RDGRAM_OP_READ ? initiator->in : initiator->out),
+		.len = size,
+		.tag = key,
+	};
+
+	if (one_sided == RDGRAM_OP_ATOMIC) {
+		sqe.buf = (uintptr_t)&swap;
+		sqe.len = 0;
+	}
+	check(rdgram_submit(initiator->queue, &sqe, 1), "submit");
+	for (initiator->sends++; initiator->sends; reap(initiator))
+		reap(target);
+}
+
 static const struct transport {
 	const char *name;
 	void (*open)(void);
@@ -230,11 +278,27 @@ static uint64_t run(const struct transport *transport, unsigned long count)
 	uint64_t start = now_ns();
 
 	while (count--) {
-		transport->move(&a, &b);
+		if (one_sided == RDGRAM_OP_READ)
+			region_access(&b, &a);
+		else if (one_sided)
+			region_access(&a, &b);
+		else
+			transport->move(&a, &b);
 		if (trips)
 			transport->move(&b, &a);
 	}
 	return now_ns() - start;
+}
+
+static bool exchange_choose(const char *name)
+{
+	static const char *const accesses[] = { "write", "read", "atomic" };
+
+	for (int i = 0; i < 3; i++)
+		if (!strcmp(name, accesses[i]))
+			one_sided = RDGRAM_OP_WRITE + i;
+	trips = !strcmp(name, "trip");
+	return one_sided || trips || !strcmp(name, "message");
 }
 
 int main(int argc, char **argv)
@@ -244,9 +308,10 @@ int main(int argc, char **argv)
 
 	while (count && transport->name && strcmp(transport->name, argv[1]) != 0)
 		transport++;
-	if (!count || !transport->name || (argv[5] && transport->open != rdgram_open))
-		errx(2, "usage: cost udp|tcp|rdgram trip|message BYTES COUNT [LOAD, for rdgram]");
-	trips = !strcmp(argv[2], "trip");
+	if (!count || !transport->name || !exchange_choose(argv[2]) ||
+	    ((argv[5] || one_sided) && transport->open != rdgram_open))
+		errx(2, "usage: udp|tcp trip|message BYTES COUNT, or %s",
+		     "rdgram trip|message|write|read|atomic BYTES COUNT [LOAD]");
 	size = strtoul(argv[3], NULL, 10);
 	a.out = memset(touched(size), 'a', size);
 	b.out = touched(size);
@@ -254,6 +319,8 @@ int main(int argc, char **argv)
 	b.in = touched(size);
 
 	transport->open();
+	if (one_sided)
+		region_open();
 	if (argv[5])
 		add_load(argv[5]);
 	run(transport, count / 4);
