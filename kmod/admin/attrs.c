@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Endpoints, peers and events as netlink attributes. */
+/* Endpoints, peers, regions and events as netlink attributes. */
 #include "inspect.h"
 
 static bool rdgram_put_addr(struct sk_buff *skb, int type, const struct rdgram_addr *addr)
@@ -67,6 +67,8 @@ bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_binding *binding)
 	       (!ep->drain.state || rdgram_put_u32(skb, RDGRAM_A_DRAIN, ep->drain.state)) &&
 	       rdgram_put_u32(skb, RDGRAM_A_SHARED, !!ep->port) &&
 	       rdgram_put_u32(skb, RDGRAM_A_LATE_DROPS, ep->posted.nr_late) &&
+	       rdgram_put_u32(skb, RDGRAM_A_REGIONS, ep->nr_regions) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MAX_REGIONS, ep->config.max_regions) &&
 	       rdgram_put_counters(skb, ep->counters);
 }
 
@@ -127,6 +129,18 @@ bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now)
 	       rdgram_put_u32(skb, RDGRAM_A_SHARED, !!(peer->conv.features & RDGRAM_WIRE_SHARED)) &&
 	       rdgram_put_peer_times(skb, peer, now) &&
 	       rdgram_put_peer_counters(skb, peer);
+}
+
+bool rdgram_put_region(struct sk_buff *skb, const struct rdgram_viewer *viewer,
+		       const struct rdgram_registration *region)
+{
+	if (viewer->tracer &&
+	    (!rdgram_put_u64(skb, RDGRAM_A_REGION_KEY, region->key.key) ||
+	     !rdgram_put_u64(skb, RDGRAM_A_REGION_START, (unsigned long)region->base)))
+		return false;
+	return rdgram_put_u64(skb, RDGRAM_A_LENGTH, region->len) &&
+	       rdgram_put_u32(skb, RDGRAM_A_REGION_FLAGS, region->flags) &&
+	       rdgram_put_u64(skb, RDGRAM_A_CONTEXT, region->context);
 }
 
 bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,

@@ -88,8 +88,8 @@ static int rdgram_endpoint_visit(struct rdgram_binding *binding, void *arg)
 	seq_printf(seq, "granted_matched=%llu granted_buffered=%llu pieces=%u ",
 		   ep->credit.transit[RDGRAM_MATCHED], ep->credit.transit[RDGRAM_BUFFERED],
 		   ep->nr_pieces);
-	seq_printf(seq, "drain=%u unaware=%u late_drops=%u shared=%d ", ep->drain.state,
-		   ep->drain.unaware, ep->posted.nr_late, !!ep->port);
+	seq_printf(seq, "drain=%u unaware=%u late_drops=%u shared=%d regions=%u ", ep->drain.state,
+		   ep->drain.unaware, ep->posted.nr_late, !!ep->port, ep->nr_regions);
 	seq_printf(seq, "match_mask=%#llx paused=%d backlog=%u inbox=%u\n", ep->unexpected.mask,
 		   ep->pause, rdgram_binding_backlog(binding), ep->nr_arrivals);
 	return 1;

@@ -19,8 +19,9 @@ enum rdgram_part {
 /* An operation or a message, as it is shown. */
 struct rdgram_row {
 	const struct rdgram_peer *peer;
-	const struct rdgram_op *op;	/* NULL for an unmatched message */
-	u64 time, tag, ignore, len, done;
+	const struct rdgram_op *op;	/* NULL for an unmatched message, or a peer's request */
+	u64 time, len, done;
+	u64 tag, ignore;		/* if it is one-sided, the key and the offset */
 	enum rdgram_item kind;
 	enum rdgram_phase phase;
 	bool tagged;
@@ -74,11 +75,33 @@ int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_binding *binding)
 	return 0;
 }
 
-static bool rdgram_put_row(struct sk_buff *skb, const struct rdgram_row *row, u64 now)
+/* A region's age is not kept, so new ones can show. The order of keys still ends the dump. */
+int rdgram_dump_regions(struct rdgram_dump *dump, struct rdgram_binding *binding)
 {
+	struct rb_node *rb = rdgram_ordered_ceil(&binding->ep.regions, dump->at.key);
+	void *header;
+	int err = 0;
+
+	for (; rb && binding->open && !err; rb = rb_next(rb)) {
+		const struct rdgram_registration *region = rb_entry(rb, typeof(*region), key.rb);
+
+		dump->at.key = region->key.key;
+		if (!rdgram_dump_spend(dump))
+			return -EAGAIN;
+		header = rdgram_dump_begin_owned(dump);
+		err = rdgram_dump_end(dump, header, header &&
+				      rdgram_put_region(dump->skb, &dump->viewer, region));
+	}
+	return err;
+}
+
+static bool rdgram_put_row(const struct rdgram_dump *dump, const struct rdgram_row *row)
+{
+	bool keyed = row->kind >= RDGRAM_ITEM_WRITE && dump->viewer.tracer;
 	bool receives = row->kind == RDGRAM_ITEM_RECV || row->kind == RDGRAM_ITEM_PEEK ||
 			row->kind == RDGRAM_ITEM_POOL;
 	bool sized = row->kind != RDGRAM_ITEM_FLUSH && row->kind != RDGRAM_ITEM_PEEK;
+	struct sk_buff *skb = dump->skb;
 
 	return (!row->peer || rdgram_put_peer_name(skb, row->peer->handle, &row->peer->addr)) &&
 	       rdgram_put_u32(skb, RDGRAM_A_KIND, row->kind) &&
@@ -86,9 +109,11 @@ static bool rdgram_put_row(struct sk_buff *skb, const struct rdgram_row *row, u6
 	       (!row->op || rdgram_put_u64(skb, RDGRAM_A_COOKIE, row->op->result.cqe.cookie)) &&
 	       (!row->tagged || rdgram_put_u64(skb, RDGRAM_A_TAG, row->tag)) &&
 	       (!row->tagged || !receives || rdgram_put_u64(skb, RDGRAM_A_IGNORE, row->ignore)) &&
+	       (!keyed || rdgram_put_u64(skb, RDGRAM_A_REGION_KEY, row->tag)) &&
+	       (!keyed || rdgram_put_u64(skb, RDGRAM_A_REGION_OFFSET, row->ignore)) &&
 	       (!sized || rdgram_put_u64(skb, RDGRAM_A_LENGTH, row->len)) &&
 	       (!sized || rdgram_put_u64(skb, RDGRAM_A_DONE, row->done)) &&
-	       rdgram_put_u64(skb, RDGRAM_A_AGE_NS, now - row->time);
+	       rdgram_put_u64(skb, RDGRAM_A_AGE_NS, dump->now - row->time);
 }
 
 static int rdgram_dump_row(struct rdgram_dump *dump, const struct rdgram_row *row)
@@ -98,7 +123,7 @@ static int rdgram_dump_row(struct rdgram_dump *dump, const struct rdgram_row *ro
 	if (!rdgram_dump_spend(dump))
 		return -EAGAIN;
 	header = rdgram_dump_begin_owned(dump);
-	return rdgram_dump_end(dump, header, header && rdgram_put_row(dump->skb, row, dump->now));
+	return rdgram_dump_end(dump, header, header && rdgram_put_row(dump, row));
 }
 
 static struct rdgram_row rdgram_op_row(const struct rdgram_op *op, enum rdgram_item kind,
@@ -113,6 +138,17 @@ static struct rdgram_row rdgram_op_row(const struct rdgram_op *op, enum rdgram_i
 		.phase = phase,
 		.tagged = op->flags & RDGRAM_F_TAGGED,
 	};
+}
+
+/* Describe @op, a one-sided operation or its service, whose request is of @kind. */
+static void rdgram_row_access(struct rdgram_row *row, const struct rdgram_op *op, u8 kind)
+{
+	row->kind = RDGRAM_ITEM_WRITE + kind - RDGRAM_MSG_WRITE;
+	row->tagged = false;
+	row->tag = op->tag;
+	row->ignore = op->tx.address;
+	row->len = kind == RDGRAM_MSG_ATOMIC ? rdgram_atomic_bytes(op->data) : op->buffer.len;
+	row->done = op->buffer.copied;
 }
 
 static int rdgram_dump_sends(struct rdgram_dump *dump, struct rdgram_peer *peer)
@@ -130,6 +166,8 @@ static int rdgram_dump_sends(struct rdgram_dump *dump, struct rdgram_peer *peer)
 			row.phase = RDGRAM_PHASE_SENDING;
 			row.done = op->tx.data ? op->tx.sent : op->buffer.copied;
 		}
+		if (op->opcode != RDGRAM_OP_SEND)
+			rdgram_row_access(&row, op, rdgram_send_kind(&op->tx));
 		if (rdgram_send_asking(&op->tx))
 			row.phase = RDGRAM_PHASE_ASKING;
 		else if (op->tx.cancelled)
@@ -147,6 +185,8 @@ static enum rdgram_phase rdgram_msg_phase(const struct rdgram_msg *msg)
 {
 	if (msg->status_flags & RDGRAM_STATUS_FINAL)
 		return RDGRAM_PHASE_CANCELLED;
+	if (rdgram_msg_is_request(msg))
+		return msg->state == RDGRAM_MSG_EARLY ? RDGRAM_PHASE_EARLY : RDGRAM_PHASE_SERVING;
 	if (msg->op)
 		return RDGRAM_PHASE_MATCHED;
 	if (msg->token)
@@ -161,7 +201,7 @@ static enum rdgram_phase rdgram_msg_phase(const struct rdgram_msg *msg)
 static int rdgram_dump_message(struct rdgram_dump *dump, struct list_head *node)
 {
 	const struct rdgram_msg *msg = list_entry(node, struct rdgram_msg, node);
-	const struct rdgram_row row = {
+	struct rdgram_row row = {
 		.peer = msg->peer,
 		.op = msg->op,
 		.time = msg->op ? msg->op->time : msg->time,
@@ -173,7 +213,18 @@ static int rdgram_dump_message(struct rdgram_dump *dump, struct list_head *node)
 		.tagged = msg->flags & RDGRAM_F_TAGGED,
 	};
 
-	return msg->time > dump->started ? 1 : rdgram_dump_row(dump, &row);
+	if (msg->time > dump->started)
+		return 1;
+	if (rdgram_msg_is_request(msg)) {
+		rdgram_row_access(&row, msg->op, msg->kind);
+		row.op = NULL;
+	} else if (msg->kind == RDGRAM_MSG_REPLY) {
+		/* Until all of it is here, its operation shows among the sends. */
+		if (msg->state != RDGRAM_MSG_ACCEPTED)
+			return rdgram_dump_spend(dump) ? 0 : -EAGAIN;
+		rdgram_row_access(&row, msg->op, rdgram_send_kind(&msg->op->tx));
+	}
+	return rdgram_dump_row(dump, &row);
 }
 
 static int rdgram_dump_posted(struct rdgram_dump *dump, struct list_head *node)

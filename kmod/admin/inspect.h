@@ -26,6 +26,7 @@ struct rdgram_viewer {
 	struct pid_namespace *pid_ns;	/* NULL to show no pids */
 	kuid_t uid;
 	bool admin;
+	bool tracer;			/* may see the keys and addresses of regions */
 };
 
 /* A dump between its pages. Its places are keys, which hold whatever comes and goes. */
@@ -48,7 +49,7 @@ struct rdgram_dump {
 	/* The place within an endpoint. */
 	struct {
 		u64 peer;		/* its age in the directory */
-		u64 key;		/* a send's sequence number, or a flush's time */
+		u64 key;		/* a send's number, a flush's time or a region's key */
 		u32 ties;		/* flushes of that time that are done */
 		u8 part;
 		struct rdgram_cursor cursor;	/* among messages, or receives */
@@ -146,6 +147,8 @@ bool rdgram_put_owner(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 bool rdgram_put_peer_name(struct sk_buff *skb, u64 handle, const struct rdgram_addr *addr);
 bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_binding *binding);
 bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now);
+bool rdgram_put_region(struct sk_buff *skb, const struct rdgram_viewer *viewer,
+		       const struct rdgram_registration *region);
 bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 		     const struct rdgram_note *note);
 
@@ -169,6 +172,7 @@ static inline u32 rdgram_counter_index(enum rdgram_counter counter)
 int rdgram_dump_endpoint(struct rdgram_dump *dump, struct rdgram_binding *binding);
 int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_binding *binding);
 int rdgram_dump_ops(struct rdgram_dump *dump, struct rdgram_binding *binding);
+int rdgram_dump_regions(struct rdgram_dump *dump, struct rdgram_binding *binding);
 /* Sleeps. */
 void rdgram_dump_release(struct rdgram_dump *dump);
 

@@ -20,6 +20,7 @@ void rdgram_viewer_get(struct rdgram_viewer *viewer, const struct sk_buff *reque
 	viewer->pid_ns = get_pid_ns(task_active_pid_ns(current));
 	viewer->uid = cred->uid;
 	viewer->admin = sk_net_capable(NETLINK_CB(request).sk, CAP_NET_ADMIN);
+	viewer->tracer = false;
 }
 
 void rdgram_viewer_put(struct rdgram_viewer *viewer)
@@ -45,6 +46,9 @@ static int rdgram_dump_start(struct netlink_callback *cb)
 	dump->net = sock_net(cb->skb->sk);
 	dump->cb = cb;
 	dump->cmd = request->cmd;
+	/* A key opens a process's memory, which even its own user may not be allowed to read. */
+	if (dump->cmd == RDGRAM_CMD_OP_GET || dump->cmd == RDGRAM_CMD_REGION_GET)
+		dump->viewer.tracer = sk_capable(NETLINK_CB(cb->skb).sk, CAP_SYS_PTRACE);
 	if (attrs[RDGRAM_A_ENDPOINT])
 		dump->only_endpoint = nla_get_u64(attrs[RDGRAM_A_ENDPOINT]);
 	if (attrs[RDGRAM_A_PID])
@@ -114,6 +118,8 @@ static int rdgram_dump_visit(struct rdgram_binding *binding, void *arg)
 		return rdgram_dump_endpoint(dump, binding);
 	if (dump->cmd == RDGRAM_CMD_PEER_GET)
 		return rdgram_dump_peers(dump, binding);
+	if (dump->cmd == RDGRAM_CMD_REGION_GET)
+		return rdgram_dump_regions(dump, binding);
 	return rdgram_dump_ops(dump, binding);
 }
 
@@ -224,6 +230,7 @@ static const struct genl_ops rdgram_ops[] = {
 	RDGRAM_LISTING(RDGRAM_CMD_OP_GET),
 	RDGRAM_LISTING(RDGRAM_CMD_ENDING_GET),
 	{ .cmd = RDGRAM_CMD_SUBSCRIBE, .doit = rdgram_notify_subscribe },
+	RDGRAM_LISTING(RDGRAM_CMD_REGION_GET),
 };
 
 static const struct genl_multicast_group rdgram_groups[] = {

@@ -12,7 +12,9 @@
 
 #define rdgram_trace_opcode(opcode)							\
 	__print_symbolic(opcode, { RDGRAM_OP_SEND, "send" }, { RDGRAM_OP_RECV, "recv" },	\
-			 { RDGRAM_OP_PEEK, "peek" }, { RDGRAM_OP_FLUSH, "flush" })
+			 { RDGRAM_OP_PEEK, "peek" }, { RDGRAM_OP_FLUSH, "flush" },	\
+			 { RDGRAM_OP_WRITE, "write" }, { RDGRAM_OP_READ, "read" },		\
+			 { RDGRAM_OP_ATOMIC, "atomic" }, { RDGRAM_OP_WRITTEN, "served" })
 #define rdgram_trace_state(state)							\
 	__print_symbolic(state, { RDGRAM_PEER_IDLE, "idle" },				\
 			 { RDGRAM_PEER_CONNECTING, "connecting" },			\

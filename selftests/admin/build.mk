@@ -8,7 +8,8 @@ $(call admin_selftest,visibility)
 $(call admin_selftest,netlinkfuzz)
 $(call selftest,selftests/admin/parameters.c)
 
-$(call program,build/selftests/stage,selftests/admin/stage.c,$(SUPPORT) $(LIBRDGRAM) -pthread)
+$(call program,build/selftests/stage,selftests/admin/stage.c selftests/regions/common.c \
+	selftests/failure/traps.c,$(SUPPORT) $(LIBRDGRAM) -pthread)
 TEST_DEPS += build/selftests/stage
 TESTS += $(addprefix selftests/admin/,stalls.sh listings.sh doctor.sh tracing.sh) \
 	 selftests/admin/dissector.sh:stock:x86 selftests/admin/ports.sh:rdma

@@ -10,7 +10,9 @@ decode()
 	local field options=()
 
 	for field in frame.protocols _ws.malformed _ws.lua.error rdgram.malformed _ws.col.Info \
-		rdgram.data.tag rdgram.data.total rdgram.close.died rdgram.abort.ask; do
+		rdgram.data.tag rdgram.data.total rdgram.close.died rdgram.abort.ask \
+		rdgram.region.{key,offset,length} rdgram.atomic.{op,width,count} \
+		rdgram.status.denial; do
 		options+=(-e "$field")
 	done
 	cp tools/wireshark/rdgram.lua "$TMP"
@@ -36,10 +38,11 @@ test_a_real_capture_decodes_with_no_malformed_frame()
 	wait_for 30 test -s "$TMP/capture"
 
 	within=(ip netns exec b)
-	stage receiver 192.0.2.2 7401 recv=0xabc,300000 pause drain
+	stage receiver 192.0.2.2 7401 recv=0xabc,300000 region=0xdef,100000 pause drain
 	receiver=$staged
 	within=(ip netns exec a)
 	stage sender 192.0.2.1 7402 peer=192.0.2.2:7401 send=1,8 send=0xabc,300000 sent \
+		write=0xdef,5000 sent read=0xdef,70000 sent atomic=0xdef,8 sent write=1,8 \
 		send=2,2000000 send=3,8 pause ask=2 flush
 	wait_for 20 holds '.[0].messages == 3' in_ns b rdgram endpoints -j
 	resume "$staged" 7402
@@ -60,7 +63,9 @@ test_a_real_capture_decodes_with_no_malformed_frame()
 	expect_fail grep -v ':udp:rdgram[:a-z]*||||' "$TMP/real"
 	for name in HELLO CHALLENGE WELCOME CONFIRM ACK STATUS 'DATA x[0-9]+' 'REFUSE \(key\)' \
 		'0x0+abc\|300000' 'CLOSE\|\|\|(1|True)' DRAIN 'REFUSE \(draining\)' \
-		'ABORT.*\|(1|True)$'; do
+		'ABORT[^|]*(\|[^|]*){3}\|(1|True)\|' 'WRITE.*0x0+def\|16(,16)*\|\|' \
+		'READ.*\|0x0+def\|16\|70000\|' 'ATOMIC.*\|0x0+def\|16\|\|4\|8\|1\|' REPLY \
+		'STATUS.*[|,]1(,0)*$'; do
 		grep -qE "$name" "$TMP/real" || fail "no $name in: $(<"$TMP/real")"
 	done
 }

@@ -171,6 +171,25 @@ TEST(pending_sends_and_flushes_are_each_listed_once)
 	CHECK_EQ(see(RDGRAM_A_COOKIE, INT32_MAX), ITEMS);
 }
 
+TEST(regions_that_stay_are_listed_once_while_others_go)
+{
+	struct rdgram_region region = { .size = sizeof(region), .flags = RDGRAM_REGION_KEY };
+
+	node_open(&a, NULL);
+	region.endpoint = a.endpoint;
+	for (region.key = 0; region.key < ITEMS; region.key++)
+		CHECK_OK(rdgram_region_register(a.queue, &region));
+	begin(RDGRAM_CMD_REGION_GET);
+	see(RDGRAM_A_REGION_KEY, 100);
+	for (int i = 0; i < ITEMS; i++)
+		if (i % 3)
+			CHECK_OK(rdgram_region_deregister(a.queue, a.endpoint, i));
+	see(RDGRAM_A_REGION_KEY, INT32_MAX);
+	for (int i = 0; i < ITEMS; i += 3)
+		CHECK_EQ(seen[i], 1);
+	CHECK_EQ(seen[ITEMS - 2], 0);
+}
+
 TEST(the_last_256_endings_outlive_their_endpoint)
 {
 	const int count = 300;

@@ -1,12 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# rdgram endpoints, peers, stats and monitor.
+# rdgram endpoints, peers, ops, regions, stats and monitor.
 # shellcheck source=selftests/admin/common.sh
 . "$(dirname "$0")/common.sh"
 
 test_with_nothing_open_lists_are_empty()
 {
-	expect_eq "$(rdgram endpoints -j; rdgram ops -j)" $'[]\n[]'
+	expect_eq "$(rdgram endpoints -j; rdgram ops -j; rdgram regions -j)" $'[]\n[]\n[]'
 	expect_eq "$(rdgram peers -j)" '{"peers": [], "endings": []}'
 	expect_line "$(rdgram endpoints)" '^ENDPOINT +ADDRESS +PROCESS'
 }
@@ -64,6 +64,36 @@ test_drains_pools_and_cancels_show()
 	labnet impair loss 100%
 	resume "$staged" 7402
 	expect_json 'map(.phase) == ["asking", "cancelled"]' in_ns a rdgram ops -j
+}
+
+test_regions_and_their_operations_show_but_keys_only_to_a_tracer()
+{
+	local blind=(setpriv --bounding-set -sys_ptrace --inh-caps -sys_ptrace) target pid
+	local rows='map([.kind, .size]) == [["write", 100], ["read", 50], ["atomic", 8]]'
+
+	stage target 127.0.0.1 7401 region=0xffffffffffffffff,100 stuck=0xabc,65536
+	target=$staged
+	stage initiator 127.0.0.1 7402 peer=127.0.0.1:7401 write=0xabc,100 read=0xabc,50 \
+		atomic=0xabc,8
+	expect_json 'map([.key, .size, .flags, .context]) ==
+		([["0xabc", 65536], ["0xffffffffffffffff", 100]] |
+		map(. + [["read", "write", "chosen_key"], "0xc0ffee"]))' rdgram regions -j
+	expect_match "$(rdgram regions)" "target\[$target\] +0xabc +0x[0-9a-f]+000 +64 KiB +read,write,"
+	expect_json '.[0] | .regions == 2 and .max_regions == 65536' rdgram endpoints -j -p "$target"
+	expect_json 'length == 2 and all(.key == null and .start == null and .size > 0)' \
+		"${blind[@]}" rdgram regions -j
+
+	wait_for 20 holds 'length == 3 and all(.phase == "serving" and .cookie == null)' \
+		rdgram ops -j -p "$target"
+	expect_json 'all(.phase == "sending")' rdgram ops -j -p "$staged"
+	for pid in "$target" "$staged"; do
+		expect_json "$rows"' and all(.key == "0xabc" and .offset == "0x10" and .tag == null)' \
+			rdgram ops -j -p "$pid"
+		expect_json "$rows"' and all(.key == null and .offset == null and .tag == null)' \
+			"${blind[@]}" rdgram ops -j -p "$pid"
+	done
+	expect_match "$(rdgram ops -p "$staged")" 'write +sending +udp://127.0.0.1:7401 +0xabc\+0x10 '
+	wait_for 20 holds '.peers[0].stall == "page_fault"' rdgram peers -j -p "$staged"
 }
 
 test_rates_follow_the_traffic()
@@ -128,7 +158,7 @@ test_a_selection_that_matches_nothing_says_why()
 	true &
 	gone=$!
 	wait "$gone"
-	for command in endpoints peers ops stats monitor; do
+	for command in endpoints peers ops regions stats monitor; do
 		expect_error 1 'no such endpoint' timeout 20 rdgram $command -j -e 999999
 		expect_error 1 "no process $gone" rdgram $command -p "$gone"
 		expect_error 1 'another network namespace.*nsenter' rdgram $command -p "$staged"

@@ -10,6 +10,8 @@
  *	sent		wait until the sends so far have succeeded
  *	pool=TAG,BYTES	post a pool
  *	cancel=TAG	cancel that send; ask= asks the receiver, and drop= is for a receive
+ *	region=KEY,BYTES	register a region; stuck= one whose pages never come
+ *	write=KEY,BYTES	post a write at offset 16; also read= and atomic=, which adds and fetches
  *	drain		drain the endpoint
  *	flush		start a flush
  *	pause		print "paused", and wait for SIGUSR1
@@ -23,7 +25,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "support/support.h"
+#include "regions/common.h"
 
 static struct node node;
 static uint64_t peer = RDGRAM_ANY_PEER;
@@ -42,6 +44,27 @@ static void post(const char *step)
 					  1, tag, 0, 0, tag));
 	else
 		post_recv(&node, peer, buffer_alloc(len), len, tag);
+}
+
+static void add_region(const char *step)
+{
+	char *end;
+	uint64_t key = strtoull(strchr(step, '=') + 1, &end, 0);
+	size_t len = strtoull(end + 1, NULL, 0);
+	struct trap trap;
+
+	if (step[0] == 's')
+		trap_set(&trap, len);
+	region_add_as(&node, step[0] == 's' ? trap.buf : buffer_alloc(len), len, key);
+}
+
+static void post_access(const char *step, int opcode)
+{
+	char *end;
+	const struct aim aim = { &node, peer, strtoull(strchr(step, '=') + 1, &end, 0) };
+	size_t len = strtoull(end + 1, NULL, 0);
+
+	CHECK_OK(try_access(&aim, opcode, 16, buffer_alloc(len), len, opcode));
 }
 
 static void cancel(const char *step)
@@ -68,6 +91,14 @@ static void take_step(const char *step)
 	} else if (!strncmp(step, "cancel=", 7) || !strncmp(step, "ask=", 4) ||
 		   !strncmp(step, "drop=", 5)) {
 		cancel(step);
+	} else if (!strncmp(step, "region=", 7) || !strncmp(step, "stuck=", 6)) {
+		add_region(step);
+	} else if (!strncmp(step, "write=", 6)) {
+		post_access(step, RDGRAM_OP_WRITE);
+	} else if (!strncmp(step, "read=", 5)) {
+		post_access(step, RDGRAM_OP_READ);
+	} else if (!strncmp(step, "atomic=", 7)) {
+		post_access(step, RDGRAM_OP_ATOMIC);
 	} else if (!strcmp(step, "drain")) {
 		CHECK_OK(rdgram_endpoint_drain(node.queue, node.endpoint));
 	} else if (!strcmp(step, "sent")) {

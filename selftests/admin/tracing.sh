@@ -87,4 +87,22 @@ test_tracepoints_tell_what_the_counters_do()
 	: >$tracing/trace
 }
 
+test_tracepoints_name_one_sided_operations()
+{
+	local op
+
+	wait_for 20 no_queue_is_left
+	echo 1 >$tracing/events/rdgram/enable
+	stage target 127.0.0.1 7401 region=0xabc,100
+	stage initiator 127.0.0.1 7402 peer=127.0.0.1:7401 {write,read,atomic}=0xabc,8 sent
+	wait_for 20 grep -q ready "$TMP/stage.7402"
+	echo 0 >$tracing/events/rdgram/enable
+	for op in write read atomic; do
+		traced submit "peer=1 op=$op cookie=0x[789] tag=0xabc len=8"
+		traced complete "peer=1 op=$op cookie=0x[789] tag=0xabc len=8 status=0 outcome=1"
+	done
+	expect_eq "$(grep -c 'op=served cookie=0xc0ffee tag=0xabc' $tracing/trace)" 3
+	: >$tracing/trace
+}
+
 run_tests "$@"

@@ -26,12 +26,15 @@ static void family_open_as(struct family *socket, uid_t uid)
 	CHECK_SYS(setresuid(0, 0, 0));
 }
 
-/* Raises one event, and leaves an ended peer and a posted receive. */
+/* Raises one event, and leaves an ended peer, a posted receive and a region. */
 static void stage(struct node *node, uid_t uid, const char *ns)
 {
+	struct rdgram_region region = { .size = sizeof(region) };
 	struct rdgram_addr nobody;
 
 	open_as(node, uid, OPTS(.ns = ns));
+	region.endpoint = node->endpoint;
+	CHECK_OK(rdgram_region_register(node->queue, &region));
 	nobody = node->name;
 	nobody.port = 9;
 	nobody.id = 0;
@@ -45,6 +48,7 @@ static void expect_listed(uid_t uid, int count)
 	family_open_as(&family, uid);
 	for (int cmd = RDGRAM_CMD_ENDPOINT_GET; cmd <= RDGRAM_CMD_ENDING_GET; cmd++)
 		CHECK_EQ(family_count(&family, cmd), count);
+	CHECK_EQ(family_count(&family, RDGRAM_CMD_REGION_GET), count);
 	family_close(&family);
 }
 
@@ -82,6 +86,30 @@ TEST(root_of_a_user_namespace_is_not_the_hosts)
 	family_open(&family);
 	CHECK_EQ(family_count(&family, RDGRAM_CMD_ENDPOINT_GET), 0);
 	CHECK_EQ(family_join(&family), -EPERM);
+}
+
+static bool sees_key(void)
+{
+	family_dump(&family, RDGRAM_CMD_REGION_GET);
+	CHECK_EQ(family_next(&family), 1);
+	CHECK_EQ(!family.attrs[RDGRAM_A_REGION_KEY], !family.attrs[RDGRAM_A_REGION_START]);
+	return family.attrs[RDGRAM_A_REGION_KEY];
+}
+
+TEST(keys_are_for_the_hosts_root_alone)
+{
+	struct node node;
+
+	stage(&node, OWNER, NULL);
+	family_open(&family);
+	CHECK(sees_key());
+	/* Root's asking through another's socket gives that nothing. */
+	family_open_as(&family, OWNER);
+	CHECK(!sees_key());
+	CHECK_SYS(setresuid(OWNER, OWNER, OWNER));
+	CHECK_SYS(unshare(CLONE_NEWUSER));
+	family_open(&family);
+	CHECK(!sees_key());
 }
 
 TEST(another_pid_namespace_gets_no_pid)

@@ -64,7 +64,10 @@ test_bad_values_are_named()
 	expect_error 2 '--size must be at most 1 GiB' rdgram perf ::1 --size 2G
 	expect_error 2 '--timeout takes a time' rdgram send ::1 --timeout 1.2.3
 	expect_error 2 '--timeout must be at least 100 ms' rdgram send ::1 --timeout 0
-	expect_error 2 "--test takes lat\\|bw, not 'l'" rdgram perf ::1 --test l
+	expect_error 2 "--test takes lat\\|bw\\|write.*, not 'l'" rdgram perf ::1 --test l
+	for value in 0 12 2056; do
+		expect_error 2 'must be a multiple of 8' rdgram perf ::1 --test atomic --size $value
+	done
 }
 
 test_a_bad_address_gets_its_cure()
@@ -129,7 +132,7 @@ test_bash_completion()
 	expect_eq "$(offers 'rdgram --v')" --version
 	expect_eq "$(offers 'rdgram help rec')" recv
 	expect_eq "$(offers 'rdgram perf [::1]:1 --t')" '--test --timeout'
-	expect_eq "$(offers 'rdgram perf --test ')" 'lat bw'
+	expect_eq "$(offers 'rdgram perf --test ')" 'lat bw write read atomic'
 	expect_eq "$(offers 'rdgram perf --test=b')" bw
 	expect_eq "$(offers 'rdgram perf --count ')" ''
 	expect_eq "$(offers "rdgram recv -k $TMP/f")" "$TMP/file"

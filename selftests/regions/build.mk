@@ -18,3 +18,5 @@ $(call region_test,region_races,links:timeout=240)
 $(call region_test,region_loss,timeout=400 pair:rdma:timeout=400)
 $(call selftest,$(addprefix selftests/regions/,bounded_regions.c common.c) \
 	selftests/hardening/watcher.c selftests/failure/traps.c,$(WATCHED):timeout=600)
+
+TESTS += selftests/regions/region_commands.sh:links:stock

@@ -56,4 +56,27 @@ test_a_drain_a_cancel_and_a_shared_port_meet_the_release()
 	build/selftests/older_client
 }
 
+test_one_sided_operations_fail_alone_against_the_release()
+{
+	build/selftests/older_target
+}
+
+test_the_command_says_that_the_release_is_too_old_for_them()
+{
+	local server
+
+	if [ "$RDGRAM_TEST_ROLE" = a ]; then
+		$command serve "$RDGRAM_TEST_LINK://$RDGRAM_TEST_ADDR4:7400" >"$TMP/serve" &
+		server=$!
+		wait_for 20 grep -q listening "$TMP/serve"
+	fi
+	labsync serving
+	[ "$RDGRAM_TEST_ROLE" = b ] || expect_match "$(rdgram regions 2>&1)" 'module is too old'
+	[ "$RDGRAM_TEST_ROLE" = a ] ||
+		expect_match "$(rdgram perf --test read "$RDGRAM_TEST_LINK://$RDGRAM_TEST_PEER4:7400" 2>&1)" \
+			'too old for one-sided operations'
+	labsync served
+	[ "$RDGRAM_TEST_ROLE" = b ] || kill "$server"
+}
+
 run_tests "$@"

@@ -103,6 +103,7 @@ extern const struct command devices_command;
 extern const struct command endpoints_command;
 extern const struct command peers_command;
 extern const struct command ops_command;
+extern const struct command regions_command;
 extern const struct command stats_command;
 extern const struct command monitor_command;
 extern const struct command doctor_command;

@@ -21,7 +21,12 @@ const struct cli_option client_options[] = {
 
 void client_report(const struct session *session, int status)
 {
-	complain("%s: %s", session->name.text, rdgram_strerror(status));
+	/* An older server passes over the request for a region. */
+	bool old = status == -ENOKEY || status == -EOPNOTSUPP;
+
+	complain("%s: %s", session->name.text,
+		 old ? "its module or its 'rdgram serve' is too old for one-sided operations" :
+		       rdgram_strerror(status));
 }
 
 static __noreturn void die_unconnected(const struct session *session, int status, bool stream)
@@ -83,6 +88,7 @@ static int greet(struct session *session, const struct rdgram_addr *remote,
 		.size = htole64(hello->size),
 		.echoes = htole64(hello->echoes),
 		.count = htole64(hello->count),
+		.key = htole64(hello->key),
 	};
 
 	return rdgram_peer_lookup(session->queue, session->endpoint, remote, &session->peer) ?:

@@ -34,6 +34,8 @@ void netlink_each(enum rdgram_cmd cmd, record_fn *fn, void *arg);
 /* The records of a dump as an array, and the one record of any other command. */
 json_t *netlink_list(enum rdgram_cmd cmd);
 json_t *netlink_get(enum rdgram_cmd cmd);
+/* Print such an array. There can be millions, so it is never held whole. */
+void netlink_print(enum rdgram_cmd cmd);
 /* As netlink_list(), whatever the selection. */
 json_t *netlink_list_all(enum rdgram_cmd cmd);
 /* The records of RDGRAM_CMD_COUNTER_GET, which stay for good. */
@@ -56,7 +58,7 @@ struct label record_size(const json_t *record, const char *key);
 struct label record_duration(const json_t *record, const char *key);
 /* As "name[pid]", not yet escaped. */
 struct label record_process(const json_t *record);
-/* As "0x7", "0x700/0xff" with ignored bits, "any" or "untagged". */
+/* As "0x7", "0x700/0xff" with ignored bits, "any", "untagged", or a key and "+0x40". */
 struct label record_tag(const json_t *record);
 
 /* selection.c */

@@ -16,6 +16,7 @@ static const struct command *const commands[] = {
 	&endpoints_command,
 	&peers_command,
 	&ops_command,
+	&regions_command,
 	&stats_command,
 	&monitor_command,
 	&doctor_command,

@@ -110,6 +110,8 @@ static void request(enum rdgram_cmd cmd, int flags, const struct selection *only
 
 static void check_answer(int err)
 {
+	if (err == -NLE_OPNOTSUPP)
+		die("the module is too old for this; install this version's, and reload it");
 	if (err < 0)
 		die("the module did not answer: %s", nl_geterror(err));
 }
@@ -142,6 +144,23 @@ void netlink_each(enum rdgram_cmd cmd, record_fn *fn, void *arg)
 	/* Decoding needs their names, and cannot ask in the middle of a dump. */
 	netlink_counters();
 	dump(cmd, &selection, fn, arg);
+}
+
+static void print_element(json_t *record, void *arg)
+{
+	bool *started = arg;
+
+	putchar(*started ? ',' : '[');
+	*started = true;
+	json_dumpf(record, stdout, JSON_ENSURE_ASCII);
+}
+
+void netlink_print(enum rdgram_cmd cmd)
+{
+	bool started = false;
+
+	netlink_each(cmd, print_element, &started);
+	puts(started ? "]" : "[]");
 }
 
 json_t *netlink_list(enum rdgram_cmd cmd)

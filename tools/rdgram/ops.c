@@ -19,25 +19,13 @@ static void add_row(json_t *op, void *table)
 	table_add(table, "%s", record_duration(op, "age_ns").text);
 }
 
-/* There can be millions, so the array is never held whole. */
-static void print_element(json_t *op, void *arg)
-{
-	bool *started = arg;
-
-	putchar(*started ? ',' : '[');
-	*started = true;
-	json_dumpf(op, stdout, JSON_ENSURE_ASCII);
-}
-
 static int run(char **args)
 {
 	struct table *table;
-	bool started = false;
 
 	selection_require();
 	if (want_json) {
-		netlink_each(RDGRAM_CMD_OP_GET, print_element, &started);
-		puts(started ? "]" : "[]");
+		netlink_print(RDGRAM_CMD_OP_GET);
 		return EXIT_SUCCESS;
 	}
 	table = TABLE(">ENDPOINT", "PROCESS", "KIND", "PHASE", "PEER", "TAG", ">SIZE", ">DONE",
@@ -50,7 +38,8 @@ static int run(char **args)
 const struct command ops_command = {
 	.name = "ops",
 	.summary = "List pending operations and unmatched messages",
-	.details = "A receive's tag is followed by the bits that it ignores, as in 0x700/0xff.",
+	.details = "A receive's tag is followed by the bits that it ignores, as in 0x700/0xff.\n"
+		   "A one-sided operation has its key and offset there, which only root may see.",
 	.options = { selection_options, json_options },
 	.run = run,
 };

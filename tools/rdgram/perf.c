@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* rdgram perf: latency and throughput against rdgram serve. */
+#include <sys/random.h>
+
 #include "session.h"
 
 #define WARM_UP_TRIPS	200
@@ -8,12 +10,16 @@
 #define REAP_MAX	16
 #define SIZE_UNSET	UINT64_MAX
 
-enum { TEST_LAT, TEST_BW };
+/* In the order of the option's words. */
+enum { TEST_LAT, TEST_BW, TEST_WRITE, TEST_READ, TEST_ATOMIC };
+
+static const char *const test_names[] = { "lat", "bw", "write", "read", "atomic" };
 
 struct perf {
 	struct session session;
 	void *out;
 	void *in;
+	uint64_t key;		/* of the server's region */
 	uint64_t *samples;	/* nanoseconds */
 	uint64_t nr_samples;
 	uint64_t elapsed;
@@ -26,11 +32,11 @@ static bool sleeping;
 static bool json;
 
 static const struct cli_option options[] = {
-	{ "test", 0, "lat|bw", "round trips, or a stream (default lat)",
+	{ "test", 0, "lat|bw|write|read|atomic", "what to time (default lat)",
 	  option_choice, &test, 0, 0 },
-	{ "size", 's', "BYTES", "size of each message (default 64 for lat, 1M for bw)",
+	{ "size", 's', "BYTES", "size of each (default 64 for lat, 1M for bw, otherwise 8)",
 	  option_size, &size, 0, PROBE_MAX },
-	{ "count", 'c', "N", "messages to time (default: to suit the size)",
+	{ "count", 'c', "N", "how many to time (default: to suit the size)",
 	  option_count, &count, 1, UINT32_MAX },
 	{ "sleep", 0, NULL, "have both ends sleep for completions, not poll",
 	  option_flag, &sleeping, 0, 0 },
@@ -38,9 +44,59 @@ static const struct cli_option options[] = {
 	{}
 };
 
+static void submit_all(struct session *session, const struct rdgram_sqe *sqes, unsigned int left)
+{
+	while (left) {
+		int ret = session_submit(session, sqes, left);
+
+		if (ret < 0) {
+			client_report(session, ret);
+			exit(EXIT_FAILURE);
+		}
+		sqes += ret;
+		left -= ret;
+	}
+}
+
+static bool one_sided(void)
+{
+	return test >= TEST_WRITE;
+}
+
+static void access_region(struct perf *perf, size_t len)
+{
+	const struct rdgram_atomic add = {
+		.size = sizeof(add),
+		.op = RDGRAM_ATOMIC_ADD,
+		.width = sizeof(uint64_t),
+		.count = len / sizeof(uint64_t),
+		.operands = (uintptr_t)perf->out,
+		.results = (uintptr_t)perf->in,
+	};
+	struct rdgram_sqe sqe = {
+		.opcode = test == TEST_WRITE ? RDGRAM_OP_WRITE : RDGRAM_OP_READ,
+		.peer = perf->session.peer,
+		.buf = (uintptr_t)perf->out,
+		.len = len,
+		.tag = perf->key,
+	};
+	struct rdgram_cqe cqe;
+
+	if (test == TEST_ATOMIC) {
+		sqe.opcode = RDGRAM_OP_ATOMIC;
+		sqe.buf = (uintptr_t)&add;
+		sqe.len = 0;
+	}
+	submit_all(&perf->session, &sqe, 1);
+	if (client_await(&perf->session, &cqe, 1, len, !sleeping) < 0)
+		exit(EXIT_FAILURE);
+}
+
 static void round_trip(struct perf *perf, size_t len)
 {
-	if (client_round_trip(&perf->session, perf->out, perf->in, len, !sleeping))
+	if (one_sided())
+		access_region(perf, len);
+	else if (client_round_trip(&perf->session, perf->out, perf->in, len, !sleeping))
 		exit(EXIT_FAILURE);
 }
 
@@ -57,20 +113,6 @@ static void measure_latency(struct perf *perf)
 		before = after;
 	}
 	perf->elapsed = before - start;
-}
-
-static void submit_all(struct session *session, const struct rdgram_sqe *sqes, unsigned int left)
-{
-	while (left) {
-		int ret = session_submit(session, sqes, left);
-
-		if (ret < 0) {
-			client_report(session, ret);
-			exit(EXIT_FAILURE);
-		}
-		sqes += ret;
-		left -= ret;
-	}
 }
 
 /*
@@ -150,7 +192,7 @@ static double percentile(const struct perf *perf, unsigned int percent)
 static void report(struct perf *perf)
 {
 	double seconds = perf->elapsed / 1e9, rate = count / seconds, p50, p99;
-	const char *name = test == TEST_LAT ? "lat" : "bw";
+	const char *name = test_names[test];
 	struct table *table;
 
 	qsort(perf->samples, perf->nr_samples, sizeof(*perf->samples), compare_samples);
@@ -180,12 +222,33 @@ static void report(struct perf *perf)
 /* About a gibibyte, unless the messages are small. */
 static void choose_defaults(void)
 {
-	uint64_t most = test == TEST_LAT ? 10000 : 1000000;
+	uint64_t most = test == TEST_BW ? 1000000 : 10000;
 
 	if (size == SIZE_UNSET)
-		size = test == TEST_LAT ? 64 : MIB;
+		size = one_sided() ? sizeof(uint64_t) : test == TEST_LAT ? 64 : MIB;
 	if (!count)
 		count = size > GIB / most ? GIB / size : most;
+}
+
+static void ask_for_region(struct perf *perf, struct hello *hello)
+{
+	if (test == TEST_ATOMIC && (!size || size % sizeof(uint64_t) || size > RDGRAM_ATOMIC_BYTES))
+		die_usage("--size of an atomic must be a multiple of 8, from 8 to %d",
+			  RDGRAM_ATOMIC_BYTES);
+	if (getrandom(&perf->key, sizeof(perf->key), 0) < 0)
+		die("cannot make a key: %s", strerror(errno));
+	hello->flags |= HELLO_REGION;
+	hello->key = perf->key;
+	hello->echoes = 0;
+}
+
+static void require_regions(const struct session *session)
+{
+	struct rdgram_queue_info info = { .size = sizeof(info) };
+
+	if (rdgram_queue_query(session->queue, &info) || !(info.features & RDGRAM_FEATURE_REGIONS))
+		die("the module is too old for --test %s; install this version's, and reload it",
+		    test_names[test]);
 }
 
 static int run(char **args)
@@ -206,13 +269,17 @@ static int run(char **args)
 	hello.size = size;
 	hello.echoes = WARM_UP_TRIPS + (stream ? 0 : count);
 	hello.count = stream ? count : 0;
-	echo_size = stream && size > WARM_UP_SIZE ? WARM_UP_SIZE : size;
+	if (one_sided())
+		ask_for_region(&perf, &hello);
+	echo_size = test != TEST_LAT && size > WARM_UP_SIZE ? WARM_UP_SIZE : size;
 
 	perf.out = probe_alloc(size);
 	perf.in = probe_alloc(echo_size);
 	perf.samples = must(calloc(stream ? count / stream_batch(size) + 1 : count,
 				   sizeof(*perf.samples)));
 	client_connect(&perf.session, args[0], &hello);
+	if (one_sided())
+		require_regions(&perf.session);
 
 	for (int i = 0; i < WARM_UP_TRIPS; i++)
 		round_trip(&perf, echo_size);
@@ -236,7 +303,8 @@ const struct command perf_command = {
 	.max_args = 1,
 	.summary = "Measure latency or throughput against 'rdgram serve'",
 	.details = "lat times whole round trips. bw times a stream until the server has received\n"
-		   "it all. Each message is its own send and receive, after 200 untimed round trips.",
+		   "it all. Each message is its own send and receive, after 200 untimed round trips.\n"
+		   "write, read and atomic time those operations on the server's memory, one by one.",
 	.options = { options, client_options, session_options },
 	.run = run,
 };

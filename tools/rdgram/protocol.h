@@ -8,7 +8,8 @@
  * everything, or as soon as it cannot.
  *
  * In a test, the server echoes the first @echoes probes. It counts the next
- * @count, and answers the last of those with an empty probe.
+ * @count, and answers the last of those with an empty probe. With HELLO_REGION
+ * it also registers @size bytes under @key, for as long as the client is there.
  */
 #ifndef RDGRAM_PROTOCOL_H
 #define RDGRAM_PROTOCOL_H
@@ -25,6 +26,7 @@
 #define SERVICE_TEST	2
 
 #define HELLO_POLL	1	/* the client polls, and the server should too */
+#define HELLO_REGION	2
 
 #define VERDICT_MAX	200
 #define CHUNK_SIZE	(256 * KIB)
@@ -38,6 +40,7 @@ struct hello {
 	uint64_t size;		/* of the largest probe */
 	uint64_t echoes;
 	uint64_t count;
+	uint64_t key;
 };
 
 /* How many probes of @size a stream keeps in flight, and posted. */

@@ -127,6 +127,9 @@ static json_t *as_kind(const struct nlattr *attr)
 		[RDGRAM_ITEM_FLUSH] = "flush",
 		[RDGRAM_ITEM_MESSAGE] = "message",
 		[RDGRAM_ITEM_POOL] = "pool",
+		[RDGRAM_ITEM_WRITE] = "write",
+		[RDGRAM_ITEM_READ] = "read",
+		[RDGRAM_ITEM_ATOMIC] = "atomic",
 	};
 
 	return name_of(attr, names, ARRAY_SIZE(names));
@@ -145,9 +148,22 @@ static json_t *as_phase(const struct nlattr *attr)
 		[RDGRAM_PHASE_CLAIMED] = "claimed",
 		[RDGRAM_PHASE_ASKING] = "asking",
 		[RDGRAM_PHASE_CANCELLED] = "cancelled",
+		[RDGRAM_PHASE_SERVING] = "serving",
 	};
 
 	return name_of(attr, names, ARRAY_SIZE(names));
+}
+
+static json_t *as_region_flags(const struct nlattr *attr)
+{
+	/* In the order of RDGRAM_REGION_*. */
+	static const char *const names[] = { "read", "write", "chosen_key", "events" };
+	json_t *list = must(json_array());
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (nla_get_u32(attr) & 1U << i)
+			json_array_append_new(list, json_string(names[i]));
+	return list;
 }
 
 static json_t *as_drain(const struct nlattr *attr)
@@ -228,6 +244,8 @@ static const struct field endpoint_fields[] = {
 	{ "drain", RDGRAM_A_DRAIN, as_drain },
 	{ "shared", RDGRAM_A_SHARED, as_boolean },
 	{ "late_drops", RDGRAM_A_LATE_DROPS, as_number },
+	{ "regions", RDGRAM_A_REGIONS, as_number },
+	{ "max_regions", RDGRAM_A_MAX_REGIONS, as_number },
 	{}
 };
 
@@ -266,9 +284,20 @@ static const struct field op_fields[] = {
 	{ "cookie", RDGRAM_A_COOKIE, as_hex },
 	{ "tag", RDGRAM_A_TAG, as_hex },
 	{ "ignore", RDGRAM_A_IGNORE, as_hex },
+	{ "key", RDGRAM_A_REGION_KEY, as_hex },
+	{ "offset", RDGRAM_A_REGION_OFFSET, as_hex },
 	{ "size", RDGRAM_A_LENGTH, as_number },
 	{ "done", RDGRAM_A_DONE, as_number },
 	{ "age_ns", RDGRAM_A_AGE_NS, as_number },
+	{}
+};
+
+static const struct field region_fields[] = {
+	{ "key", RDGRAM_A_REGION_KEY, as_hex },
+	{ "start", RDGRAM_A_REGION_START, as_hex },
+	{ "size", RDGRAM_A_LENGTH, as_number },
+	{ "flags", RDGRAM_A_REGION_FLAGS, as_region_flags },
+	{ "context", RDGRAM_A_CONTEXT, as_hex },
 	{}
 };
 
@@ -293,6 +322,7 @@ static const struct field *const layouts[RDGRAM_CMD_MAX + 1][LAYOUT_PARTS] = {
 	[RDGRAM_CMD_OP_GET] = { owner_fields, peer_name_fields, op_fields },
 	[RDGRAM_CMD_ENDING_GET] = { owner_fields, peer_name_fields, event_fields, status_fields },
 	[RDGRAM_CMD_EVENT] = { owner_fields, peer_name_fields, event_fields, status_fields },
+	[RDGRAM_CMD_REGION_GET] = { owner_fields, region_fields },
 };
 
 json_t *record_decode(enum rdgram_cmd cmd, struct nlattr **attrs)
@@ -375,6 +405,12 @@ struct label record_tag(const json_t *record)
 {
 	struct label label;
 
+	if (record_is(record, "kind", "write") || record_is(record, "kind", "read") ||
+	    record_is(record, "kind", "atomic")) {
+		snprintf(label.text, sizeof(label.text), "%s+%s", record_text(record, "key"),
+			 record_text(record, "offset"));
+		return record_has(record, "key") ? label : (struct label){ "-" };
+	}
 	if (!record_has(record, "tag"))
 		return (struct label){ "untagged" };
 	if (record_is(record, "ignore", "0xffffffffffffffff"))

@@ -24,6 +24,8 @@
 struct client {
 	uint64_t peer;		/* 0 while the place is free */
 	bool polls;
+	bool has_region;	/* over @buf */
+	uint64_t key;
 	void *buf;		/* for all of its probes, which nobody reads */
 	size_t size;
 	uint64_t echoes;	/* still to give */
@@ -93,6 +95,9 @@ static void client_drop(struct server *server, struct client *client)
 	report_ending(&server->session, client->peer);
 	/* From here on the buffer is ours, and late completions name no client's peer. */
 	rdgram_discard(server->session.queue, server->session.endpoint, client->peer, NULL);
+	if (client->has_region)
+		rdgram_region_deregister(server->session.queue, server->session.endpoint,
+					 client->key);
 	munmap(client->buf, buffer_size(client));
 	server->memory -= client->size;
 	if (client->polls)
@@ -143,12 +148,32 @@ static bool client_take_probe(struct server *server, struct client *client, size
 	return client->owed < client->batch || client_post(server, client, -1);
 }
 
-/* Returns why not, or "". */
+/* These two return why not, or "". */
+static const char *client_register(struct session *session, struct client *client, uint64_t key)
+{
+	struct rdgram_region region = {
+		.size = sizeof(region),
+		.flags = RDGRAM_REGION_READ | RDGRAM_REGION_WRITE | RDGRAM_REGION_KEY,
+		.endpoint = session->endpoint,
+		.addr = (uintptr_t)client->buf,
+		.len = client->size,
+		.key = key,
+	};
+	int err = rdgram_region_register(session->queue, &region);
+
+	if (err == -EOPNOTSUPP)
+		return "its module is too old for one-sided operations";
+	client->has_region = !err;
+	client->key = key;
+	return err ? rdgram_strerror(err) : "";
+}
+
 static const char *client_add(struct server *server, uint64_t peer)
 {
 	const struct hello *hello = &server->hello;
 	struct client *client = server->clients;
 	uint64_t size = le64toh(hello->size);
+	const char *refusal = "";
 
 	if (le32toh(hello->service) != SERVICE_TEST)
 		return "it is 'rdgram serve', which answers only 'rdgram ping' and 'rdgram perf'";
@@ -171,6 +196,12 @@ static const char *client_add(struct server *server, uint64_t peer)
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 	if (client->buf == MAP_FAILED)
 		return "it has no memory for messages of that size";
+	if (le32toh(hello->flags) & HELLO_REGION)
+		refusal = client_register(&server->session, client, le64toh(hello->key));
+	if (*refusal) {
+		munmap(client->buf, buffer_size(client));
+		return refusal;
+	}
 	client->peer = peer;
 	server->memory += size;
 

@@ -39,7 +39,7 @@ static const struct cause {
 	  "check the peer's host, the route, and that firewalls pass both ports", NULL },
 	{ "no_memory", "one end is out of memory",
 	  "free memory or raise memory.max, on this host or the peer's", NULL },
-	{ "page_fault", "a buffer at one end is stuck in a page fault",
+	{ "page_fault", "a buffer or a region at one end is stuck in a page fault",
 	  "look for a hung file system or userfaultfd handler behind the buffer", NULL },
 	{ "tag_mismatch", "the tags do not match",
 	  "compare the tags in 'rdgram ops', and correct the sender's or the receiver's", NULL },

@@ -8,12 +8,19 @@ local rdgram = Proto("rdgram", "rdgram Reliable Datagrams")
 local VERSION, HEADER, HANDSHAKE = 1, 16, 56
 local FRAMES, HELLO, CHALLENGE, CONFIRM, REFUSE, RESET = 1, 2, 3, 5, 6, 7
 local ENVELOPE, PART, TAG, IMM = 0x01, 0x02, 0x04, 0x08
+local WRITE, READ, ATOMIC = 2, 3, 4
 
 local packet_names = { "FRAMES", "HELLO", "CHALLENGE", "WELCOME", "CONFIRM", "REFUSE", "RESET" }
 local frame_names = { [0] = "PAD", "ACK", "DATA", "STATUS", "ABORT", "CLOSE", "SKIP", "DRAIN" }
 local refusals = { "wire version", "key", "busy", "unknown conversation", "draining" }
 local number_fields = { [HELLO] = "name", [CHALLENGE] = "name", [REFUSE] = "refusal" }
 local stalls = { [0] = "none", "no receive", "no acknowledgements", "no memory", "page fault" }
+local kinds = { [0] = "message", "placed message", "write", "read", "atomic" }
+local atomics = {
+	"load", "swap", "compare and swap", "add", "and", "or", "xor", "minimum", "maximum",
+	"unsigned minimum", "unsigned maximum",
+}
+local denials = { [0] = "none", "key", "rights", "range", "alignment", "page fault" }
 
 local f = {}
 
@@ -38,10 +45,12 @@ field("uint32", "handshake.features", "Features", base.HEX)
 field("bool", "handshake.drain", "Knows DRAIN", 32, nil, 0x01)
 field("bool", "handshake.ask", "Knows an ABORT that asks", 32, nil, 0x02)
 field("bool", "handshake.shared", "Shares its port", 32, nil, 0x04)
+field("bool", "handshake.regions", "Knows regions", 32, nil, 0x08)
 field("uint32", "handshake.mtu", "MTU")
 field("uint64", "handshake.mac", "MAC", base.HEX)
 field("uint8", "frame", "Frame", base.DEC, frame_names)
 field("uint64", "seq", "Message")
+field("bool", "reply", "Is the reply to that request", 8, nil, 0x80)
 field("uint8", "ack.ranges", "Ranges")
 field("uint8", "ack.stall", "Stall", base.DEC, stalls)
 field("bool", "ack.recall", "Skip unused credit", 8, nil, 0x01)
@@ -54,14 +63,25 @@ field("uint32", "ack.last", "Last packet of the range")
 field("uint32", "ack.count", "Packets in the range")
 field("bool", "data.envelope", "Has the envelope", 8, nil, ENVELOPE)
 field("bool", "data.part", "Is a part", 8, nil, PART)
+field("uint8", "data.kind", "Kind", base.DEC, kinds, 0xf0)
 field("uint16", "data.length", "Payload length")
 field("uint64", "data.offset", "Offset")
 field("uint64", "data.total", "Message length")
 field("uint64", "data.tag", "Tag", base.HEX)
 field("uint64", "data.imm", "Immediate data", base.HEX)
+field("uint64", "region.key", "Key", base.HEX)
+field("uint64", "region.offset", "Offset in the region")
+field("uint64", "region.length", "Length to read")
+field("bool", "atomic.big_endian", "Words are big-endian", 8, nil, 0x02)
+field("bool", "atomic.fetch", "Wants results", 8, nil, 0x01)
+field("uint16", "atomic.count", "Words")
+field("uint8", "atomic.width", "Width")
+field("uint8", "atomic.op", "Operation", base.DEC, atomics)
 field("bytes", "data.payload", "Payload")
 field("bool", "status.resend", "Send the unasked part again", 8, nil, 0x01)
 field("bool", "status.final", "Never to be accepted", 8, nil, 0x02)
+field("bool", "status.begun", "May have had some effect", 8, nil, 0x04)
+field("uint8", "status.denial", "Denial", base.DEC, denials)
 field("uint64", "status.next", "Next open message")
 field("uint64", "status.grant", "Granted bytes")
 field("bool", "abort.ask", "Only asks", 8, nil, 0x01)
@@ -78,15 +98,27 @@ local function has(flags, flag)
 	return flags % (2 * flag) >= flag
 end
 
+-- A reply has its request's number, with the top bit set.
+local function is_reply(seq)
+	return has(seq:range(0, 1):uint(), 0x80)
+end
+
 -- Each row of a layout is a field's name, its offset and its size.
 local function add(tree, bytes, layout)
 	for _, row in ipairs(layout) do
-		tree:add(f[row[1]], bytes:range(row[2], row[3]))
+		local range = bytes:range(row[2], row[3])
+
+		if row[1] == "seq" and is_reply(range) then
+			tree:add(f.seq, range, range:uint64() - UInt64(0, 0x80000000))
+			tree:add(f.reply, range:range(0, 1))
+		else
+			tree:add(f[row[1]], range)
+		end
 	end
 end
 
 -- A frame's parser gets the rest of the packet. It returns the frame's size and
--- its layout, and may return a size that does not fit.
+-- its layout, and may return a size that does not fit, and a closer name.
 local function parse_ack(rest)
 	local ranges = rest:len() > 1 and rest:range(1, 1):uint() or 0
 	local layout = {
@@ -103,17 +135,24 @@ local function parse_ack(rest)
 	return 28 + 8 * ranges, layout
 end
 
+-- Within its immediate data.
+local atomic_layout = {
+	{ "atomic.big_endian", 3, 1 }, { "atomic.fetch", 3, 1 }, { "atomic.count", 4, 2 },
+	{ "atomic.width", 6, 1 }, { "atomic.op", 7, 1 },
+}
+
 local function parse_data(rest)
 	local size = 12
 	local layout = {
-		{ "data.envelope", 1, 1 }, { "data.part", 1, 1 }, { "data.length", 2, 2 },
-		{ "seq", 4, 8 },
+		{ "data.envelope", 1, 1 }, { "data.part", 1, 1 }, { "data.kind", 1, 1 },
+		{ "data.length", 2, 2 }, { "seq", 4, 8 },
 	}
 
 	if rest:len() < size then
 		return size
 	end
 	local flags, payload = rest:range(1, 1):uint(), rest:range(2, 2):uint()
+	local kind = math.floor(flags / 16)
 	local function optional(present, name, length)
 		if present then
 			layout[#layout + 1] = { name, size, length }
@@ -123,10 +162,19 @@ local function parse_data(rest)
 
 	optional(has(flags, PART), "data.offset", 8)
 	optional(has(flags, PART) and has(flags, ENVELOPE), "data.total", 8)
-	optional(has(flags, TAG), "data.tag", 8)
-	optional(has(flags, IMM), "data.imm", 8)
+	optional(has(flags, TAG), kind >= WRITE and "region.key" or "data.tag", 8)
+	if kind == ATOMIC and has(flags, IMM) then
+		for _, row in ipairs(atomic_layout) do
+			layout[#layout + 1] = { row[1], size + row[2], row[3] }
+		end
+	end
+	optional(has(flags, IMM), kind == READ and "region.length" or "data.imm", 8)
+	optional(kind >= WRITE, "region.offset", 8)
 	optional(payload > 0, "data.payload", payload)
-	return size, layout
+	if is_reply(rest:range(4, 8)) then
+		return size, layout, "REPLY"
+	end
+	return size, layout, kind >= WRITE and kinds[kind] and kinds[kind]:upper()
 end
 
 local function fixed(size, layout)
@@ -138,7 +186,8 @@ local parsers = {
 	ACK = parse_ack,
 	DATA = parse_data,
 	STATUS = fixed(28, {
-		{ "status.resend", 1, 1 }, { "status.final", 1, 1 }, { "seq", 4, 8 },
+		{ "status.resend", 1, 1 }, { "status.final", 1, 1 }, { "status.begun", 1, 1 },
+		{ "status.denial", 2, 1 }, { "seq", 4, 8 },
 		{ "status.next", 12, 8 }, { "status.grant", 20, 8 },
 	}),
 	ABORT = fixed(12, { { "abort.ask", 1, 1 }, { "seq", 4, 8 } }),
@@ -159,9 +208,9 @@ local function dissect_frames(packet, tree, note, cut)
 			tree:add_tvb_expert_info(malformed, rest, "Unknown frame type")
 			return
 		end
-		local size, layout = parsers[name](rest)
+		local size, layout, closer = parsers[name](rest)
 
-		note(name)
+		note(closer or name)
 		if size > rest:len() then
 			if not cut then
 				tree:add_tvb_expert_info(malformed, rest, name .. " overruns the packet")
@@ -198,7 +247,7 @@ local function dissect_packet(packet, root, note, cut)
 			{ "handshake.cid", 16, 8 }, { "handshake.id", 24, 8 },
 			{ "handshake.cookie", 32, 8 }, { "handshake.features", 40, 4 },
 			{ "handshake.drain", 40, 4 }, { "handshake.ask", 40, 4 },
-			{ "handshake.shared", 40, 4 },
+			{ "handshake.shared", 40, 4 }, { "handshake.regions", 40, 4 },
 			{ "handshake.mtu", 44, 4 }, { "handshake.mac", 48, 8 },
 		})
 	elseif not cut then

@@ -3,7 +3,8 @@
  * The generic netlink family that shows rdgram's state. It changes nothing.
  *
  * A socket sees its own network namespace, and there the endpoints of its own
- * user, or with CAP_NET_ADMIN all. Skip attributes and values that you do not
+ * user, or with CAP_NET_ADMIN all. The keys and addresses of regions take
+ * CAP_SYS_PTRACE on the host as well. Skip attributes and values that you do not
  * know. Documentation/operations.md lists the attributes of each message.
  */
 #ifndef _UAPI_LINUX_RDGRAM_NETLINK_H
@@ -27,6 +28,7 @@ enum rdgram_cmd {
 	RDGRAM_CMD_ENDING_GET,		/* dump: recent endings, oldest first */
 	RDGRAM_CMD_SUBSCRIBE,		/* do: send this socket the events that it may see */
 	RDGRAM_CMD_EVENT,		/* notification */
+	RDGRAM_CMD_REGION_GET,		/* dump, with the same filters */
 
 	__RDGRAM_CMD_MAX
 };
@@ -84,7 +86,7 @@ enum rdgram_attr {
 	RDGRAM_A_COOKIE,		/* u64 */
 	RDGRAM_A_TAG,			/* u64: absent if untagged */
 	RDGRAM_A_IGNORE,		/* u64 */
-	RDGRAM_A_LENGTH,		/* u64: of the message, or a posted receive's buffer */
+	RDGRAM_A_LENGTH,		/* u64: of the message, buffer or region */
 	RDGRAM_A_DONE,			/* u64: bytes of it that are copied or have arrived */
 	RDGRAM_A_AGE_NS,		/* u64 */
 
@@ -94,6 +96,14 @@ enum rdgram_attr {
 	RDGRAM_A_DRAIN,			/* u32: enum rdgram_drain_state; absent if none */
 	RDGRAM_A_SHARED,		/* u32: 1 if it shares its port, or a peer its own */
 	RDGRAM_A_LATE_DROPS,		/* u32: cancelled receives that wait to drop a message */
+
+	RDGRAM_A_REGIONS,		/* u32 */
+	RDGRAM_A_MAX_REGIONS,		/* u32 */
+	RDGRAM_A_REGION_FLAGS,		/* u32: RDGRAM_REGION_* */
+	RDGRAM_A_REGION_KEY,		/* u64 */
+	RDGRAM_A_REGION_START,		/* u64 */
+	RDGRAM_A_REGION_OFFSET,		/* u64: of an operation; as secret as the key */
+	RDGRAM_A_CONTEXT,		/* u64 */
 
 	__RDGRAM_A_MAX
 };
@@ -112,6 +122,9 @@ enum rdgram_item {
 	RDGRAM_ITEM_FLUSH,
 	RDGRAM_ITEM_MESSAGE,		/* one that no receive has matched */
 	RDGRAM_ITEM_POOL,
+	RDGRAM_ITEM_WRITE,		/* these three at either end */
+	RDGRAM_ITEM_READ,
+	RDGRAM_ITEM_ATOMIC,
 };
 
 enum rdgram_phase {
@@ -125,6 +138,7 @@ enum rdgram_phase {
 	RDGRAM_PHASE_CLAIMED,		/* message: a peek or a pool has taken it */
 	RDGRAM_PHASE_ASKING,		/* send: its cancel waits for the peer's answer */
 	RDGRAM_PHASE_CANCELLED,		/* send, message: the other end has yet to confirm it */
+	RDGRAM_PHASE_SERVING,		/* write, read, atomic: it is the peer's, on our region */
 };
 
 /* Of an endpoint, or of the one that a peer stands for. */
