@@ -35,8 +35,8 @@ endif
 # A kernel without the RDMA connection manager gets rdgram.ko alone.
 ifneq ($(CONFIG_INFINIBAND_ADDR_TRANS)$(ofed),)
 obj-m += rdgram_rdma.o
-rdgram_rdma-y += $(addprefix kmod/link/rdma/, dest.o main.o poller.o qp.o query.o recv.o route.o \
-	send.o)
+rdgram_rdma-y += $(addprefix kmod/link/rdma/, bind.o dest.o device.o main.o mend.o path.o \
+	poller.o qp.o query.o recv.o route.o send.o)
 endif
 
 include $(src)/kmod/compat/probes.mk

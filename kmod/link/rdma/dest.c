@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Dests. Nothing objects to a datagram for a queue pair that is gone, and an
- * endpoint that restarts has a new one. So a dest that gets no answer asks the
- * connection manager again, which names the new queue pair or says that nobody
- * listens.
+ * endpoint that restarts or is repaired has a new one. So a dest that gets no
+ * answer asks the connection manager again, which names the new queue pair or
+ * says that nobody listens.
  */
 #include "ud.h"
 
@@ -12,7 +12,8 @@
 #define RDGRAM_UD_DOUBLINGS	4
 /* After this many queries, only a new packet starts another. */
 #define RDGRAM_UD_TRIES		6
-#define RDGRAM_UD_DEST_HELD	8
+/* Until its queue pair is known a peer sends only its HELLO, of which the last copy will do. */
+#define RDGRAM_UD_DEST_HELD	1
 
 struct rdgram_ud_key {
 	const struct in6_addr *ip;
@@ -66,6 +67,8 @@ struct rdgram_dest *rdgram_ud_dest_create(struct rdgram_link *link, const struct
 	ud->used = true;
 	if (cause) {
 		dest->qpn = rdgram_ud_cb(cause)->qpn;
+		/* Its host may have restarted, elsewhere in the fabric. */
+		rdgram_ud_path_judge(dest->route->path, ud, false);
 		rdgram_ud_route_refresh(ud, dest->route);
 	}
 	spin_unlock_bh(&ud->lock);
@@ -128,9 +131,13 @@ void rdgram_ud_dest_heard(struct rdgram_ud *ud, const struct in6_addr *ip, u16 p
 	rb_for_each(node, &key, &ud->dests, rdgram_ud_dest_cmp) {
 		dest = rb_entry(node, struct rdgram_ud_dest, node);
 		dest->heard = true;
+		dest->refused = false;
 		if (dest->qpn == qpn) {
 			dest->waiting = false;
 			dest->tries = 0;
+		} else if (dest->qpn) {
+			/* A packet's word is not taken for it, but we may be sending only ACKs. */
+			rdgram_ud_dest_expect(dest);
 		}
 	}
 }
@@ -145,9 +152,26 @@ static void rdgram_ud_dest_send(struct rdgram_ud_dest *dest, struct sk_buff *skb
 	rdgram_ud_route_send(dest->ud, dest->route, skb);
 }
 
+/* Whether a query's @status may be gone by the next. */
+static bool rdgram_ud_dest_may_pass(struct rdgram_ud_dest *dest, int status)
+{
+	bool again = dest->refused;
+
+	dest->refused = status == -ECONNREFUSED && !dest->heard;
+	if (status != -ECONNREFUSED)
+		return status == -ETIMEDOUT || status == -EAGAIN;
+	/*
+	 * A packet from there, which came meanwhile, may be later news than the refusal.
+	 * And an endpoint that follows its address to another port has a moment with no listener.
+	 */
+	return dest->heard || (dest->qpn && !again);
+}
+
 /* The dest's query has ended. Returns whether rdgram should hear of @status. */
 bool rdgram_ud_dest_answered(struct rdgram_ud_dest *dest, int status, u32 qpn)
 {
+	bool passing = rdgram_ud_dest_may_pass(dest, status);
+	bool reached = !status || status == -ECONNREFUSED;
 	struct rdgram_ud *ud = dest->ud;
 	struct sk_buff *skb;
 
@@ -157,6 +181,9 @@ bool rdgram_ud_dest_answered(struct rdgram_ud_dest *dest, int status, u32 qpn)
 	dest->due = jiffies + rdgram_ud_dest_patience(dest);
 	if (dest->tries < RDGRAM_UD_TRIES)
 		dest->tries++;
+	if ((reached || status == -ETIMEDOUT) &&
+	    rdgram_ud_path_judge(dest->route->path, ud, reached))
+		rdgram_ud_route_refresh(ud, dest->route);
 
 	if (!status) {
 		dest->qpn = qpn;
@@ -165,8 +192,7 @@ bool rdgram_ud_dest_answered(struct rdgram_ud_dest *dest, int status, u32 qpn)
 		rdgram_ud_send_post(ud);
 		return false;
 	}
-	/* A packet from there, which came meanwhile, may be later news than the refusal. */
-	if (status == -ETIMEDOUT || (status == -ECONNREFUSED && dest->heard)) {
+	if (passing) {
 		if (!skb_queue_empty(&dest->held) && dest->tries < RDGRAM_UD_TRIES)
 			rdgram_ud_dest_ask(dest);
 		return false;

@@ -78,6 +78,8 @@ void rdgram_ud_poller_start(struct rdgram_ud *ud)
 
 void rdgram_ud_poller_stop(struct rdgram_ud *ud)
 {
+	if (!ud->poller.started)
+		return;
 	irq_poll_disable(&ud->poller.softirq);
 	/* Taking the lock also waits for a call that is past rdgram_ud_poller_complete(). */
 	spin_lock_bh(&ud->lock);

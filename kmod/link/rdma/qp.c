@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The queue pair: making it, polling its completions, and mending it after an error. */
+/* The queue pair: making it, polling its completions, resetting and destroying it. */
 #include <rdma/ib_cache.h>
 
 #include "../../compat/compat.h"
@@ -8,9 +8,6 @@
 /* Drivers round up to a power of two, so the sum stays just under one. */
 #define RDGRAM_UD_SQ_SIZE	384
 #define RDGRAM_UD_RQ_SIZE	1536
-/* Enough for an acknowledgement and a message of RDGRAM_INLINE_MAX. */
-#define RDGRAM_UD_INLINE	256
-#define RDGRAM_UD_RESET_RETRY	(HZ / 10)
 
 /* Scheduling a poller that is running does nothing, hence the flag. */
 void rdgram_ud_poll_again(struct rdgram_ud *ud)
@@ -50,21 +47,6 @@ static void rdgram_ud_report_drops(struct rdgram_ud *ud, struct rdgram_link *lin
 			rdgram_link_drop(link, reason, drops[reason]);
 }
 
-/*
- * One failed request stops a queue pair. Soft RoCE fails a send that has no
- * route or whose source address is gone, so the handles are suspect too.
- */
-void rdgram_ud_qp_break(struct rdgram_ud *ud)
-{
-	lockdep_assert_held(&ud->lock);
-
-	if (ud->broken)
-		return;
-	ud->broken = true;
-	atomic_inc(&ud->epoch);
-	queue_delayed_work(rdgram_ud_wq, &ud->reset, 0);
-}
-
 /* Deals with sends and failures, and returns how many receives it left in ud->wcs. */
 static int rdgram_ud_sift(struct rdgram_ud *ud, int count)
 {
@@ -79,7 +61,7 @@ static int rdgram_ud_sift(struct rdgram_ud *ud, int count)
 		if (wc->status == IB_WC_SUCCESS)
 			rdgram_ud_send_complete(ud, wc->wr_id);
 		else
-			rdgram_ud_qp_break(ud);
+			rdgram_ud_break(ud);
 		spin_unlock(&ud->lock);
 	}
 	return kept - ud->wcs;
@@ -142,6 +124,7 @@ static int rdgram_ud_qp_start(struct rdgram_ud *ud, gfp_t gfp)
 	err = ib_find_cached_pkey(ud->device, ud->port, ud->pkey, &attr.pkey_index);
 	if (err)
 		return err;
+	ud->pkey_index = attr.pkey_index;
 	err = ib_modify_qp(ud->qp, &attr,
 			   IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY);
 	if (err)
@@ -185,12 +168,25 @@ static int rdgram_ud_qp_stop(struct rdgram_ud *ud)
 	return rdgram_ud_qp_enter(ud, IB_QPS_RESET);
 }
 
-/* A reset keeps the queue pair's number, so to peers it is only a loss of packets. */
-static void rdgram_ud_qp_reset(struct work_struct *work)
+/*
+ * Whether a reset is known to give a queue pair that is as new. irdma leaves it in
+ * the error state, and bnxt_re reports success but keeps its place in the rings.
+ */
+static bool rdgram_ud_can_reset(const struct rdgram_ud *ud)
 {
-	struct rdgram_ud *ud = container_of(work, struct rdgram_ud, reset.work);
+	enum rdma_driver_id driver = ud->device->ops.driver_id;
+
+	return driver == RDMA_DRIVER_RXE || driver == RDMA_DRIVER_MLX4 ||
+	       driver == RDMA_DRIVER_MLX5;
+}
+
+/* For a queue pair that is broken. It keeps its number, so to peers this is only a loss. */
+int rdgram_ud_qp_reset(struct rdgram_ud *ud)
+{
 	int err;
 
+	if (!ud->qp || !rdgram_ud_can_reset(ud))
+		return -EOPNOTSUPP;
 	rdgram_ud_poller_stop(ud);
 	err = rdgram_ud_qp_stop(ud);
 	if (!err) {
@@ -201,44 +197,11 @@ static void rdgram_ud_qp_reset(struct work_struct *work)
 		spin_unlock_bh(&ud->lock);
 		err = rdgram_ud_qp_start(ud, GFP_ATOMIC);
 	}
-
-	spin_lock_bh(&ud->lock);
-	if (!ud->closing) {
-		ud->broken = err;
-		if (err)
-			queue_delayed_work(rdgram_ud_wq, &ud->reset, RDGRAM_UD_RESET_RETRY);
-		rdgram_ud_send_post(ud);
-	}
-	spin_unlock_bh(&ud->lock);
-	rdgram_ud_poller_start(ud);
+	return err;
 }
 
-/* The RDMA core calls this from a work item, once its caches are up to date. */
-static void rdgram_ud_port_event(struct ib_event_handler *handler, struct ib_event *event)
-{
-	struct rdgram_ud *ud = container_of(handler, struct rdgram_ud, port_events);
-
-	if (event->element.port_num != ud->port)
-		return;
-
-	switch (event->event) {
-	case IB_EVENT_PKEY_CHANGE:
-		spin_lock_bh(&ud->lock);
-		rdgram_ud_qp_break(ud);
-		spin_unlock_bh(&ud->lock);
-		break;
-	case IB_EVENT_PORT_ACTIVE:
-	case IB_EVENT_LID_CHANGE:
-	case IB_EVENT_GID_CHANGE:
-	case IB_EVENT_CLIENT_REREGISTER:
-		atomic_inc(&ud->epoch);
-		break;
-	default:
-		break;
-	}
-}
-
-static int rdgram_ud_fit_device(struct rdgram_ud *ud)
+/* Sizes that suit the device. They stay, even if the endpoint moves to another. */
+int rdgram_ud_qp_init(struct rdgram_ud *ud)
 {
 	const struct ib_device_attr *limits = &ud->device->attrs;
 	u32 most = min(limits->max_qp_wr, limits->max_cqe / 2);
@@ -257,7 +220,17 @@ static int rdgram_ud_fit_device(struct rdgram_ud *ud)
 	ud->mtu = mtu;
 	ud->sq.size = min_t(u32, RDGRAM_UD_SQ_SIZE, most);
 	ud->rq.size = min_t(u32, RDGRAM_UD_RQ_SIZE, most);
-	return 0;
+	__skb_queue_head_init(&ud->sq.backlog);
+	__skb_queue_head_init(&ud->sq.sent);
+	rdgram_ud_poller_init(ud);
+	return rdgram_ud_recv_init(ud);
+}
+
+/* After these, a device need not give a completion that fails. */
+static void rdgram_ud_qp_event(struct ib_event *event, void *context)
+{
+	if (event->event == IB_EVENT_QP_FATAL || event->event == IB_EVENT_CQ_ERR)
+		rdgram_ud_mend_soon(context, RDGRAM_UD_REPLACE);
 }
 
 static struct ib_cq *rdgram_ud_cq_create(struct rdgram_ud *ud)
@@ -269,12 +242,14 @@ static struct ib_cq *rdgram_ud_cq_create(struct rdgram_ud *ud)
 		.comp_vector = (u32)atomic_inc_return(&turn) % vectors,
 	};
 
-	return ib_create_cq(ud->device, rdgram_ud_poller_cq_event, NULL, ud, &attr);
+	return ib_create_cq(ud->device, rdgram_ud_poller_cq_event, rdgram_ud_qp_event, ud, &attr);
 }
 
-static struct ib_qp *rdgram_ud_qp_alloc(struct rdgram_ud *ud, u32 inline_max)
+static int rdgram_ud_qp_alloc(struct rdgram_ud *ud)
 {
 	struct ib_qp_init_attr attr = {
+		.event_handler = rdgram_ud_qp_event,
+		.qp_context = ud,
 		.qp_type = IB_QPT_UD,
 		.port_num = ud->port,
 		.send_cq = ud->cq,
@@ -284,61 +259,48 @@ static struct ib_qp *rdgram_ud_qp_alloc(struct rdgram_ud *ud, u32 inline_max)
 		.cap.max_recv_wr = ud->rq.size,
 		.cap.max_send_sge = ARRAY_SIZE(ud->sq.sges[0]),
 		.cap.max_recv_sge = 1,
-		.cap.max_inline_data = inline_max,
 	};
 	struct ib_qp *qp = ib_create_qp(ud->pd, &attr);
 
-	ud->sq.inline_max = min(attr.cap.max_inline_data, inline_max);
-	return qp;
+	/* No attribute says whether a RoCE device has datagrams, and qedr has none. */
+	if (IS_ERR(qp))
+		return PTR_ERR(qp) == -EOPNOTSUPP ? -ESOCKTNOSUPPORT : PTR_ERR(qp);
+	ud->qp = qp;
+	return 0;
 }
 
 /* Once the queue pair is gone, the device has let go of buffers and handles. */
 static void rdgram_ud_qp_free(struct rdgram_ud *ud)
 {
 	ib_destroy_qp(ud->qp);
+	ud->qp = NULL;
 	spin_lock_bh(&ud->lock);
 	rdgram_ud_send_purge(ud);
+	rdgram_ud_routes_drop_handles(ud);
 	spin_unlock_bh(&ud->lock);
 	flush_work(&ud->reaper);
+	rdgram_ud_recv_empty(ud);
 }
 
-int rdgram_ud_qp_create(struct rdgram_ud *ud)
+/* Makes it with all that it needs. @gfp is for the buffers. */
+int rdgram_ud_qp_create(struct rdgram_ud *ud, gfp_t gfp)
 {
 	int err;
 
-	__skb_queue_head_init(&ud->sq.backlog);
-	__skb_queue_head_init(&ud->sq.sent);
-	INIT_DELAYED_WORK(&ud->reset, rdgram_ud_qp_reset);
-	rdgram_ud_poller_init(ud);
-
-	err = rdgram_ud_fit_device(ud) ?: rdgram_ud_recv_init(ud);
-	if (err)
-		return err;
 	ud->pd = ib_alloc_pd(ud->device, 0);
-	if (IS_ERR(ud->pd)) {
-		err = PTR_ERR(ud->pd);
-		goto free_buffers;
-	}
+	if (IS_ERR(ud->pd))
+		return PTR_ERR(ud->pd);
 	ud->cq = rdgram_ud_cq_create(ud);
 	if (IS_ERR(ud->cq)) {
 		err = PTR_ERR(ud->cq);
 		goto free_pd;
 	}
-	/* No attribute gives a device's limit on inline data. */
-	ud->qp = rdgram_ud_qp_alloc(ud, RDGRAM_UD_INLINE);
-	if (IS_ERR(ud->qp))
-		ud->qp = rdgram_ud_qp_alloc(ud, 0);
-	if (IS_ERR(ud->qp)) {
-		err = PTR_ERR(ud->qp);
+	err = rdgram_ud_qp_alloc(ud);
+	if (err)
 		goto free_cq;
-	}
-	err = rdgram_ud_qp_start(ud, GFP_KERNEL);
+	err = rdgram_ud_qp_start(ud, gfp);
 	if (err)
 		goto free_qp;
-
-	INIT_IB_EVENT_HANDLER(&ud->port_events, ud->device, rdgram_ud_port_event);
-	ib_register_event_handler(&ud->port_events);
-	rdgram_ud_poller_start(ud);
 	return 0;
 
 free_qp:
@@ -348,21 +310,28 @@ free_cq:
 	rdgram_ud_poller_destroy(ud);
 free_pd:
 	ib_dealloc_pd(ud->pd);
-free_buffers:
-	rdgram_ud_recv_free(ud);
 	return err;
 }
 
+/* Put a queue pair that is new or has been reset to work. */
+void rdgram_ud_qp_resume(struct rdgram_ud *ud)
+{
+	spin_lock_bh(&ud->lock);
+	ud->qpn = ud->qp->qp_num;
+	ud->broken = false;
+	rdgram_ud_send_post(ud);
+	spin_unlock_bh(&ud->lock);
+	rdgram_ud_poller_start(ud);
+}
+
+/* There may be none. Nothing is posted or handed up afterwards, and no handle is left. */
 void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 {
-	ib_unregister_event_handler(&ud->port_events);
-
-	/* With both set, nothing is posted to the send queue and no reset is queued. */
+	if (!ud->qp)
+		return;
 	spin_lock_bh(&ud->lock);
-	ud->closing = true;
 	ud->broken = true;
 	spin_unlock_bh(&ud->lock);
-	cancel_delayed_work_sync(&ud->reset);
 	rdgram_ud_poller_stop(ud);
 
 	if (ud->used && rdgram_ud_is_rxe(ud))
@@ -373,5 +342,4 @@ void rdgram_ud_qp_destroy(struct rdgram_ud *ud)
 	ib_destroy_cq(ud->cq);
 	rdgram_ud_poller_destroy(ud);
 	ib_dealloc_pd(ud->pd);
-	rdgram_ud_recv_free(ud);
 }

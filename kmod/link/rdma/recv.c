@@ -8,10 +8,12 @@
 
 #include "ud.h"
 
-/* An endpoint starts with this many buffers, and gains more with each burst. */
+/* An endpoint starts with this many buffers, and gains more with bursts and bulk data. */
 #define RDGRAM_UD_RQ_START	192
 #define RDGRAM_UD_REFILL	16
 #define RDGRAM_UD_REFILL_RETRY	(HZ / 50)
+/* At most this much of a packet of bulk data is not payload. */
+#define RDGRAM_UD_OVERHEAD	64
 
 /* What precedes a packet in its buffer. The device writes the first part. */
 struct rdgram_ud_prefix {
@@ -121,14 +123,15 @@ static void rdgram_ud_replenish(struct rdgram_ud *ud, u32 burst)
 {
 	int err;
 
-	if (burst >= RDGRAM_UD_REFILL)
-		rdgram_ud_grow(ud, 2 * burst);
+	/* Grants grow to twice what a peer has lately sent, and the ring stays ahead of them. */
+	rdgram_ud_grow(ud, 2 * max(burst >= RDGRAM_UD_REFILL ? burst : 0, ud->rq.large));
+	ud->rq.large = 0;
 	err = rdgram_ud_refill(ud, GFP_ATOMIC);
 	if (err == -ENOMEM) {
 		queue_delayed_work(rdgram_ud_wq, &ud->rq.retry, RDGRAM_UD_REFILL_RETRY);
 	} else if (err) {
 		spin_lock(&ud->lock);
-		rdgram_ud_qp_break(ud);
+		rdgram_ud_break(ud);
 		spin_unlock(&ud->lock);
 	}
 }
@@ -151,13 +154,14 @@ static bool rdgram_ud_source_is_true(struct rdgram_ud *ud, const struct rdgram_u
 	return ipv4 && source->s6_addr32[3] == prefix->network.roce4grh.saddr;
 }
 
-static bool rdgram_ud_is_congested(const struct ib_wc *wc, const union rdma_network_hdr *network)
+/* Few drivers name the header's type in a completion. RoCE v1 has no IP header, and no marks. */
+static bool rdgram_ud_is_congested(struct rdgram_ud *ud, const union rdma_network_hdr *network)
 {
-	if (!(wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE))
+	if (!ud->roce)
 		return false;
-	if (wc->network_hdr_type == RDMA_NETWORK_IPV4)
+	if (ib_get_rdma_header_version(network) == 4)
 		return INET_ECN_is_ce(network->roce4grh.tos);
-	return wc->network_hdr_type == RDMA_NETWORK_IPV6 &&
+	return network->ibgrh.next_hdr == IPPROTO_UDP &&
 	       INET_ECN_is_ce(ipv6_get_dsfield((const struct ipv6hdr *)network));
 }
 
@@ -215,7 +219,7 @@ static void rdgram_ud_deliver(struct rdgram_ud *ud, struct rdgram_link *link,
 		rdgram_ud_addr(ud, &from, &prefix->header.source,
 			       be16_to_cpu(prefix->header.source_port));
 		rdgram_link_receive(link, buffer->skb, &from,
-				    rdgram_ud_is_congested(&wcs[i], &prefix->network));
+				    rdgram_ud_is_congested(ud, &prefix->network));
 	}
 	rdgram_link_receive_end(link);
 }
@@ -231,8 +235,10 @@ void rdgram_ud_recv_batch(struct rdgram_ud *ud, struct rdgram_link *link, const 
 		return;
 	if (count)
 		rdgram_ud_deliver(ud, link, wcs, count);
-	for (i = 0; i < count; i++)
+	for (i = 0; i < count; i++) {
 		rq->spent[rq->nr_spent++] = wcs[i].wr_id;
+		rq->large += wcs[i].byte_len > rq->buffer_size / 2;
+	}
 	if (rq->nr_spent >= RDGRAM_UD_REFILL && !READ_ONCE(ud->broken))
 		rdgram_ud_replenish(ud, count);
 }
@@ -245,6 +251,24 @@ int rdgram_ud_recv_restart(struct rdgram_ud *ud, gfp_t gfp)
 	for (rq->nr_spent = 0; rq->nr_spent < rq->depth; rq->nr_spent++)
 		rq->spent[rq->nr_spent] = rq->nr_spent;
 	return rdgram_ud_refill(ud, gfp);
+}
+
+/* The bytes that may be granted in each of rdgram's two windows, with a buffer for each packet. */
+u32 rdgram_ud_recv_window(const struct rdgram_ud *ud)
+{
+	return ud->rq.size / 2 * (ud->mtu - RDGRAM_UD_OVERHEAD);
+}
+
+/* Once the device has let go of the buffers. The next queue pair starts with few. */
+void rdgram_ud_recv_empty(struct rdgram_ud *ud)
+{
+	struct rdgram_ud_rq *rq = &ud->rq;
+	u32 i;
+
+	cancel_delayed_work_sync(&rq->retry);
+	for (i = 0; i < rq->depth; i++)
+		rdgram_ud_buffer_free(ud, &rq->buffers[i]);
+	rq->depth = min_t(u32, RDGRAM_UD_RQ_START, rq->size);
 }
 
 int rdgram_ud_recv_init(struct rdgram_ud *ud)
@@ -260,15 +284,4 @@ int rdgram_ud_recv_init(struct rdgram_ud *ud)
 		return -ENOMEM;
 	rq->spent = (u16 *)(rq->buffers + rq->size);
 	return 0;
-}
-
-void rdgram_ud_recv_free(struct rdgram_ud *ud)
-{
-	struct rdgram_ud_rq *rq = &ud->rq;
-	u32 i;
-
-	cancel_delayed_work_sync(&rq->retry);
-	for (i = 0; i < rq->depth; i++)
-		rdgram_ud_buffer_free(ud, &rq->buffers[i]);
-	kvfree(rq->buffers);
 }

@@ -14,7 +14,7 @@
 #define RDGRAM_UD_IDLE_ROUTES	1024
 #define RDGRAM_UD_ROUTE_HELD	256
 #define RDGRAM_UD_HELD		4096
-/* A handle this young is not worth replacing. */
+/* A route that has a handle is checked no more often than this. */
 #define RDGRAM_UD_FRESH		HZ
 
 /* Marks the route as able to carry congestion marks, and keeps its flow label steady. */
@@ -23,8 +23,7 @@ static void rdgram_ud_tune_roce(struct rdgram_ud *ud, struct ib_global_route *gr
 	if (grh->sgid_attr->gid_type != IB_GID_TYPE_ROCE_UDP_ENCAP)
 		return;
 	grh->traffic_class = (grh->traffic_class & ~INET_ECN_MASK) | INET_ECN_ECT_0;
-	grh->flow_label = jhash(&grh->dgid, sizeof(grh->dgid), ud->qp->qp_num) &
-			  IB_GRH_FLOWLABEL_MASK;
+	grh->flow_label = jhash(&grh->dgid, sizeof(grh->dgid), ud->qpn) & IB_GRH_FLOWLABEL_MASK;
 }
 
 struct rdgram_ud_handle *rdgram_ud_handle_create(struct rdgram_ud *ud, struct rdma_cm_id *id)
@@ -35,8 +34,15 @@ struct rdgram_ud_handle *rdgram_ud_handle_create(struct rdgram_ud *ud, struct rd
 	struct ib_ah *ah;
 	int err, mtu;
 
-	mtu = ib_mtu_enum_to_int(record->mtu) - (int)sizeof(struct rdgram_ud_header);
-	if (id->device != ud->device || id->port_num != ud->port || mtu < RDGRAM_MTU_MIN)
+	lockdep_assert_held(&ud->verbs);
+
+	if (id->device != ud->device || id->port_num != ud->port) {
+		rdgram_ud_mend_soon(ud, RDGRAM_UD_CHECK_ADDRESS);
+		return ERR_PTR(-EAGAIN);
+	}
+	/* Omni-Path's sizes continue InfiniBand's. */
+	mtu = opa_mtu_enum_to_int(record->mtu) - (int)sizeof(struct rdgram_ud_header);
+	if (mtu < RDGRAM_MTU_MIN)
 		return ERR_PTR(-EHOSTUNREACH);
 
 	err = ib_init_ah_attr_from_path(ud->device, ud->port, record, &attr,
@@ -59,7 +65,6 @@ struct rdgram_ud_handle *rdgram_ud_handle_create(struct rdgram_ud *ud, struct rd
 	handle->ah = ah;
 	handle->users = 1;
 	handle->mtu = min_t(u32, mtu, ud->mtu);
-	handle->born = jiffies;
 	return handle;
 }
 
@@ -90,15 +95,18 @@ void rdgram_ud_handle_put(struct rdgram_ud *ud, struct rdgram_ud_handle *handle)
 	queue_work(rdgram_ud_wq, &ud->reaper);
 }
 
-static bool rdgram_ud_route_is_usable(struct rdgram_ud *ud, const struct rdgram_ud_route *route)
+bool rdgram_ud_route_is_usable(struct rdgram_ud *ud, const struct rdgram_ud_route *route)
 {
-	return route->handle && route->handle->epoch == atomic_read(&ud->epoch);
+	return route->handle && route->handle->stamp.breaks == atomic_read(&ud->breaks);
 }
 
-bool rdgram_ud_route_is_fresh(struct rdgram_ud *ud, const struct rdgram_ud_route *route)
+/* Whether a handle with @stamp would be better than the one that it has. */
+bool rdgram_ud_route_wants(struct rdgram_ud *ud, const struct rdgram_ud_route *route,
+			   const struct rdgram_ud_stamp *stamp)
 {
-	return rdgram_ud_route_is_usable(ud, route) &&
-	       jiffies - route->handle->born < RDGRAM_UD_FRESH;
+	return stamp->breaks == atomic_read(&ud->breaks) &&
+	       (!rdgram_ud_route_is_usable(ud, route) ||
+		stamp->serial != route->handle->stamp.serial);
 }
 
 /* Sends the held packets with @handle, or without one drops them. */
@@ -134,15 +142,18 @@ void rdgram_ud_route_refresh(struct rdgram_ud *ud, struct rdgram_ud_route *route
 {
 	lockdep_assert_held(&ud->lock);
 
-	if (!route->query && !rdgram_ud_route_is_fresh(ud, route))
-		route->query = rdgram_ud_query_start(ud, route, NULL);
+	if (route->query ||
+	    (rdgram_ud_route_is_usable(ud, route) && jiffies - route->checked < RDGRAM_UD_FRESH))
+		return;
+	route->query = rdgram_ud_query_start(ud, route, NULL);
 }
 
 /* The route's query has ended. */
 void rdgram_ud_route_answered(struct rdgram_ud *ud, struct rdgram_ud_route *route, int status)
 {
 	route->query = NULL;
-	/* Packets are still held after a success if the port changed meanwhile. */
+	route->checked = jiffies;
+	/* Packets are still held after a success if the queue pair broke meanwhile. */
 	if (!status && !skb_queue_empty(&route->held))
 		rdgram_ud_route_refresh(ud, route);
 	if (!route->query)
@@ -152,6 +163,9 @@ void rdgram_ud_route_answered(struct rdgram_ud *ud, struct rdgram_ud_route *rout
 void rdgram_ud_route_send(struct rdgram_ud *ud, struct rdgram_ud_route *route, struct sk_buff *skb)
 {
 	if (likely(rdgram_ud_route_is_usable(ud, route))) {
+		/* A subnet manager that has restarted answers late, and mostly as before. */
+		if (unlikely(route->handle->stamp.epoch != rdgram_ud_port_epoch(ud)))
+			rdgram_ud_route_refresh(ud, route);
 		rdgram_ud_send_queue(ud, skb, route->handle);
 		return;
 	}
@@ -187,7 +201,13 @@ struct rdgram_ud_route *rdgram_ud_route_get(struct rdgram_ud *ud, const struct i
 		route = rdgram_ud_alloc(ud, sizeof(*route), GFP_ATOMIC);
 		if (!route)
 			return NULL;
+		route->path = rdgram_ud_path_get(ud, ip);
+		if (!route->path) {
+			kfree(route);
+			return NULL;
+		}
 		route->ip = *ip;
+		route->checked = jiffies - RDGRAM_UD_FRESH;
 		__skb_queue_head_init(&route->held);
 		rb_add(&route->node, &ud->routes, rdgram_ud_route_less);
 	} else if (!route->dests) {
@@ -212,6 +232,7 @@ static void rdgram_ud_routes_trim(struct rdgram_ud *ud, u32 keep)
 		rdgram_ud_query_cancel(route->query);
 		rdgram_ud_route_release(ud, route, NULL);
 		rdgram_ud_handle_put(ud, route->handle);
+		rdgram_ud_path_put(route->path);
 		kfree(route);
 	}
 }
@@ -228,6 +249,19 @@ void rdgram_ud_route_put(struct rdgram_ud *ud, struct rdgram_ud_route *route)
 void rdgram_ud_routes_purge(struct rdgram_ud *ud)
 {
 	rdgram_ud_routes_trim(ud, 0);
+}
+
+/* Before their protection domain goes. */
+void rdgram_ud_routes_drop_handles(struct rdgram_ud *ud)
+{
+	struct rdgram_ud_route *route, *next;
+
+	lockdep_assert_held(&ud->lock);
+
+	rbtree_postorder_for_each_entry_safe(route, next, &ud->routes, node) {
+		rdgram_ud_handle_put(ud, route->handle);
+		route->handle = NULL;
+	}
 }
 
 void rdgram_ud_routes_init(struct rdgram_ud *ud)

@@ -2,6 +2,9 @@
 /*
  * The send queue. An skb has one link header, in front of its run of packets,
  * and each packet's work request gathers that header and its own bytes.
+ *
+ * Nothing is sent inline. Several drivers grant the space and then ignore the
+ * flag, at least on a datagram, and would give the device a kernel address.
  */
 #include "ud.h"
 
@@ -116,7 +119,7 @@ static void rdgram_ud_chain_post(struct rdgram_ud *ud)
 	sq->wrs[sq->chained - 1].wr.next = NULL;
 	sq->chained = 0;
 	if (unlikely(ud->broken || ib_post_send(ud->qp, &sq->wrs[0].wr, NULL)))
-		rdgram_ud_qp_break(ud);
+		rdgram_ud_break(ud);
 }
 
 /* Adds an empty request, for where @cb is going. */
@@ -164,13 +167,6 @@ static struct ib_send_wr *rdgram_ud_chain_skb(struct rdgram_ud *ud, struct sk_bu
 	u32 at, size = skb->len - header;
 	struct ib_send_wr *wr = NULL;
 	u64 data;
-
-	if (cb->packets == 1 && skb->len <= ud->sq.inline_max && !skb_is_nonlinear(skb)) {
-		wr = rdgram_ud_chain_add(ud, cb);
-		wr->send_flags = IB_SEND_INLINE;
-		rdgram_ud_gather(ud, wr, (uintptr_t)skb->data, skb->len);
-		return wr;
-	}
 
 	if (rdgram_ud_map(ud->device, skb))
 		return NULL;
