@@ -84,9 +84,9 @@ static json_t *address_json(const struct rdgram_addr *addr)
 
 static json_t *row_add(json_t *rows, const char *link, const char *state, int mtu)
 {
-	json_t *row = must(json_pack("{s:s,s:n,s:n,s:s,s:i,s:n,s:n,s:n}", "link", link,
+	json_t *row = must(json_pack("{s:s,s:n,s:n,s:s,s:i,s:n,s:n,s:n,s:n}", "link", link,
 				     "address", "interface", "state", state, "mtu", mtu, "device",
-				     "port", "gid"));
+				     "port", "gid", "problem"));
 
 	json_array_append_new(rows, row);
 	return row;
@@ -97,6 +97,13 @@ static void row_set_address(json_t *row, const struct rdgram_addr *addr,
 {
 	json_object_set_new(row, "address", address_json(addr));
 	json_object_set_new(row, "interface", json_text(rtnl_link_get_name(interface)));
+}
+
+/* @err is what opening an endpoint there gives. */
+static void row_set_unusable(json_t *row, int err)
+{
+	json_object_set_new(row, "state", json_text("unusable"));
+	json_object_set_new(row, "problem", json_text(rdgram_strerror(err)));
 }
 
 static void list_udp(json_t *rows)
@@ -168,6 +175,20 @@ static json_t *port_row_add(json_t *rows, const struct port *port, const union i
 	return row;
 }
 
+/* Only the kernel can tell whether a driver gives it datagrams. Without the module, assume so. */
+static int adapter_refusal(const struct rdgram_addr *local)
+{
+	struct rdgram_queue *queue;
+	uint32_t endpoint;
+	int err;
+
+	if (rdgram_queue_open(&queue, NULL))
+		return 0;
+	err = rdgram_endpoint_open(queue, local, NULL, &endpoint);
+	rdgram_queue_close(queue, 0);
+	return err == -ESOCKTNOSUPPORT || err == -EPFNOSUPPORT ? err : 0;
+}
+
 /* A row for each address that the port has a GID for, or else one with no address. */
 static void list_port(json_t *rows, const struct port *port)
 {
@@ -175,7 +196,8 @@ static void list_port(json_t *rows, const struct port *port)
 	struct rtnl_link *interface;
 	struct rdgram_addr local;
 	struct rtnl_addr *addr = NULL;
-	int i;
+	int i, refusal = 0;
+	json_t *row;
 
 	while ((addr = next_address(addr))) {
 		interface = interface_of(addr);
@@ -185,8 +207,12 @@ static void list_port(json_t *rows, const struct port *port)
 		for (i = 0; i < port->nr_gids; i++) {
 			if (!gid_serves(&port->gids[i], &local, interface))
 				continue;
-			row_set_address(port_row_add(rows, port, &port->gids[i].gid), &local,
-					interface);
+			if (json_array_size(rows) == before)
+				refusal = adapter_refusal(&local);
+			row = port_row_add(rows, port, &port->gids[i].gid);
+			row_set_address(row, &local, interface);
+			if (refusal)
+				row_set_unusable(row, refusal);
 			break;
 		}
 		rtnl_link_put(interface);
@@ -220,6 +246,17 @@ static int list_ports(json_t *rows, struct ibv_context *context)
 	return 0;
 }
 
+/* iWARP has no datagrams. The other transports are EFA's and usNIC's, for processes alone. */
+static void list_foreign(json_t *rows, struct ibv_device *device)
+{
+	json_t *row = row_add(rows, "rdma", "unusable", 0);
+
+	json_object_set_new(row, "mtu", json_null());
+	json_object_set_new(row, "device", json_text(ibv_get_device_name(device)));
+	row_set_unusable(row, device->transport_type == IBV_TRANSPORT_IWARP ? -ESOCKTNOSUPPORT :
+									      -EPFNOSUPPORT);
+}
+
 /* A host without the RDMA stack has no list at all, which is no fault. */
 static bool list_rdma(json_t *rows)
 {
@@ -231,9 +268,10 @@ static bool list_rdma(json_t *rows)
 	if (!devices)
 		return true;
 	for (device = devices; *device; device++) {
-		/* iWARP has no datagrams. */
-		if ((*device)->transport_type != IBV_TRANSPORT_IB)
+		if ((*device)->transport_type != IBV_TRANSPORT_IB) {
+			list_foreign(rows, *device);
 			continue;
+		}
 		context = ibv_open_device(*device);
 		err = context ? list_ports(rows, context) : errno;
 		if (context)
@@ -246,6 +284,22 @@ static bool list_rdma(json_t *rows)
 	}
 	ibv_free_device_list(devices);
 	return complete;
+}
+
+static void print_problems(json_t *rows)
+{
+	const char *device, *problem, *last = "";
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		device = json_string_value(json_object_get(row, "device"));
+		problem = json_string_value(json_object_get(row, "problem"));
+		if (!problem || !strcmp(device, last))
+			continue;
+		complain("%s is unusable: %s", device, problem);
+		last = device;
+	}
 }
 
 static void print_rows(json_t *rows)
@@ -268,6 +322,7 @@ static void print_rows(json_t *rows)
 		}
 	}
 	table_print(table);
+	print_problems(rows);
 	json_decref(rows);
 }
 

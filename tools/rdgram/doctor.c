@@ -108,7 +108,7 @@ static const struct {
 	{ "EKEYREJECTED", "give both ends the same key" },
 	{ "EPROTONOSUPPORT", "install the same version of rdgram on both hosts" },
 	{ "ENOTUNIQ", "use one address for each peer, or its full name with the id" },
-	{ "ENODEV", "restore the device; see 'rdgram devices'" },
+	{ "ENODEV", "restore the device; see 'rdgram devices' and dmesg" },
 };
 
 static void check_endings(void)

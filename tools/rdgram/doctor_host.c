@@ -169,7 +169,10 @@ static void check_port(const json_t *row)
 	const char *device = record_text(row, "device");
 	int64_t port = record_number(row, "port");
 
-	if (!record_is(row, "state", "up"))
+	if (record_has(row, "problem"))
+		finding("rdma", VERDICT_WARNING, "none; its interface still carries udp://",
+			"%s is unusable: %s", device, record_text(row, "problem"));
+	else if (!record_is(row, "state", "up"))
 		finding("rdma", VERDICT_WARNING,
 			"check the cable and 'ip link', and on InfiniBand the subnet manager",
 			"%s port %" PRId64 " is not active: %s", device, port,

@@ -101,6 +101,8 @@ static const char *bind_problem(int err, const struct rdgram_addr *addr)
 	case -E2BIG:
 		return "the module is too old for --dscp; install this version's, and reload it";
 	case -EDQUOT:
+		if (addr->link == RDGRAM_LINK_RDMA)
+			return "no more endpoints; close some, or raise user_endpoints or rdma.max";
 		return "this user has too many endpoints; close some, or raise user_endpoints";
 	case -EPROTONOSUPPORT:
 		return "the module for that link is missing; run 'sudo modprobe rdgram_rdma'";
