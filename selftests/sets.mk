@@ -2,7 +2,7 @@
 # The sets of test programs. "all" is every one, and "quick" all but the slow.
 
 SLOW_TESTS := loss polling streams transfers probes dissector memcheck fabric_programs \
-	      fabric_tools fabric_backlog building rpms bounded_million
+	      fabric_tools fabric_backlog building rpms bounded_million rdma_crowd
 
 # "short" runs wherever time is dear: on a second kernel, on rdma, and on the debug kernel.
 SHORT_TESTS := messages matching inlined arena flush discard endings stuck_buffers keys \

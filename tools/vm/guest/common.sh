@@ -23,7 +23,7 @@ unload_modules()
 {
 	local module deadline=$((SECONDS + 10 * RDGRAM_TEST_SLOWDOWN))
 
-	for module in rdgram_rdma rdgram; do
+	for module in rdgram_rdma shim rdgram; do
 		until [ ! -e /sys/module/$module ] || rmmod $module 2>/dev/null; do
 			if ((SECONDS > deadline)); then
 				failed "cannot unload $module"
