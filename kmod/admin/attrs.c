@@ -143,6 +143,23 @@ bool rdgram_put_region(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 	       rdgram_put_u64(skb, RDGRAM_A_CONTEXT, region->context);
 }
 
+bool rdgram_put_path(struct sk_buff *skb, const struct rdgram_peer *peer, u32 index,
+		     const struct rdgram_path_info *info)
+{
+	return rdgram_put_peer_name(skb, peer->handle, &peer->addr) &&
+	       rdgram_put_u32(skb, RDGRAM_A_PATH_INDEX, index) &&
+	       rdgram_put_u32(skb, RDGRAM_A_PATH, info->id) &&
+	       rdgram_put_u32(skb, RDGRAM_A_PATH_STATE, info->state) &&
+	       (!info->local.link || rdgram_put_addr(skb, RDGRAM_A_LOCAL, &info->local)) &&
+	       (!info->remote.link || rdgram_put_addr(skb, RDGRAM_A_REMOTE, &info->remote)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_FLOW, info->flow) &&
+	       (!info->rtt_ns || rdgram_put_u64(skb, RDGRAM_A_RTT_NS, info->rtt_ns)) &&
+	       rdgram_put_u32(skb, RDGRAM_A_WINDOW, info->window) &&
+	       rdgram_put_u32(skb, RDGRAM_A_MTU, info->mtu) &&
+	       rdgram_put_u64(skb, RDGRAM_A_PACKETS, info->packets) &&
+	       rdgram_put_u64(skb, RDGRAM_A_LOST, info->lost);
+}
+
 bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 		     const struct rdgram_note *note)
 {

@@ -298,7 +298,29 @@ static void rdgram_dump_move(struct rdgram_dump *dump, u64 peer, enum rdgram_par
 	dump->at.part = part;
 }
 
-static int rdgram_dump_all_peer_ops(struct rdgram_dump *dump, struct rdgram_binding *binding)
+static int rdgram_dump_peer_paths(struct rdgram_dump *dump, struct rdgram_binding *binding,
+				  struct rdgram_peer *peer)
+{
+	struct rdgram_path_info info;
+	void *header;
+	int err;
+
+	for (; !rdgram_path_query(peer, dump->at.key, &info); dump->at.key++) {
+		if (!rdgram_dump_spend(dump))
+			return -EAGAIN;
+		header = rdgram_dump_begin_owned(dump);
+		err = rdgram_dump_end(dump, header, header &&
+				      rdgram_put_path(dump->skb, peer, dump->at.key, &info));
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int rdgram_dump_each_peer(struct rdgram_dump *dump, struct rdgram_binding *binding,
+				 int (*show)(struct rdgram_dump *dump,
+					     struct rdgram_binding *binding,
+					     struct rdgram_peer *peer))
 {
 	struct rdgram_peer *peer;
 	int err;
@@ -308,13 +330,18 @@ static int rdgram_dump_all_peer_ops(struct rdgram_dump *dump, struct rdgram_bind
 			rdgram_dump_move(dump, peer->entry.by_age.key, RDGRAM_PART_SENDS);
 		if (!rdgram_dump_spend(dump))
 			return -EAGAIN;
-		err = rdgram_dump_peer_ops(dump, binding, peer);
+		err = show(dump, binding, peer);
 		if (err)
 			return err;
 		rdgram_dump_move(dump, peer->entry.by_age.key + 1, RDGRAM_PART_SENDS);
 	}
 	rdgram_dump_move(dump, 0, RDGRAM_PART_POSTED);
 	return 0;
+}
+
+int rdgram_dump_paths(struct rdgram_dump *dump, struct rdgram_binding *binding)
+{
+	return rdgram_dump_each_peer(dump, binding, rdgram_dump_peer_paths);
 }
 
 /*
@@ -352,7 +379,7 @@ int rdgram_dump_ops(struct rdgram_dump *dump, struct rdgram_binding *binding)
 	int err;
 
 	if (dump->at.part < RDGRAM_PART_POSTED) {
-		err = rdgram_dump_all_peer_ops(dump, binding);
+		err = rdgram_dump_each_peer(dump, binding, rdgram_dump_peer_ops);
 		if (err)
 			return err;
 	}

@@ -49,7 +49,7 @@ struct rdgram_dump {
 	/* The place within an endpoint. */
 	struct {
 		u64 peer;		/* its age in the directory */
-		u64 key;		/* a send's number, a flush's time or a region's key */
+		u64 key;		/* of a send, flush, region or path, in their order */
 		u32 ties;		/* flushes of that time that are done */
 		u8 part;
 		struct rdgram_cursor cursor;	/* among messages, or receives */
@@ -149,6 +149,8 @@ bool rdgram_put_endpoint(struct sk_buff *skb, struct rdgram_binding *binding);
 bool rdgram_put_peer(struct sk_buff *skb, struct rdgram_peer *peer, u64 now);
 bool rdgram_put_region(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 		       const struct rdgram_registration *region);
+bool rdgram_put_path(struct sk_buff *skb, const struct rdgram_peer *peer, u32 index,
+		     const struct rdgram_path_info *info);
 bool rdgram_put_note(struct sk_buff *skb, const struct rdgram_viewer *viewer,
 		     const struct rdgram_note *note);
 
@@ -171,6 +173,7 @@ static inline u32 rdgram_counter_index(enum rdgram_counter counter)
 /* dump.c: visits, which return -EMSGSIZE when the page is full */
 int rdgram_dump_endpoint(struct rdgram_dump *dump, struct rdgram_binding *binding);
 int rdgram_dump_peers(struct rdgram_dump *dump, struct rdgram_binding *binding);
+int rdgram_dump_paths(struct rdgram_dump *dump, struct rdgram_binding *binding);
 int rdgram_dump_ops(struct rdgram_dump *dump, struct rdgram_binding *binding);
 int rdgram_dump_regions(struct rdgram_dump *dump, struct rdgram_binding *binding);
 /* Sleeps. */

@@ -120,6 +120,8 @@ static int rdgram_dump_visit(struct rdgram_binding *binding, void *arg)
 		return rdgram_dump_peers(dump, binding);
 	if (dump->cmd == RDGRAM_CMD_REGION_GET)
 		return rdgram_dump_regions(dump, binding);
+	if (dump->cmd == RDGRAM_CMD_PATH_GET)
+		return rdgram_dump_paths(dump, binding);
 	return rdgram_dump_ops(dump, binding);
 }
 
@@ -230,6 +232,7 @@ static const struct genl_ops rdgram_ops[] = {
 	RDGRAM_LISTING(RDGRAM_CMD_OP_GET),
 	RDGRAM_LISTING(RDGRAM_CMD_ENDING_GET),
 	{ .cmd = RDGRAM_CMD_SUBSCRIBE, .doit = rdgram_notify_subscribe },
+	RDGRAM_LISTING(RDGRAM_CMD_PATH_GET),
 	RDGRAM_LISTING(RDGRAM_CMD_REGION_GET),
 };
 

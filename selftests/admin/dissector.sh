@@ -9,7 +9,8 @@ decode()
 {
 	local field options=()
 
-	for field in frame.protocols _ws.malformed _ws.lua.error rdgram.malformed _ws.col.Info \
+	for field in rdgram.address.{ipv4,port} \
+		frame.protocols _ws.malformed _ws.lua.error rdgram.malformed _ws.col.Info \
 		rdgram.data.tag rdgram.data.total rdgram.close.died rdgram.abort.ask \
 		rdgram.region.{key,offset,length} rdgram.atomic.{op,width,count} \
 		rdgram.status.denial; do
@@ -41,7 +42,8 @@ test_a_real_capture_decodes_with_no_malformed_frame()
 	stage receiver 192.0.2.2 7401 recv=0xabc,300000 region=0xdef,100000 pause drain
 	receiver=$staged
 	within=(ip netns exec a)
-	stage sender 192.0.2.1 7402 peer=192.0.2.2:7401 send=1,8 send=0xabc,300000 sent \
+	stage sender 192.0.2.1 7402 also=192.0.2.1:7403 \
+		peer=192.0.2.2:7401 send=1,8 send=0xabc,300000 sent \
 		write=0xdef,5000 sent read=0xdef,70000 sent atomic=0xdef,8 sent write=1,8 \
 		send=2,2000000 send=3,8 pause ask=2 flush
 	wait_for 20 holds '.[0].messages == 3' in_ns b rdgram endpoints -j
@@ -65,6 +67,7 @@ test_a_real_capture_decodes_with_no_malformed_frame()
 		'0x0+abc\|300000' 'CLOSE\|\|\|(1|True)' DRAIN 'REFUSE \(draining\)' \
 		'ABORT[^|]*(\|[^|]*){3}\|(1|True)\|' 'WRITE.*0x0+def\|16(,16)*\|\|' \
 		'READ.*\|0x0+def\|16\|70000\|' 'ATOMIC.*\|0x0+def\|16\|\|4\|8\|1\|' REPLY \
+		'^192.0.2.1\|7403\|.*ADDRESSES' 'PATH \(challenge, answer\)' \
 		'STATUS.*[|,]1(,0)*$'; do
 		grep -qE "$name" "$TMP/real" || fail "no $name in: $(<"$TMP/real")"
 	done

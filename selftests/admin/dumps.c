@@ -51,6 +51,27 @@ TEST(a_dump_of_2000_peers_is_complete)
 	shell("test $(grep -c . /sys/kernel/debug/rdgram/peers) = %d", PEERS);
 }
 
+TEST(a_dump_of_many_paths_is_complete_and_only_for_their_user)
+{
+	const int count = 100 * RDGRAM_FLOWS_MAX;
+
+	node_open(&b, NULL);
+	node_open(&a, NULL);
+	for (int i = 0; i < count; i += RDGRAM_FLOWS_MAX) {
+		node_open_beside(&a, &a, OPTS(.endpoint.flows = RDGRAM_FLOWS_MAX));
+		node_connect(&a, &b, NULL);
+	}
+	family_open(&family);
+	WAIT_UNTIL(family_count(&family, RDGRAM_CMD_PATH_GET) == 2 * count);
+	family_dump(&family, RDGRAM_CMD_PATH_GET);
+	for (int i = 0; CHECK_OK(family_next(&family)); i++)
+		CHECK_EQ(family_number(&family, RDGRAM_A_PATH_INDEX), i % RDGRAM_FLOWS_MAX);
+
+	CHECK_SYS(setresuid(A_USER, A_USER, A_USER));
+	family_open(&family);
+	CHECK_EQ(family_count(&family, RDGRAM_CMD_PATH_GET), 0);
+}
+
 TEST(peers_that_stay_are_listed_once_while_others_go)
 {
 	node_open(&a, NULL);

@@ -6,6 +6,7 @@
  * Usage: stage NAME HOST PORT [STEP]...
  *
  *	peer=HOST:PORT	look it up, for the steps that follow
+ *	also=HOST:PORT	add a local address
  *	send=TAG,BYTES	post a send; recv= posts a receive, for any peer if there is none yet
  *	sent		wait until the sends so far have succeeded
  *	pool=TAG,BYTES	post a pool
@@ -85,6 +86,9 @@ static void take_step(const char *step)
 	if (!strncmp(step, "peer=", 5)) {
 		CHECK_OK(rdgram_addr_parse(&addr, step + 5));
 		peer = node_lookup(&node, &addr);
+	} else if (!strncmp(step, "also=", 5)) {
+		CHECK_OK(rdgram_addr_parse(&addr, step + 5));
+		CHECK_OK(rdgram_endpoint_add_address(node.queue, node.endpoint, &addr));
 	} else if (!strncmp(step, "send=", 5) || !strncmp(step, "recv=", 5) ||
 		   !strncmp(step, "pool=", 5)) {
 		post(step);

@@ -87,6 +87,17 @@ test_a_bad_address_gets_its_cure()
 	expect_error 2 "server's host and port" rdgram ping 127.0.0.1:0
 }
 
+test_a_bad_further_address_is_named()
+{
+	expect_error 2 "bad address '10.1'" rdgram recv 127.0.0.1:0 --also 10.1
+	expect_error 2 'at most 65535' rdgram recv 127.0.0.1:0 --also 127.0.0.1:74000
+	expect_error 2 "'fe80::1': .*needs its interface" rdgram recv 127.0.0.1:0 --also fe80::1
+	expect_error 2 "one address .* not ':7400'" rdgram recv 127.0.0.1:0 --also :7400
+	expect_error 2 "one address .* not ''" rdgram recv 127.0.0.1:0 --also ''
+	expect_error 2 'at most 7 times' rdgram recv 127.0.0.1:0 --also=127.0.0.{2..9}
+	expect_error 2 'leave out --share or --also' rdgram serve 127.0.0.1:0 --share --also ::1
+}
+
 test_what_the_user_typed_stays_text()
 {
 	expect_error 2 "'a\\\\x1b\\[2J\\\\x0ab'" rdgram recv $'a\e[2J\nb'
@@ -135,6 +146,8 @@ test_bash_completion()
 	expect_eq "$(offers 'rdgram perf --test ')" 'lat bw write read atomic'
 	expect_eq "$(offers 'rdgram perf --test=b')" bw
 	expect_eq "$(offers 'rdgram perf --count ')" ''
+	expect_eq "$(offers 'rdgram serve --also 127.0.0.')" 127.0.0.1
+	expect_eq "$(offers 'rdgram serve --also=udp://127.0.0.')" udp://127.0.0.1
 	expect_eq "$(offers "rdgram recv -k $TMP/f")" "$TMP/file"
 	expect_eq "$(offers "rdgram send -t 5 -q host:1 $TMP/f")" "$TMP/file"
 	expect_eq "$(offers "rdgram recv :1 $TMP/f")" ''

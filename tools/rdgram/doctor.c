@@ -173,6 +173,7 @@ static int run(char **args)
 		if (check_selection()) {
 			check_endpoints();
 			check_stalls();
+			check_paths();
 		}
 		check_endings();
 	}

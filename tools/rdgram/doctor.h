@@ -25,4 +25,8 @@ void check_rdma(void);
 
 void check_neighbours(void);
 
+/* doctor_paths.c */
+
+void check_paths(void);
+
 #endif

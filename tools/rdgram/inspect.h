@@ -76,6 +76,12 @@ bool selection_is_empty(struct empty_selection *why);
 /* End the program if the selection is mistaken. */
 void selection_require(void);
 
+/* paths.c */
+
+/* Those of the selected peers, each with its "share" worked out. */
+json_t *paths_list(void);
+void paths_print(const json_t *paths);
+
 /* stalls.c */
 
 /* The selected peers, each with its "stall" and "explanation" worked out. */

@@ -118,8 +118,13 @@ static void check_answer(int err)
 
 static void dump(enum rdgram_cmd cmd, const struct selection *only, record_fn *fn, void *arg)
 {
+	int err;
+
 	request(cmd, NLM_F_DUMP, only);
-	check_answer(receive(&(struct reader){ .fn = fn, .arg = arg }));
+	err = receive(&(struct reader){ .fn = fn, .arg = arg });
+	/* An older module has none of these to list. */
+	if (err != -NLE_OPNOTSUPP || cmd <= RDGRAM_CMD_EVENT)
+		check_answer(err);
 }
 
 static void append(json_t *record, void *list)

@@ -5,7 +5,7 @@
 static bool only_stalled;
 
 static const struct cli_option options[] = {
-	{ "stalled", 's', NULL, "only stalled peers, and no endings",
+	{ "stalled", 's', NULL, "only stalled peers, and no paths or endings",
 	  option_flag, &only_stalled, 0, 0 },
 	{}
 };
@@ -93,26 +93,30 @@ static void print_endings(const json_t *endings)
 static int run(char **args)
 {
 	json_t *peers = only_stalled ? keep_stalled(peers_diagnose()) : peers_diagnose();
+	json_t *paths = only_stalled ? json_array() : paths_list();
 	json_t *endings = only_stalled ? json_array() : netlink_list(RDGRAM_CMD_ENDING_GET);
 
 	/* Endings outlive their endpoint and its process. */
 	if (!json_array_size(endings))
 		selection_require();
 	if (want_json) {
-		json_print(json_pack("{s:o,s:o}", "peers", peers, "endings", endings));
+		json_print(json_pack("{s:o,s:o,s:o}", "peers", peers, "paths", paths,
+				     "endings", endings));
 		return EXIT_SUCCESS;
 	}
 	print_peers(peers);
+	paths_print(paths);
 	print_stalls(peers);
 	print_endings(endings);
 	json_decref(peers);
+	json_decref(paths);
 	json_decref(endings);
 	return EXIT_SUCCESS;
 }
 
 const struct command peers_command = {
 	.name = "peers",
-	.summary = "List peers, the cause of each stall, and recent endings",
+	.summary = "List peers, their paths, the cause of each stall, and recent endings",
 	.details = "A peer counts as stalled after its endpoint's stall time, by default 5 s.",
 	.options = { options, selection_options, json_options },
 	.run = run,

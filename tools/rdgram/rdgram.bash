@@ -13,6 +13,18 @@ _rdgram_files()
 	mapfile -t COMPREPLY < <(compgen -f -- "$1")
 }
 
+# _rdgram_addresses PROGRAM CURRENT WORD: bash replaces only CURRENT, which follows a colon of WORD.
+_rdgram_addresses()
+{
+	local address
+
+	while read -r address _; do
+		[[ $3 = u* ]] || address=${address#udp://}
+		address=${address//[][]/}
+		[[ $address != "$3"* ]] || COMPREPLY+=("${address:${#3}-${#2}}")
+	done < <("$1" devices 2>/dev/null | tail -n +2)
+}
+
 # _rdgram_value HELP OPTION: what the help calls the option's value, if it takes one.
 _rdgram_value()
 {
@@ -56,6 +68,8 @@ _rdgram()
 		_rdgram_offer "${value//|/ }" "$current"
 	elif [ "$value" = FILE ]; then
 		_rdgram_files "$current"
+	elif [ "$value" = ADDRESS ]; then
+		_rdgram_addresses "$program" "$current" "${line##*[ =]}"
 	elif [ -n "$value" ]; then
 		return
 	elif [[ $current = -* ]]; then

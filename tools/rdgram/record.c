@@ -106,6 +106,19 @@ static json_t *as_state(const struct nlattr *attr)
 	return name_of(attr, names, ARRAY_SIZE(names));
 }
 
+static json_t *as_path_state(const struct nlattr *attr)
+{
+	static const char *const names[] = {
+		[RDGRAM_PATH_NEW] = "new",
+		[RDGRAM_PATH_LIVE] = "live",
+		[RDGRAM_PATH_SPARE] = "spare",
+		[RDGRAM_PATH_DEAD] = "dead",
+		[RDGRAM_PATH_RETIRED] = "retired",
+	};
+
+	return name_of(attr, names, ARRAY_SIZE(names));
+}
+
 static json_t *as_stall(const struct nlattr *attr)
 {
 	static const char *const names[] = {
@@ -278,6 +291,21 @@ static const struct field peer_fields[] = {
 	{}
 };
 
+static const struct field path_fields[] = {
+	{ "index", RDGRAM_A_PATH_INDEX, as_number },
+	{ "path", RDGRAM_A_PATH, as_number },
+	{ "state", RDGRAM_A_PATH_STATE, as_path_state },
+	{ "local", RDGRAM_A_LOCAL, as_address },
+	{ "remote", RDGRAM_A_REMOTE, as_address },
+	{ "flow", RDGRAM_A_FLOW, as_number },
+	{ "rtt_ns", RDGRAM_A_RTT_NS, as_number },
+	{ "window", RDGRAM_A_WINDOW, as_number },
+	{ "mtu", RDGRAM_A_MTU, as_number },
+	{ "packets", RDGRAM_A_PACKETS, as_number },
+	{ "lost", RDGRAM_A_LOST, as_number },
+	{}
+};
+
 static const struct field op_fields[] = {
 	{ "kind", RDGRAM_A_KIND, as_kind },
 	{ "phase", RDGRAM_A_PHASE, as_phase },
@@ -319,6 +347,7 @@ static const struct field *const layouts[RDGRAM_CMD_MAX + 1][LAYOUT_PARTS] = {
 	[RDGRAM_CMD_ENDPOINT_GET] = { owner_fields, endpoint_fields, status_fields, stats_fields },
 	[RDGRAM_CMD_PEER_GET] = { owner_fields, peer_name_fields, peer_fields, status_fields,
 				  stats_fields },
+	[RDGRAM_CMD_PATH_GET] = { owner_fields, peer_name_fields, path_fields },
 	[RDGRAM_CMD_OP_GET] = { owner_fields, peer_name_fields, op_fields },
 	[RDGRAM_CMD_ENDING_GET] = { owner_fields, peer_name_fields, event_fields, status_fields },
 	[RDGRAM_CMD_EVENT] = { owner_fields, peer_name_fields, event_fields, status_fields },

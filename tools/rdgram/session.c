@@ -12,6 +12,10 @@
 
 static const char *key_file;
 static uint64_t peer_timeout, dscp;
+static struct rdgram_addr also[RDGRAM_ADDRESSES_MAX - 1];
+static size_t nr_also;
+
+static void option_also(const struct cli_option *option, const char *text);
 
 const struct cli_option session_options[] = {
 	{ "key-file", 'k', "FILE", "talk only to peers that have the key in FILE",
@@ -20,6 +24,8 @@ const struct cli_option session_options[] = {
 	  option_duration, &peer_timeout, 100 * NSEC_PER_MSEC, 3600 * NSEC_PER_SEC },
 	{ "dscp", 0, "N", "mark packets with this DSCP, from 0 to 63",
 	  option_count, &dscp, 0, 63 },
+	{ "also", 0, "ADDRESS", "use this local address too, with or without a port; repeatable",
+	  option_also, NULL, 0, 0 },
 	{}
 };
 
@@ -43,10 +49,10 @@ static const char *address_problem(int err)
 	}
 }
 
-void parse_address(struct rdgram_addr *addr, const char *text)
+/* @err is from parsing @text into @addr. */
+static void check_address(const struct rdgram_addr *addr, const char *text, int err)
 {
 	struct in6_addr ip;
-	int err = rdgram_addr_parse(addr, text);
 
 	/* The other errors are of an address that is well formed, and might work elsewhere. */
 	if (err == -EINVAL || err == -EPROTONOSUPPORT || err == -ERANGE)
@@ -61,6 +67,40 @@ void parse_address(struct rdgram_addr *addr, const char *text)
 	if (addr->family == AF_INET6 ? IN6_IS_ADDR_MULTICAST(&ip) :
 				       IN_MULTICAST(ntohl(ip.s6_addr32[0])))
 		die_usage("bad address '%s': it is a multicast address; give one host's", text);
+}
+
+void parse_address(struct rdgram_addr *addr, const char *text)
+{
+	check_address(addr, text, rdgram_addr_parse(addr, text));
+}
+
+/* With no port to tell apart, an IPv6 address needs no brackets. */
+static int parse_without_port(struct rdgram_addr *addr, const char *text)
+{
+	const char *scheme_end = strstr(text, "://"), *host = scheme_end ? scheme_end + 3 : text;
+	bool bare = strchr(host, ':') && *host != '[';
+	char *whole;
+	int err;
+
+	if (asprintf(&whole, bare ? "%.*s[%s]:0" : "%.*s%s:0", (int)(host - text), text, host) < 0)
+		whole = must(NULL);
+	err = rdgram_addr_parse(addr, whole);
+	free(whole);
+	return err;
+}
+
+static void option_also(const struct cli_option *option, const char *text)
+{
+	struct rdgram_addr addr;
+	int err;
+
+	if (nr_also == ARRAY_SIZE(also))
+		die_usage("--also can be given at most %zu times", nr_also);
+	err = parse_without_port(&addr, text);
+	check_address(&addr, text, err == -EINVAL ? rdgram_addr_parse(&addr, text) : err);
+	if (!memcmp(addr.ip, &in6addr_any, sizeof(addr.ip)))
+		die_usage("--also takes one address from 'rdgram devices', not '%s'", text);
+	also[nr_also++] = addr;
 }
 
 const char *device_problem(int err)
@@ -129,6 +169,16 @@ static size_t key_read(const char *path, char *key)
 	return len;
 }
 
+static void add_address(const struct session *session, struct rdgram_addr addr)
+{
+	int err = rdgram_endpoint_add_address(session->queue, session->endpoint, &addr);
+
+	if (err == -EOPNOTSUPP)
+		die("the module is too old for --also; install this version's, and reload it");
+	if (err)
+		die("cannot bind %s: %s", addr_text(&addr).text, bind_problem(err, &addr));
+}
+
 void session_open(struct session *session, const struct rdgram_addr *local)
 {
 	struct rdgram_endpoint_info info = { .size = sizeof(info) };
@@ -136,6 +186,8 @@ void session_open(struct session *session, const struct rdgram_addr *local)
 	char key[RDGRAM_KEY_MAX];
 	int err;
 
+	if (nr_also && (opts.flags & RDGRAM_ENDPOINT_SHARED))
+		die_usage("a shared port has one path; leave out --share or --also");
 	opts.size = sizeof(opts);
 	opts.peer_timeout_ms = peer_timeout / NSEC_PER_MSEC;
 	opts.dscp = dscp;
@@ -154,6 +206,8 @@ void session_open(struct session *session, const struct rdgram_addr *local)
 	explicit_bzero(key, sizeof(key));
 	if (err)
 		die("cannot bind %s: %s", addr_text(local).text, bind_problem(err, local));
+	for (size_t i = 0; i < nr_also; i++)
+		add_address(session, also[i]);
 	session->timeout = info.peer_timeout_ms * NSEC_PER_MSEC;
 }
 

@@ -5,15 +5,21 @@
 
 local rdgram = Proto("rdgram", "rdgram Reliable Datagrams")
 
-local VERSION, HEADER, HANDSHAKE = 1, 16, 56
-local FRAMES, HELLO, CHALLENGE, CONFIRM, REFUSE, RESET = 1, 2, 3, 5, 6, 7
+local VERSION, HEADER, HANDSHAKE, PROOF = 1, 16, 56, 64
+local FRAMES, HELLO, CHALLENGE, CONFIRM, REFUSE, RESET, PATH = 1, 2, 3, 5, 6, 7, 8
 local ENVELOPE, PART, TAG, IMM = 0x01, 0x02, 0x04, 0x08
 local WRITE, READ, ATOMIC = 2, 3, 4
 
-local packet_names = { "FRAMES", "HELLO", "CHALLENGE", "WELCOME", "CONFIRM", "REFUSE", "RESET" }
-local frame_names = { [0] = "PAD", "ACK", "DATA", "STATUS", "ABORT", "CLOSE", "SKIP", "DRAIN" }
+local packet_names = {
+	"FRAMES", "HELLO", "CHALLENGE", "WELCOME", "CONFIRM", "REFUSE", "RESET", "PATH",
+}
+local frame_names = {
+	[0] = "PAD", "ACK", "DATA", "STATUS", "ABORT", "CLOSE", "SKIP", "DRAIN", "ADDRESSES",
+}
 local refusals = { "wire version", "key", "busy", "unknown conversation", "draining" }
-local number_fields = { [HELLO] = "name", [CHALLENGE] = "name", [REFUSE] = "refusal" }
+local number_fields = {
+	[HELLO] = "name", [CHALLENGE] = "name", [REFUSE] = "refusal", [PATH] = "path.id",
+}
 local stalls = { [0] = "none", "no receive", "no acknowledgements", "no memory", "page fault" }
 local kinds = { [0] = "message", "placed message", "write", "read", "atomic" }
 local atomics = {
@@ -46,8 +52,16 @@ field("bool", "handshake.drain", "Knows DRAIN", 32, nil, 0x01)
 field("bool", "handshake.ask", "Knows an ABORT that asks", 32, nil, 0x02)
 field("bool", "handshake.shared", "Shares its port", 32, nil, 0x04)
 field("bool", "handshake.regions", "Knows regions", 32, nil, 0x08)
+field("bool", "handshake.paths", "Knows paths", 32, nil, 0x10)
 field("uint32", "handshake.mtu", "MTU")
 field("uint64", "handshake.mac", "MAC", base.HEX)
+field("uint32", "path.id", "Path", base.HEX)
+field("uint32", "path.flow", "Flow", base.DEC, nil, 0x0f)
+field("bytes", "path.challenge", "Challenge")
+field("bytes", "path.answer", "Answer")
+field("uint16", "path.entropy", "Entropy", base.HEX)
+field("uint32", "path.mtu", "MTU")
+field("uint64", "path.mac", "MAC", base.HEX)
 field("uint8", "frame", "Frame", base.DEC, frame_names)
 field("uint64", "seq", "Message")
 field("bool", "reply", "Is the reply to that request", 8, nil, 0x80)
@@ -86,6 +100,14 @@ field("uint64", "status.next", "Next open message")
 field("uint64", "status.grant", "Granted bytes")
 field("bool", "abort.ask", "Only asks", 8, nil, 0x01)
 field("bool", "close.died", "The process died", 8, nil, 0x01)
+field("bool", "addresses.first_gone", "The handshake's address is gone", 8, nil, 0x01)
+field("uint8", "addresses.count", "Addresses")
+field("uint32", "addresses.version", "Version of the list")
+field("uint8", "address.link", "Link", base.DEC, { "udp", "rdma" })
+field("uint16", "address.port", "Port")
+field("uint16", "address.id", "Address id")
+field("ipv4", "address.ipv4", "Address")
+field("ipv6", "address.ipv6", "Address")
 rdgram.fields = f
 
 local malformed = ProtoExpert.new("rdgram.malformed", "Malformed rdgram packet",
@@ -177,6 +199,23 @@ local function parse_data(rest)
 	return size, layout, kind >= WRITE and kinds[kind] and kinds[kind]:upper()
 end
 
+local function parse_addresses(rest)
+	local size = 8 + 24 * (rest:len() > 2 and rest:range(2, 1):uint() or 0)
+	local layout = {
+		{ "addresses.first_gone", 1, 1 }, { "addresses.count", 2, 1 },
+		{ "addresses.version", 4, 4 },
+	}
+
+	for at = 8, math.min(size, rest:len()) - 24, 24 do
+		layout[#layout + 1] = { "address.link", at, 1 }
+		layout[#layout + 1] = { "address.port", at + 2, 2 }
+		layout[#layout + 1] = { "address.id", at + 4, 2 }
+		layout[#layout + 1] = rest:range(at + 1, 1):uint() == 4 and
+				      { "address.ipv4", at + 8, 4 } or { "address.ipv6", at + 8, 16 }
+	end
+	return size, layout
+end
+
 local function fixed(size, layout)
 	return function() return size, layout end
 end
@@ -185,6 +224,7 @@ local parsers = {
 	PAD = function(rest) return rest:len(), {} end,
 	ACK = parse_ack,
 	DATA = parse_data,
+	ADDRESSES = parse_addresses,
 	STATUS = fixed(28, {
 		{ "status.resend", 1, 1 }, { "status.final", 1, 1 }, { "status.begun", 1, 1 },
 		{ "status.denial", 2, 1 }, { "seq", 4, 8 },
@@ -222,6 +262,20 @@ local function dissect_frames(packet, tree, note, cut)
 	end
 end
 
+local function dissect_proof(packet, tree, note)
+	local parts = {}
+
+	add(tree, packet, { { "path.flow", 4, 4 } })
+	for i, part in ipairs({ "challenge", "answer" }) do
+		if packet:range(16 * i, 8):uint64() ~= UInt64(0) then
+			add(tree, packet, { { "path." .. part, 16 * i, 16 } })
+			parts[#parts + 1] = part
+		end
+	end
+	add(tree, packet, { { "path.entropy", 48, 2 }, { "path.mtu", 52, 4 }, { "path.mac", 56, 8 } })
+	note("PATH (" .. table.concat(parts, ", ") .. ")")
+end
+
 local function dissect_packet(packet, root, note, cut)
 	local tree = root:add(rdgram, packet)
 	local flags = packet:range(1, 1):uint()
@@ -241,6 +295,8 @@ local function dissect_packet(packet, root, note, cut)
 		dissect_frames(packet, tree, note, cut)
 	elseif kind == RESET then
 		note("RESET")
+	elseif kind == PATH and packet:len() >= PROOF then
+		dissect_proof(packet, tree, note)
 	elseif kind >= HELLO and kind <= CONFIRM and packet:len() >= HANDSHAKE then
 		note(packet_names[kind])
 		add(tree, packet, {
@@ -248,10 +304,11 @@ local function dissect_packet(packet, root, note, cut)
 			{ "handshake.cookie", 32, 8 }, { "handshake.features", 40, 4 },
 			{ "handshake.drain", 40, 4 }, { "handshake.ask", 40, 4 },
 			{ "handshake.shared", 40, 4 }, { "handshake.regions", 40, 4 },
+			{ "handshake.paths", 40, 4 },
 			{ "handshake.mtu", 44, 4 }, { "handshake.mac", 48, 8 },
 		})
 	elseif not cut then
-		tree:add_proto_expert_info(malformed, "Unknown type, or a short handshake")
+		tree:add_proto_expert_info(malformed, "Unknown type, or a short packet")
 	end
 end
 

@@ -29,6 +29,7 @@ enum rdgram_cmd {
 	RDGRAM_CMD_SUBSCRIBE,		/* do: send this socket the events that it may see */
 	RDGRAM_CMD_EVENT,		/* notification */
 	RDGRAM_CMD_REGION_GET,		/* dump, with the same filters */
+	RDGRAM_CMD_PATH_GET,		/* dump: those of live peers; it filters too */
 
 	__RDGRAM_CMD_MAX
 };
@@ -104,6 +105,15 @@ enum rdgram_attr {
 	RDGRAM_A_REGION_START,		/* u64 */
 	RDGRAM_A_REGION_OFFSET,		/* u64: of an operation; as secret as the key */
 	RDGRAM_A_CONTEXT,		/* u64 */
+
+	RDGRAM_A_PATH_INDEX,		/* u32: its place among its peer's */
+	RDGRAM_A_PATH,			/* u32: its id, the same at both ends */
+	RDGRAM_A_PATH_STATE,		/* u32: RDGRAM_PATH_* */
+	RDGRAM_A_LOCAL,			/* struct rdgram_addr */
+	RDGRAM_A_REMOTE,		/* struct rdgram_addr */
+	RDGRAM_A_FLOW,			/* u32: 0, or which further one between those */
+	RDGRAM_A_PACKETS,		/* u64: numbered ones that were sent */
+	RDGRAM_A_LOST,			/* u64: of those */
 
 	__RDGRAM_A_MAX
 };
