@@ -81,18 +81,30 @@ struct packet packet_header(uint8_t type, uint32_t number, uint64_t conv)
 	return packet;
 }
 
-struct packet packet_handshake(uint8_t type, uint64_t conv, uint64_t id, uint64_t cookie)
+void packet_sign(struct packet *packet)
+{
+	packet_put(packet, 8, 0);
+	packet->len -= 8;
+	packet_put(packet, 8, siphash(packet->bytes, packet->len));
+}
+
+static struct packet handshake(uint8_t type, uint64_t conv, uint64_t id, uint64_t cookie,
+			       uint32_t features)
 {
 	struct packet packet = packet_header(type, 0, conv);
 
 	packet_put(&packet, 8, id);
 	packet_put(&packet, 8, id);
 	packet_put(&packet, 8, cookie);
-	packet_put(&packet, 4, 0);
+	packet_put(&packet, 4, features);
 	packet_put(&packet, 4, sizeof(packet.bytes));
-	packet.bytes[3] = HANDSHAKE_LEN;
-	packet_put(&packet, 8, siphash(packet.bytes, packet.len));
+	packet_sign(&packet);
 	return packet;
+}
+
+struct packet packet_handshake(uint8_t type, uint64_t conv, uint64_t id, uint64_t cookie)
+{
+	return handshake(type, conv, id, cookie, 0);
 }
 
 static size_t data_header_len(uint8_t flags)
@@ -190,10 +202,11 @@ struct packet mock_ask(const struct mock *mock, const struct packet *packet, uin
 
 struct packet mock_proven_hello(const struct mock *mock)
 {
-	struct packet hello = packet_handshake(HELLO, mock->id, mock->id, 0);
+	struct packet hello = handshake(HELLO, mock->id, mock->id, 0, mock->features);
 	struct packet challenge = mock_ask(mock, &hello, CHALLENGE);
 
-	return packet_handshake(HELLO, mock->id, mock->id, packet_get(&challenge, FIELD_COOKIE));
+	return handshake(HELLO, mock->id, mock->id, packet_get(&challenge, FIELD_COOKIE),
+			 mock->features);
 }
 
 void mock_connect(struct mock *mock)
@@ -204,7 +217,7 @@ void mock_connect(struct mock *mock)
 	packet = mock_ask(mock, &packet, WELCOME);
 	theirs = packet_get(&packet, FIELD_CID);
 	mock->conv = theirs ^ rol64(mock->id, 63);
-	packet = packet_handshake(CONFIRM, theirs, mock->id, 0);
+	packet = handshake(CONFIRM, theirs, mock->id, 0, mock->features);
 	mock_send(mock, &packet);
 	CHECK(mock_receive(mock, &packet, patience()));
 }

@@ -8,9 +8,9 @@
 
 #include "support/support.h"
 
-enum { FRAMES = 1, HELLO, CHALLENGE, WELCOME, CONFIRM, REFUSE, RESET };
+enum { FRAMES = 1, HELLO, CHALLENGE, WELCOME, CONFIRM, REFUSE, RESET, PATH };
 enum { NUMBERED = 0x10, ACK_NOW = 0x20 };
-enum { FRAME_ACK = 1, FRAME_DATA, FRAME_STATUS, FRAME_ABORT, FRAME_CLOSE };
+enum { FRAME_ACK = 1, FRAME_DATA, FRAME_STATUS, FRAME_ABORT, FRAME_CLOSE, FRAME_ADDRESSES = 8 };
 enum { REFUSE_VERSION = 1, REFUSE_KEY, REFUSE_BUSY };
 
 #define HEADER_LEN	16
@@ -39,6 +39,7 @@ struct mock {
 	uint64_t id;
 	uint64_t conv;
 	uint32_t number;
+	uint32_t features;	/* to offer in the handshake */
 	/* For the functions that number messages themselves. Both count from 0. */
 	uint64_t seq, credit;
 };
@@ -47,7 +48,8 @@ uint64_t packet_get(const struct packet *packet, size_t offset, size_t size);
 /* Append a big-endian number, and keep the header's length true. */
 void packet_put(struct packet *packet, size_t size, uint64_t value);
 struct packet packet_header(uint8_t type, uint32_t number, uint64_t conv);
-/* Signed as by an endpoint that has no key. */
+/* Append a MAC, as an endpoint that has no key would. A handshake has one. */
+void packet_sign(struct packet *packet);
 struct packet packet_handshake(uint8_t type, uint64_t conv, uint64_t id, uint64_t cookie);
 /* The offset of the last frame of @type, or 0. */
 size_t packet_last_frame(const struct packet *packet, uint8_t type);
