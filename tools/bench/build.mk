@@ -10,6 +10,9 @@ $(call program,build/bench/contention,tools/bench/contention.c \
 $(call program,build/bench/reads,tools/bench/reads.c,$(LIBRDGRAM))
 $(call program,build/bench/cost,tools/bench/cost.c,$(LIBRDGRAM))
 
+$(call program,build/bench/paths,tools/bench/paths.c $(addprefix selftests/paths/,common.c traffic.c),\
+	build/selftests/libsupport.a $(LIBRDGRAM) -pthread)
+
 CFLAGS_tools/bench = -Iselftests
 
 PACKAGES += libfabric-dev libucx-dev perftest openmpi-bin netpipe-openmpi
@@ -20,7 +23,7 @@ cost: lab
 	@tools/bench/cost $(LAB_KERNEL) $(PROFILE)
 
 bench: lab
-	+@$(SUBMAKE) build/bench/pair build/bench/share build/bench/contention build/bench/reads
+	+@$(SUBMAKE) build/bench/pair build/bench/share build/bench/contention build/bench/paths build/bench/reads
 	@tools/vm/run -k $(LAB_KERNEL) --rdma -t 3600 -o build/bench \
 		bash -c 'tools/bench/rounds "$$@" >"$$RDGRAM_OUT/rounds.jsonl"' rounds $(ARGS)
 	@python3 -B tools/bench/report.py build/bench/rounds.jsonl

@@ -103,6 +103,30 @@ CONTENTION = [
     ("The same with `RDGRAM_ENDPOINT_QUIET`", "probes-quiet", None, "0"),
 ]
 
+# For tools/bench/paths.c. A step that ends in -tcp is MPTCP's, or on one path TCP's.
+PATHS = [
+    ("Two equal links, Mbit/s, to one", "equal", "one", "≥ 1.8"),
+    ("Unequal links, Mbit/s, to their sum", "unequal", "sum", "≥ 0.9"),
+    ("64 B round trip on those, ms, to the quicker's", "unequal-trip", "quick-trip", "≤ 1.2"),
+    ("Gap when one link drops everything, ms, to MPTCP's", "cut", "cut-tcp", "≤ 0.25, and 50 ms"),
+    ("Four ECMP routes, Mbit/s, to one TCP stream", "ecmp", "ecmp-tcp", "≥ 2"),
+    ("Gap when the route in use dies, ms", "dead-route", None, "≤ 1,000"),
+]
+
+
+def paths_table(results: Results) -> str:
+    def key(step: str) -> Key:
+        return ("paths", "rdgram", step, 0, "value")
+
+    rows = []
+    for title, step, base, target in PATHS:
+        mptcp = key(step + "-tcp")
+        rows.append([title, spread(results, key(step)),
+                     ratio(results, key(step), key(base) if base else None), target,
+                     "" if step in ("ecmp", "dead-route") else spread(results, mptcp),
+                     ratio(results, mptcp, key(f"{base}-tcp"))])
+    return table(["", "rdgram", "Ratio", "Target", "MPTCP", "Its ratio"], rows)
+
 
 def contended(step: str) -> Key:
     return ("contention", "rdgram", step, 0, "value")
@@ -161,7 +185,8 @@ def tables(results: Results) -> str:
     return "\n\n".join([table(["", "rdgram", "TCP", "Ratio", "Target"], tcp),
                         table(["", *(NAMES[peer] for peer in peers)], rest),
                         table(["", "Figure", "Ratio", "Target"], others),
-                        table(["", "Figure", "Ratio", "Target"], shared)]) + "\n"
+                        table(["", "Figure", "Ratio", "Target"], shared),
+                        paths_table(results)]) + "\n"
 
 
 def panel(results: Results, title: str, step: str, metric: str) -> Panel:
