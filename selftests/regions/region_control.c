@@ -96,8 +96,9 @@ TEST_F(pending, is_cancelled_at_once)
 
 	CHECK_EQ(rdgram_cancel_send(c.initiator.queue, c.aim.peer, 1, RDGRAM_F_WAIT), -EOPNOTSUPP);
 	CHECK_OK(rdgram_cancel_send(c.initiator.queue, c.aim.peer, 1, 0));
-	CHECK_EQ(rdgram_reap(c.initiator.queue, &cqe, 1), 1);
-	CHECK(cqe.cookie == 1 && cqe.status == -ECANCELED && cqe.opcode == variant->opcode);
+	/* It may wait for a worker that is copying from its buffer, but not for the page. */
+	cqe = expect_completion(&c.initiator, 1, -ECANCELED);
+	CHECK_EQ(cqe.opcode, variant->opcode);
 	CHECK_EQ(cqe.outcome, RDGRAM_OUTCOME_UNKNOWN);
 
 	memset(self->buf, 3, LEN);
