@@ -27,12 +27,20 @@ static int av_grow(struct rdfi_av *av, size_t capacity)
 	return 0;
 }
 
+static int av_import(const struct rdfi_av *av, struct rdgram_addr *addr, const void *bytes)
+{
+	uint32_t format = av->domain->addr_format;
+
+	return rdfi_addr_import(addr, format, av->domain->source.link, bytes,
+				rdfi_addr_len(format));
+}
+
 static int av_add(struct rdfi_av *av, const void *bytes, fi_addr_t *index)
 {
 	struct rdgram_addr addr;
 	struct rdfi_ep *ep;
 
-	if (rdfi_addr_import(&addr, bytes, sizeof(addr)))
+	if (av_import(av, &addr, bytes))
 		return -FI_EINVAL;
 	if (addr.link != av->domain->source.link || !addr.port || rdfi_addr_is_wildcard(&addr))
 		return -FI_EADDRNOTAVAIL;
@@ -54,6 +62,7 @@ static int av_insert(struct fid_av *fid, const void *addrs, size_t count, fi_add
 {
 	int *errors = flags & FI_SYNC_ERR ? context : NULL;
 	struct rdfi_av *av = to_av(fid);
+	size_t stride = rdfi_addr_len(av->domain->addr_format);
 	int inserted = 0;
 
 	if (flags & ~(FI_MORE | FI_SYNC_ERR))
@@ -64,7 +73,7 @@ static int av_insert(struct fid_av *fid, const void *addrs, size_t count, fi_add
 	pthread_mutex_lock(&av->domain->lock);
 	for (size_t i = 0; i < count; i++) {
 		fi_addr_t index = FI_ADDR_NOTAVAIL;
-		int err = av_add(av, (const char *)addrs + i * sizeof(struct rdgram_addr), &index);
+		int err = av_add(av, (const char *)addrs + i * stride, &index);
 
 		if (err)
 			FI_WARN(&rdfi_provider, FI_LOG_AV, "entry %zu is no %s address: %s\n",
@@ -82,12 +91,15 @@ static int av_insert(struct fid_av *fid, const void *addrs, size_t count, fi_add
 static int av_insertsvc(struct fid_av *fid, const char *node, const char *service,
 			fi_addr_t *index, uint64_t flags, void *context)
 {
-	struct rdgram_addr addr;
+	const struct rdfi_domain *domain = to_av(fid)->domain;
+	struct rdgram_addr addr, bytes = {};
+	size_t len = sizeof(bytes);
 
 	/* A blank address fails in the way that the caller asked to hear of. */
-	if (rdfi_addr_resolve(&addr, to_av(fid)->domain->source.link, node, service, 0))
-		memset(&addr, 0, sizeof(addr));
-	return av_insert(fid, &addr, 1, index, flags, context);
+	if (!rdfi_addr_resolve(&addr, domain->source.link, node, service, 0) &&
+	    (addr.link == domain->source.link || domain->addr_format == RDFI_FORMAT))
+		rdfi_addr_export(&addr, domain->addr_format, &bytes, &len);
+	return av_insert(fid, &bytes, 1, index, flags, context);
 }
 
 static int av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint64_t flags)
@@ -121,7 +133,7 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *addr, size_t *le
 
 	pthread_mutex_lock(&av->domain->lock);
 	if (rdfi_av_has(av, index)) {
-		rdfi_addr_export(&av->addrs[index], addr, len);
+		rdfi_addr_export(&av->addrs[index], av->domain->addr_format, addr, len);
 		err = 0;
 	}
 	pthread_mutex_unlock(&av->domain->lock);
@@ -133,7 +145,7 @@ static const char *av_straddr(struct fid_av *fid, const void *bytes, char *buf, 
 	char text[RDGRAM_ADDR_STRLEN];
 	struct rdgram_addr addr;
 
-	if (rdfi_addr_import(&addr, bytes, sizeof(addr)) ||
+	if (av_import(to_av(fid), &addr, bytes) ||
 	    rdgram_addr_format(&addr, text, sizeof(text)) < 0)
 		return NULL;
 	*len = snprintf(buf, *len, "%s", text) + 1;

@@ -79,6 +79,7 @@ static int open_in_range(struct rdfi_ep *ep, struct rdgram_addr addr)
 int rdfi_ep_open_queue(struct rdfi_ep *ep)
 {
 	bool ranged = !ep->name.port && ep->domain->params.first_port;
+	struct rdgram_endpoint_info info = { .size = sizeof(info) };
 	struct rdgram_addr addr = ep->name;
 	int err;
 
@@ -87,7 +88,14 @@ int rdfi_ep_open_queue(struct rdfi_ep *ep)
 		return err;
 	addr.id = 0;
 	err = ranged ? open_in_range(ep, addr) : open_endpoint(ep, &addr);
-	if (err)
+	if (err) {
 		rdfi_log_no_bind(&addr, ranged ? &ep->domain->params : NULL, err);
-	return err;
+		return err;
+	}
+	err = rdgram_endpoint_query(ep->queue, ep->number, &info);
+	if (err)
+		return err;
+	ep->name = info.addr;
+	ep->window = info.window;
+	return 0;
 }

@@ -2,8 +2,6 @@
 /* The call forms of fi_msg(3) and fi_tagged(3), reduced to one send and one receive. */
 #include "provider.h"
 
-#define ONE_BUFFER(buf, len)	(&(struct iovec){ (void *)(buf), (len) })
-
 static struct rdfi_ep *to_ep(struct fid_ep *fid)
 {
 	return container_of(fid, struct rdfi_ep, fid);
@@ -18,10 +16,7 @@ static ssize_t send_iov(struct fid_ep *fid, const struct iovec *iov, size_t coun
 	};
 	struct rdfi_ep *ep = to_ep(fid);
 
-	/* Only the inject calls pass FI_INJECT, and they never have a completion. */
-	if (!(flags & FI_INJECT))
-		flags |= ep->tx.op_flags | ep->tx.forced_flags;
-	return rdfi_send(ep, &msg, flags);
+	return rdfi_send(ep, &msg, rdfi_tx_flags(ep, flags));
 }
 
 static ssize_t recv_iov(struct fid_ep *fid, const struct iovec *iov, size_t count, fi_addr_t addr,
@@ -32,8 +27,9 @@ static ssize_t recv_iov(struct fid_ep *fid, const struct iovec *iov, size_t coun
 		.tag = tag, .ignore = ignore, .context = context,
 	};
 	struct rdfi_ep *ep = to_ep(fid);
+	uint64_t flags = ep->rx.op_flags & ~(kind == FI_TAGGED ? FI_MULTI_RECV : 0);
 
-	return rdfi_recv(ep, &msg, kind | ep->rx.op_flags | ep->rx.forced_flags);
+	return rdfi_recv(ep, &msg, kind | flags | ep->rx.forced_flags);
 }
 
 static struct fi_msg_tagged with_no_tag(const struct fi_msg *msg)

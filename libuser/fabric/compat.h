@@ -21,7 +21,8 @@
  * - Endpoint options: -FI_ENOPROTOOPT sends the caller to the attributes.
  * - Calls of an address vector: libfabric checks the table's size and the slot.
  * - fi_cq_err_entry.src_addr: fi_cq_readerr() sets it before it calls us.
- * - fi_mr_attr: the new fields describe memory, and none is ever registered.
+ * - fi_mr_attr: the new fields need a flag or a capability that is refused.
+ * - Counters of bytes, and atomics of new types or operations, are refused.
  * - FI_TAG_MPI, FI_TAG_CCL and FI_PROGRESS_CONTROL_UNIFIED only restrict the
  *   program, and FI_RESCAN asks for what every fi_getinfo() does here.
  * - fi_domain_attr: see below. fi_dupinfo() has a symbol version for each
@@ -43,7 +44,7 @@
 
 /*
  * The end of struct fi_domain_attr, from the last field that 1.17 has. Limits
- * of counters follow, and mean nothing in a domain that has none.
+ * of counters follow, for which 0 means the full range.
  */
 struct rdfi_domain_tail {
 	uint32_t	tclass;

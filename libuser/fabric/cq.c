@@ -2,21 +2,17 @@
 /*
  * Completion queues.
  *
- * The wait object is an epoll fd over the queues of the bound endpoints and a
- * bell. Whoever reaps a queue may move completions to a list that another
- * thread waits for, so the bell, an eventfd, is readable whenever the lock is
- * free and the list has entries or a wake-up is owed.
+ * The wait object watches the queues of the bound endpoints. Whoever reaps a
+ * queue may move completions to a list that another thread waits for, so the
+ * bell rings whenever the lock is free and the list has entries or a wake-up
+ * is owed.
  */
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "provider.h"
-
-#define NS_PER_MS	1000000ULL
 
 /* Each format is a prefix of the next. */
 static const size_t entry_sizes[] = {
@@ -35,30 +31,21 @@ static struct rdfi_cq *to_cq(struct fid_cq *fid)
 /* Bring the bell into line with the list. */
 void rdfi_cq_ring(struct rdfi_cq *cq)
 {
-	bool ring = !TAILQ_EMPTY(&cq->done) || cq->wakeups;
-	eventfd_t value;
-
-	if (cq->bell_fd < 0 || ring == cq->ringing)
-		return;
-	if (ring)
-		eventfd_write(cq->bell_fd, 1);
-	else
-		eventfd_read(cq->bell_fd, &value);
-	cq->ringing = ring;
+	rdfi_wait_ring(&cq->wait, !TAILQ_EMPTY(&cq->done) || cq->wakeups);
 }
 
 /* Start to poll the queue of an endpoint, once even if both sides lead here. */
 int rdfi_cq_attach(struct rdfi_side *side)
 {
-	struct epoll_event event = { .events = EPOLLIN | EPOLLPRI };
 	struct rdfi_ep *ep = side->ep;
 	struct rdfi_cq *cq = side->cq;
+	int err;
 
 	if (!cq || (side == &ep->rx && cq == ep->tx.cq))
 		return 0;
-	if (cq->epoll_fd >= 0 &&
-	    epoll_ctl(cq->epoll_fd, EPOLL_CTL_ADD, rdgram_queue_fd(ep->queue), &event))
-		return -errno;
+	err = rdfi_wait_watch(cq->wait.epoll_fd, rdgram_queue_fd(ep->queue));
+	if (err)
+		return err;
 	LIST_INSERT_HEAD(&cq->sides, side, cq_link);
 	side->polled = true;
 	return 0;
@@ -73,10 +60,7 @@ void rdfi_cq_detach(struct rdfi_side *side)
 	if (!cq)
 		return;
 	if (side->polled) {
-		/* A forked child shares the epoll fd, and must leave it as it is. */
-		if (cq->epoll_fd >= 0 && cq->owner == getpid())
-			epoll_ctl(cq->epoll_fd, EPOLL_CTL_DEL, rdgram_queue_fd(side->ep->queue),
-				  NULL);
+		rdfi_wait_unwatch(cq->wait.epoll_fd, rdgram_queue_fd(side->ep->queue), cq->owner);
 		LIST_REMOVE(side, cq_link);
 		side->polled = false;
 	}
@@ -112,20 +96,25 @@ static ssize_t announce_error(struct rdfi_op *op)
 	return -rdfi_errno(op->status);
 }
 
+static bool is_error(struct rdfi_op *op)
+{
+	return op->status || (op->stranger && rdfi_peer_still_strange(op));
+}
+
 static ssize_t take_entries(struct rdfi_cq *cq, char *buf, size_t count, fi_addr_t *sources)
 {
 	struct rdfi_op *op = TAILQ_FIRST(&cq->done);
 	size_t taken;
 
-	if (op && op->status)
+	if (op && is_error(op))
 		return announce_error(op);
 	if (op && !count)
 		return 0;
 
-	for (taken = 0; taken < count && op && !op->status; taken++) {
+	for (taken = 0; taken < count && op && !is_error(op); taken++) {
 		const struct fi_cq_tagged_entry entry = {
 			.op_context = op->context, .flags = op->flags, .len = op->len,
-			.data = op->data, .tag = op->tag,
+			.buf = op->buf, .data = op->data, .tag = op->tag,
 		};
 
 		memcpy(buf + taken * cq->entry_size, &entry, cq->entry_size);
@@ -167,6 +156,28 @@ static ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count)
 	return cq_readfrom(fid, buf, count, NULL);
 }
 
+/* The only data of an error is a stranger's address. */
+static void set_err_data(struct rdfi_cq *cq, struct fi_cq_err_entry *entry,
+			 const struct rdfi_op *op)
+{
+	/* Before 1.5 the struct ended at err_data. Since, that may be the caller's. */
+	bool sized = FI_VERSION_GE(cq->domain->fabric->fid.api_version, FI_VERSION(1, 5));
+	const struct rdgram_peer_info *sender = op->status ? NULL : op->copy;
+	size_t len = sender ? sizeof(cq->err_data) : 0;
+
+	if (sender)
+		rdfi_addr_export(&sender->addr, cq->domain->addr_format, &cq->err_data, &len);
+	if (sized && entry->err_data_size) {
+		len = MIN(len, entry->err_data_size);
+		if (len)
+			memcpy(entry->err_data, &cq->err_data, len);
+	} else {
+		entry->err_data = sender ? &cq->err_data : NULL;
+	}
+	if (sized)
+		entry->err_data_size = len;
+}
+
 static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 {
 	struct rdfi_cq *cq = to_cq(fid);
@@ -177,23 +188,19 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 	if (TAILQ_EMPTY(&cq->done))
 		cq_progress(cq);
 	op = TAILQ_FIRST(&cq->done);
-	if (op && op->status) {
-		/* Before 1.5 the struct ended at err_data. Since, that may be the caller's. */
-		bool sized = FI_VERSION_GE(cq->domain->fabric->fid.api_version, FI_VERSION(1, 5));
+	if (op && (op->status || op->stranger)) {
+		int status = op->status ?: -EADDRNOTAVAIL;
 
 		entry->op_context = op->context;
 		entry->flags = op->flags;
 		entry->len = op->len;
-		entry->buf = NULL;
+		entry->buf = op->buf;
 		entry->data = op->data;
 		entry->tag = op->tag;
 		entry->olen = op->overflow;
-		entry->err = rdfi_errno(op->status);
-		entry->prov_errno = -op->status;
-		if (sized && entry->err_data_size)
-			entry->err_data_size = 0;
-		else
-			entry->err_data = NULL;
+		entry->err = rdfi_errno(status);
+		entry->prov_errno = -status;
+		set_err_data(cq, entry, op);
 		rdfi_op_put(op, &cq->done);
 		ret = 1;
 	}
@@ -204,33 +211,19 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 /* Drops the lock meanwhile. Returns false at the deadline, or if a handler ran. */
 static bool cq_sleep(struct rdfi_cq *cq, uint64_t deadline)
 {
-	struct pollfd wait = { .fd = cq->epoll_fd, .events = POLLIN };
-	int timeout = -1, ready;
-
-	if (deadline != RDGRAM_FOREVER) {
-		uint64_t now = rdgram_deadline(0);
-
-		if (now >= deadline)
-			return false;
-		timeout = (deadline - now + NS_PER_MS - 1) / NS_PER_MS;
-	}
-	cq->sleepers++;
-	cq_unlock(cq);
-	ready = poll(&wait, 1, timeout);
-	pthread_mutex_lock(&cq->domain->lock);
-	cq->sleepers--;
-	return ready >= 0;
+	rdfi_cq_ring(cq);
+	return !rdfi_wait_sleep(&cq->wait, &cq->domain->lock, deadline);
 }
 
 /* A threshold in @cond is only a hint, and is not needed. */
 static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_t *sources,
 			    const void *cond, int timeout)
 {
-	uint64_t deadline = timeout < 0 ? RDGRAM_FOREVER : rdgram_deadline(timeout * NS_PER_MS);
+	uint64_t deadline = rdfi_wait_deadline(timeout);
 	struct rdfi_cq *cq = to_cq(fid);
 	ssize_t ret;
 
-	if (cq->epoll_fd < 0)
+	if (cq->wait.epoll_fd < 0)
 		return -FI_EINVAL;
 
 	pthread_mutex_lock(&cq->domain->lock);
@@ -255,25 +248,26 @@ static int cq_signal(struct fid_cq *fid)
 {
 	struct rdfi_cq *cq = to_cq(fid);
 
-	if (cq->epoll_fd < 0)
+	if (cq->wait.epoll_fd < 0)
 		return -FI_EINVAL;
 	pthread_mutex_lock(&cq->domain->lock);
-	cq->wakeups = cq->sleepers ?: 1;
+	cq->wakeups = cq->wait.sleepers ?: 1;
 	cq_unlock(cq);
 	return 0;
 }
 
-int rdfi_cq_trywait(struct rdfi_cq *cq)
+int rdfi_cq_trywait(struct fid *fid)
 {
+	struct rdfi_cq *cq = container_of(fid, struct rdfi_cq, fid.fid);
 	int err;
 
-	if (cq->epoll_fd < 0)
+	if (cq->wait.epoll_fd < 0)
 		return -FI_EINVAL;
 	pthread_mutex_lock(&cq->domain->lock);
 	err = cq_progress(cq);
 	if (!TAILQ_EMPTY(&cq->done) || cq->wakeups)
 		err = -FI_EAGAIN;
-	if (cq->wakeups > cq->sleepers)
+	if (cq->wakeups > cq->wait.sleepers)
 		cq->wakeups--;
 	cq_unlock(cq);
 	return err;
@@ -289,15 +283,12 @@ static int cq_control(struct fid *fid, int command, void *arg)
 {
 	struct rdfi_cq *cq = container_of(fid, struct rdfi_cq, fid.fid);
 
-	return rdfi_wait_control(cq->epoll_fd, command, arg);
+	return rdfi_wait_control(&cq->wait, command, arg);
 }
 
 static void cq_free(struct rdfi_cq *cq)
 {
-	if (cq->epoll_fd >= 0)
-		close(cq->epoll_fd);
-	if (cq->bell_fd >= 0)
-		close(cq->bell_fd);
+	rdfi_wait_close(&cq->wait);
 	free(cq);
 }
 
@@ -325,19 +316,6 @@ static struct fi_ops_cq cq_ops = {
 	.strerror = cq_strerror,
 };
 
-static int open_wait_object(struct rdfi_cq *cq)
-{
-	struct epoll_event event = { .events = EPOLLIN };
-
-	cq->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (cq->epoll_fd < 0)
-		return -errno;
-	cq->bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (cq->bell_fd < 0 || epoll_ctl(cq->epoll_fd, EPOLL_CTL_ADD, cq->bell_fd, &event))
-		return -errno;
-	return 0;
-}
-
 int rdfi_cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **result,
 		 void *context)
 {
@@ -352,9 +330,7 @@ int rdfi_cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq 
 	if (!cq)
 		return -FI_ENOMEM;
 
-	cq->epoll_fd = -1;
-	cq->bell_fd = -1;
-	err = attr->wait_obj == FI_WAIT_NONE ? 0 : open_wait_object(cq);
+	err = rdfi_wait_open(&cq->wait, attr->wait_obj);
 	if (err) {
 		cq_free(cq);
 		return err;

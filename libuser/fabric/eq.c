@@ -1,20 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Event queues. Every control call here is synchronous and there are no
- * connections, so one stays empty, but programs open it all the same.
+ * connections, so one holds only what the program writes to it.
  */
-#include <poll.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "provider.h"
+
+struct rdfi_event {
+	STAILQ_ENTRY(rdfi_event) link;
+	uint32_t	type;
+	size_t		len;
+	char		bytes[];
+};
 
 struct rdfi_eq {
 	struct fid_eq		fid;
 	struct rdfi_fabric	*fabric;
-	int			fd;
+	bool			writable;
+	pthread_mutex_t		lock;		/* guards the rest */
+	struct rdfi_wait	wait;
+
+	STAILQ_HEAD(, rdfi_event) events;
 };
+
+static struct rdfi_eq *to_eq(struct fid *fid)
+{
+	return container_of(fid, struct rdfi_eq, fid.fid);
+}
 
 /* fi_bind() of an event queue to any object, which will never write to it. */
 int rdfi_eq_bind(struct fid *fid, struct fid *eq, uint64_t flags)
@@ -24,30 +37,43 @@ int rdfi_eq_bind(struct fid *fid, struct fid *eq, uint64_t flags)
 	return flags ? -FI_EBADFLAGS : 0;
 }
 
-bool rdfi_wait_supported(enum fi_wait_obj kind)
+static ssize_t take_event(struct rdfi_eq *eq, uint32_t *type, void *buf, size_t len, uint64_t flags)
 {
-	return kind == FI_WAIT_NONE || kind == FI_WAIT_UNSPEC || kind == FI_WAIT_FD ||
-	       kind == FI_WAIT_YIELD;
-}
+	struct rdfi_event *event = STAILQ_FIRST(&eq->events);
 
-/* fi_control() for an object whose wait object is @fd, or -1 for none. */
-int rdfi_wait_control(int fd, int command, void *arg)
-{
-	if (command == FI_GETWAITOBJ) {
-		*(enum fi_wait_obj *)arg = fd < 0 ? FI_WAIT_NONE : FI_WAIT_FD;
-		return 0;
+	if (!event)
+		return -FI_EAGAIN;
+	if (len < event->len)
+		return -FI_ETOOSMALL;
+	len = event->len;
+	*type = event->type;
+	memcpy(buf, event->bytes, len);
+	if (!(flags & FI_PEEK)) {
+		STAILQ_REMOVE_HEAD(&eq->events, link);
+		free(event);
+		rdfi_wait_ring(&eq->wait, !STAILQ_EMPTY(&eq->events));
 	}
-	if (command != FI_GETWAIT)
-		return -FI_ENOSYS;
-	if (fd < 0)
-		return -FI_ENODATA;
-	*(int *)arg = fd;
-	return 0;
+	return len;
 }
 
-static ssize_t eq_read(struct fid_eq *fid, uint32_t *event, void *buf, size_t len, uint64_t flags)
+static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buf, size_t len, int timeout,
+			uint64_t flags)
 {
-	return -FI_EAGAIN;
+	uint64_t deadline = rdfi_wait_deadline(timeout);
+	struct rdfi_eq *eq = to_eq(&fid->fid);
+	ssize_t ret;
+
+	pthread_mutex_lock(&eq->lock);
+	do {
+		ret = take_event(eq, type, buf, len, flags);
+	} while (ret == -FI_EAGAIN && !rdfi_wait_sleep(&eq->wait, &eq->lock, deadline));
+	pthread_mutex_unlock(&eq->lock);
+	return ret;
+}
+
+static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buf, size_t len, uint64_t flags)
+{
+	return eq_sread(fid, type, buf, len, 0, flags);
 }
 
 static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *buf, uint64_t flags)
@@ -55,11 +81,41 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *buf, uint6
 	return -FI_EAGAIN;
 }
 
-static ssize_t eq_sread(struct fid_eq *fid, uint32_t *event, void *buf, size_t len, int timeout,
+static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buf, size_t len,
 			uint64_t flags)
 {
-	poll(NULL, 0, timeout);
-	return -FI_EAGAIN;
+	struct rdfi_eq *eq = to_eq(&fid->fid);
+	struct rdfi_event *event;
+
+	if (!eq->writable)
+		return -FI_ENOSYS;
+	if (flags)
+		return -FI_EBADFLAGS;
+	if (!buf || len > SIZE_MAX / 2)
+		return -FI_EINVAL;
+	event = malloc(sizeof(*event) + len);
+	if (!event)
+		return -FI_ENOMEM;
+	event->type = type;
+	event->len = len;
+	memcpy(event->bytes, buf, len);
+
+	pthread_mutex_lock(&eq->lock);
+	STAILQ_INSERT_TAIL(&eq->events, event, link);
+	rdfi_wait_ring(&eq->wait, true);
+	pthread_mutex_unlock(&eq->lock);
+	return len;
+}
+
+int rdfi_eq_trywait(struct fid *fid)
+{
+	struct rdfi_eq *eq = to_eq(fid);
+	int err;
+
+	pthread_mutex_lock(&eq->lock);
+	err = STAILQ_EMPTY(&eq->events) ? 0 : -FI_EAGAIN;
+	pthread_mutex_unlock(&eq->lock);
+	return err;
 }
 
 static const char *eq_strerror(struct fid_eq *fid, int prov_errno, const void *data, char *buf,
@@ -70,17 +126,20 @@ static const char *eq_strerror(struct fid_eq *fid, int prov_errno, const void *d
 
 static int eq_control(struct fid *fid, int command, void *arg)
 {
-	struct rdfi_eq *eq = container_of(fid, struct rdfi_eq, fid.fid);
-
-	return rdfi_wait_control(eq->fd, command, arg);
+	return rdfi_wait_control(&to_eq(fid)->wait, command, arg);
 }
 
 static int eq_close(struct fid *fid)
 {
-	struct rdfi_eq *eq = container_of(fid, struct rdfi_eq, fid.fid);
+	struct rdfi_eq *eq = to_eq(fid);
+	struct rdfi_event *event, *next;
 
-	if (eq->fd >= 0)
-		close(eq->fd);
+	for (event = STAILQ_FIRST(&eq->events); event; event = next) {
+		next = STAILQ_NEXT(event, link);
+		free(event);
+	}
+	rdfi_wait_close(&eq->wait);
+	pthread_mutex_destroy(&eq->lock);
 	eq->fabric->users--;
 	free(eq);
 	return 0;
@@ -92,7 +151,7 @@ static struct fi_ops_eq eq_ops = {
 	.size = sizeof(eq_ops),
 	.read = eq_read,
 	.readerr = eq_readerr,
-	.write = RDFI_UNSUPPORTED,
+	.write = eq_write,
 	.sread = eq_sread,
 	.strerror = eq_strerror,
 };
@@ -101,27 +160,28 @@ int rdfi_eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq 
 		 void *context)
 {
 	struct rdfi_eq *eq;
+	int err;
 
 	if (!attr)
 		return -FI_EINVAL;
-	if ((attr->flags & ~FI_AFFINITY) || !rdfi_wait_supported(attr->wait_obj))
+	if ((attr->flags & ~(FI_AFFINITY | FI_WRITE)) || !rdfi_wait_supported(attr->wait_obj))
 		return -FI_ENOSYS;
 	eq = calloc(1, sizeof(*eq));
 	if (!eq)
 		return -FI_ENOMEM;
 
-	eq->fd = -1;
-	if (attr->wait_obj != FI_WAIT_NONE) {
-		eq->fd = eventfd(0, EFD_CLOEXEC);
-		if (eq->fd < 0) {
-			free(eq);
-			return -errno;
-		}
-	}
 	eq->fid.fid = (struct fid){ FI_CLASS_EQ, context, &eq_fid_ops };
 	eq->fid.ops = &eq_ops;
 	eq->fabric = container_of(fid, struct rdfi_fabric, fid);
 	eq->fabric->users++;
+	eq->writable = attr->flags & FI_WRITE;
+	pthread_mutex_init(&eq->lock, NULL);
+	STAILQ_INIT(&eq->events);
+	err = rdfi_wait_open(&eq->wait, attr->wait_obj);
+	if (err) {
+		eq_close(&eq->fid.fid);
+		return err;
+	}
 	*result = &eq->fid;
 	return 0;
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What libfabric's log says of a failure or a limit: the address, the cause and the cure. */
+#include <inttypes.h>
+
 #include "provider.h"
 
 #define WARN(subsystem, ...)	FI_WARN(&rdfi_provider, subsystem, __VA_ARGS__)
@@ -66,6 +68,14 @@ void rdfi_log_no_bind(const struct rdgram_addr *addr, const struct rdfi_params *
 	else
 		WARN(FI_LOG_EP_CTRL, "cannot bind %s: %s; %s\n", ADDR_TEXT(addr),
 		     rdgram_strerror(err), bind_cure(err));
+}
+
+void rdfi_log_no_region(uint64_t key, int err)
+{
+	WARN(FI_LOG_MR, "cannot register a region with the key %#" PRIx64 ": %s\n", key,
+	     err == -EEXIST ? "the key is in use" :
+	     err == -ENFILE ? "too many regions; raise the module's max_regions" :
+	     rdgram_strerror(err));
 }
 
 /* No interface has an address that fits @wanted. */
@@ -164,13 +174,16 @@ void rdfi_log_limit(struct rdfi_ep *ep, enum rdfi_limit limit)
 	     ADDR_TEXT(&ep->name), values[limit], names[limit][0], names[limit][1]);
 }
 
-/* The kernel has refused @sqe with -EAGAIN, and does not say for which of three limits. */
+/*
+ * The kernel has refused @sqe with -EAGAIN, and does not say for which limit.
+ * That of reads and atomics is met in normal use, and has no setting.
+ */
 void rdfi_log_send_refused(struct rdfi_ep *ep, const struct rdgram_sqe *sqe)
 {
 	struct rdgram_endpoint_info info = { .size = sizeof(info) };
 	struct rdgram_peer_info peer = { .size = sizeof(peer) };
 
-	if (!fi_log_enabled(&rdfi_provider, FI_LOG_WARN, FI_LOG_EP_DATA) ||
+	if (!sqe->peer || !fi_log_enabled(&rdfi_provider, FI_LOG_WARN, FI_LOG_EP_DATA) ||
 	    rdgram_peer_query(ep->queue, sqe->peer, &peer) ||
 	    rdgram_endpoint_query(ep->queue, ep->number, &info))
 		return;
@@ -180,6 +193,6 @@ void rdfi_log_send_refused(struct rdfi_ep *ep, const struct rdgram_sqe *sqe)
 	else if ((sqe->flags & RDGRAM_F_BUFFERED) &&
 		 (peer.sends + 1ULL) * ep->inject_size > info.window)
 		rdfi_log_limit(ep, RDFI_LIMIT_WINDOW);
-	else
+	else if (sqe->opcode == RDGRAM_OP_SEND || sqe->opcode == RDGRAM_OP_WRITE)
 		rdfi_log_limit(ep, RDFI_LIMIT_TX);
 }

@@ -136,3 +136,44 @@ int rdfi_peer_take_loss(struct rdfi_ep *ep, fi_addr_t addr)
 	ep->peers[addr].lost = 0;
 	return lost;
 }
+
+/* Name the sender in @op, or for FI_SOURCE_ERR keep its address while the peer is there. */
+void rdfi_peer_set_source(struct rdfi_op *op, const struct rdgram_cqe *cqe)
+{
+	struct rdfi_ep *ep = op->side->ep;
+	struct rdfi_peer *peer = rdfi_peer_find(ep, cqe->peer, cqe->context);
+	struct rdgram_peer_info *info;
+
+	if (peer) {
+		peer->reached = true;
+		if (ep->caps & FI_SOURCE)
+			op->source = cqe->context - 1;
+		return;
+	}
+	if (!(ep->caps & FI_SOURCE_ERR) || cqe->status)
+		return;
+	op->stranger = true;
+	info = calloc(1, sizeof(*info));
+	if (!info)
+		return;
+	info->size = sizeof(*info);
+	if (rdgram_peer_query(ep->queue, cqe->peer, info))
+		free(info);
+	else
+		op->copy = info;
+}
+
+/* The program may have inserted the sender since, on reading an earlier message of it. */
+bool rdfi_peer_still_strange(struct rdfi_op *op)
+{
+	const struct rdgram_peer_info *then = op->copy;
+	struct rdgram_peer_info now = { .size = sizeof(now) };
+	struct rdfi_ep *ep = op->side->ep;
+
+	if (then && !rdgram_peer_query(ep->queue, then->peer, &now) &&
+	    rdfi_peer_find(ep, then->peer, now.context)) {
+		op->source = now.context - 1;
+		op->stranger = false;
+	}
+	return op->stranger;
+}

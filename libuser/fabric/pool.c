@@ -63,7 +63,7 @@ static struct rdfi_op *pool_take(struct rdfi_side *side)
 /* A blank record, on the posted list. Returns -EAGAIN if the side is full, or -ENOMEM. */
 int rdfi_op_get(struct rdfi_side *side, struct rdfi_op **op)
 {
-	if (side->busy >= side->size)
+	if (side->busy - side->extras >= side->size)
 		return -EAGAIN;
 	if (side->busy + SPARE_OPS >= side->allocated && pool_grow(side))
 		return -ENOMEM;
@@ -85,6 +85,22 @@ struct rdfi_op *rdfi_op_get_report(struct rdfi_side *side)
 	return op;
 }
 
+/* Make sure of records for @count completions that nothing was posted for. */
+int rdfi_pool_reserve(struct rdfi_side *side, size_t count)
+{
+	return side->busy + count > side->allocated ? pool_grow(side) : 0;
+}
+
+/* One of those. */
+struct rdfi_op *rdfi_op_get_extra(struct rdfi_side *side)
+{
+	struct rdfi_op *op = pool_take(side);
+
+	op->extra = true;
+	side->extras++;
+	return op;
+}
+
 /* Take @op off @list and free it. */
 void rdfi_op_put(struct rdfi_op *op, struct rdfi_op_list *list)
 {
@@ -93,5 +109,6 @@ void rdfi_op_put(struct rdfi_op *op, struct rdfi_op_list *list)
 		free(op->copy);
 	op->side->busy--;
 	op->side->reports -= op->report;
+	op->side->extras -= op->extra;
 	TAILQ_INSERT_HEAD(&op->side->free, op, link);
 }

@@ -1,139 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Sends, receives, peeks and cancels, each as one submission. */
-#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "provider.h"
 
 #define KINDS		(FI_MSG | FI_TAGGED)
-#define SEND_FLAGS	(KINDS | RDFI_TX_OP_FLAGS | FI_SEND | FI_REMOTE_CQ_DATA | FI_MORE)
-#define RECV_FLAGS	(KINDS | RDFI_RX_OP_FLAGS | FI_RECV | FI_REMOTE_CQ_DATA | FI_MORE)
+#define SEND_FLAGS	(KINDS | FI_SEND | FI_REMOTE_CQ_DATA)
+#define RECV_FLAGS	(KINDS | FI_RECV | FI_REMOTE_CQ_DATA)
 #define PROBE_FLAGS	(FI_PEEK | FI_CLAIM | FI_DISCARD)
-
-static int check_call(const struct rdfi_side *side, const struct fi_msg_tagged *msg)
-{
-	if (!side->ep->queue)
-		return -FI_EOPBADSTATE;
-	if (!side->cq)
-		return -FI_ENOCQ;
-	if (msg->iov_count > RDGRAM_IOV_MAX || (msg->iov_count && !msg->msg_iov))
-		return -FI_EINVAL;
-	return 0;
-}
-
-/* Returns the length in bytes, or SIZE_MAX if that overflows. */
-static size_t set_buffer(struct rdgram_sqe *sqe, const struct fi_msg_tagged *msg)
-{
-	size_t len = 0;
-
-	if (msg->iov_count == 1) {
-		sqe->buf = (uintptr_t)msg->msg_iov->iov_base;
-		sqe->len = msg->msg_iov->iov_len;
-		if (sqe->opcode == RDGRAM_OP_RECV)
-			sqe->flags |= RDGRAM_F_INLINE;
-		return sqe->len;
-	}
-	if (msg->iov_count) {
-		sqe->flags |= RDGRAM_F_IOVEC;
-		sqe->buf = (uintptr_t)msg->msg_iov;
-		sqe->len = msg->iov_count;
-	}
-	for (size_t i = 0; i < msg->iov_count; i++)
-		if (__builtin_add_overflow(len, msg->msg_iov[i].iov_len, &len))
-			return SIZE_MAX;
-	return len;
-}
-
-/*
- * Submit @sqe for the peer at @addr. If that has ended, returns why and sets
- * @ended. Starting a new conversation instead would hide that messages of the
- * old one were lost. A peer that was never reached does not stay ended.
- */
-static int submit_to(struct rdfi_ep *ep, struct rdgram_sqe *sqe, fi_addr_t addr, bool *ended)
-{
-	struct rdfi_peer *peer;
-	int err;
-
-	if (addr < ep->peer_count && !ep->peers[addr].reached)
-		rdfi_notice_endings(ep);
-
-	for (;;) {
-		err = rdfi_peer_get(ep, addr, &peer);
-		if (err)
-			return err;
-		/* A receive may yet find a message that came before the end. */
-		if (peer->status && sqe->opcode == RDGRAM_OP_SEND)
-			break;
-
-		sqe->peer = peer->handle;
-		if (!peer->status)
-			peer->lost = 0;
-		err = rdgram_submit(ep->queue, sqe, 1);
-		if (err > 0 && (sqe->flags & RDGRAM_F_QUIET))
-			peer->injected++;
-		if (err != -ESTALE)
-			return err < 0 ? err : 0;
-		if (peer->status)
-			break;
-		/* It went while this entry did not name it. */
-		peer->handle = 0;
-	}
-	*ended = true;
-	return peer->status;
-}
-
-/* Turn the result of a submission into the call's. @op may be NULL. */
-static ssize_t conclude(struct rdfi_ep *ep, struct rdfi_op *op, int err, bool ended)
-{
-	if (!err)
-		return 0;
-	if (op && ended) {
-		struct rdfi_cq *cq = op->side->cq;
-
-		/* Earlier operations on the peer fail first. */
-		rdfi_progress(ep, NULL);
-		rdfi_op_finish(op, err);
-		rdfi_cq_ring(cq);
-		return 0;
-	}
-	if (op)
-		rdfi_op_put(op, &op->side->posted);
-	/* Room may be held by completions that the application will never see. */
-	if (err == -EAGAIN)
-		rdfi_progress(ep, NULL);
-	return -rdfi_errno(err);
-}
-
-/*
- * A buffered send completes before its delivery. A caller that wants both its
- * buffer back at once and word of delivery gets a plain send of a copy.
- */
-static int send_copy(struct rdfi_op *op, struct rdgram_sqe *sqe, const struct fi_msg_tagged *msg,
-		     size_t len)
-{
-	char *to = malloc(len ?: 1);
-
-	if (!to)
-		return -ENOMEM;
-	op->copy = to;
-	sqe->flags &= ~(RDGRAM_F_IOVEC | RDGRAM_F_BUFFERED);
-	sqe->buf = (uintptr_t)to;
-	sqe->len = len;
-	for (size_t i = 0; i < msg->iov_count; i++)
-		if (msg->msg_iov[i].iov_len)
-			to = mempcpy(to, msg->msg_iov[i].iov_base, msg->msg_iov[i].iov_len);
-	return 0;
-}
-
-/* Take a record, and name the limit if there is none. */
-static int get_op(struct rdfi_side *side, struct rdfi_op **op)
-{
-	int err = rdfi_op_get(side, op);
-
-	if (err == -EAGAIN)
-		rdfi_log_limit(side->ep, side == &side->ep->tx ? RDFI_LIMIT_TX : RDFI_LIMIT_RX);
-	return err;
-}
+#define DELIVERED_FLAGS	(FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE)
 
 /*
  * Long injections that the receiver has no room for can fill the window. A
@@ -153,24 +29,44 @@ static int inject_past_window(struct rdfi_ep *ep, struct rdgram_sqe *sqe,
 	op->request = FI_INJECT;
 	sqe->flags &= ~RDGRAM_F_QUIET;
 	sqe->cookie = (uintptr_t)op;
-	err = send_copy(op, sqe, msg, len) ?: submit_to(ep, sqe, msg->addr, &ended);
+	err = rdfi_set_copy(op, sqe, msg->msg_iov, msg->iov_count, len) ?:
+	      rdfi_submit_to(ep, sqe, msg->addr, &ended);
 	if (err)
 		rdfi_op_put(op, &ep->tx.posted);
 	return err;
+}
+
+/* An injection that nothing counts needs no record. */
+static ssize_t inject(struct rdfi_ep *ep, struct rdgram_sqe *sqe, const struct fi_msg_tagged *msg,
+		      size_t len)
+{
+	bool ended;
+	int err;
+
+	sqe->flags |= RDGRAM_F_BUFFERED | RDGRAM_F_QUIET;
+	ep->lingers = true;
+	rdfi_notice_endings(ep);
+	err = rdfi_peer_take_loss(ep, msg->addr) ?: rdfi_submit_to(ep, sqe, msg->addr, &ended);
+	if (err == -EAGAIN && len && len <= RDGRAM_INLINE_SIZE)
+		err = inject_past_window(ep, sqe, msg, len);
+	if (err == -EAGAIN)
+		rdfi_log_send_refused(ep, sqe);
+	return rdfi_conclude(ep, NULL, err, false);
 }
 
 static ssize_t post_send(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 {
 	struct rdgram_sqe sqe = { .opcode = RDGRAM_OP_SEND };
 	struct rdfi_op *op = NULL;
-	bool ended = false;
 	size_t len;
 	int err;
 
-	err = flags & ~SEND_FLAGS ? -FI_EBADFLAGS : check_call(&ep->tx, msg);
+	if (flags & ~(SEND_FLAGS | ep->tx.call_flags))
+		return -FI_EBADFLAGS;
+	err = rdfi_check_call(&ep->tx, msg->msg_iov, msg->iov_count);
 	if (err)
 		return err;
-	len = set_buffer(&sqe, msg);
+	len = rdfi_set_buffer(&sqe, msg->msg_iov, msg->iov_count);
 	if (len > (flags & FI_INJECT ? ep->inject_size : SIZE_MAX / 2))
 		return -FI_EMSGSIZE;
 	if (flags & FI_TAGGED) {
@@ -181,40 +77,39 @@ static ssize_t post_send(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, ui
 		sqe.flags |= RDGRAM_F_DATA;
 		sqe.data = msg->data;
 	}
-	if (flags & FI_INJECT)
-		sqe.flags |= RDGRAM_F_BUFFERED;
-	if ((flags & FI_INJECT) || !(flags & FI_COMPLETION))
-		ep->lingers = true;
+	if (flags & FI_FENCE)
+		sqe.flags |= RDGRAM_F_FENCE;
+	if (rdfi_is_injection(flags) && !ep->cntrs[RDFI_CNTR_SEND])
+		return inject(ep, &sqe, msg, len);
 
-	if ((flags & (FI_INJECT | FI_COMPLETION)) == FI_INJECT) {
-		sqe.flags |= RDGRAM_F_QUIET;
-		rdfi_notice_endings(ep);
-		err = rdfi_peer_take_loss(ep, msg->addr);
-	} else {
-		err = get_op(&ep->tx, &op);
-		if (err)
-			return conclude(ep, NULL, err, false);
-		op->context = msg->context;
-		op->flags = FI_SEND | (flags & KINDS);
-		op->request = flags & FI_COMPLETION;
-		sqe.cookie = (uintptr_t)op;
-		if ((flags & FI_INJECT) && (flags & FI_TRANSMIT_COMPLETE))
-			err = send_copy(op, &sqe, msg, len);
+	if (flags & FI_DELIVERY_COMPLETE)
+		sqe.flags |= RDGRAM_F_PLACED;
+	err = rdfi_begin(&ep->tx, &sqe, msg->context, FI_SEND | (flags & KINDS), flags, &op);
+	if (!err && (flags & FI_INJECT)) {
+		ep->lingers = true;
+		if (rdfi_is_injection(flags) || (flags & DELIVERED_FLAGS))
+			err = rdfi_set_copy(op, &sqe, msg->msg_iov, msg->iov_count, len);
+		else
+			sqe.flags |= RDGRAM_F_BUFFERED;
 	}
-	if (!err)
-		err = submit_to(ep, &sqe, msg->addr, &ended);
-	if (err == -EAGAIN && !op && len && len <= RDGRAM_INLINE_SIZE)
-		err = inject_past_window(ep, &sqe, msg, len);
-	if (err == -EAGAIN)
-		rdfi_log_send_refused(ep, &sqe);
-	return conclude(ep, op, err, ended);
+	return rdfi_transmit(ep, op, &sqe, msg->addr, flags, err);
 }
 
-static bool recv_flags_valid(uint64_t flags)
+static int check_recv(const struct rdfi_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 {
-	if (flags & ~(RECV_FLAGS | (flags & FI_TAGGED ? PROBE_FLAGS : 0)))
-		return false;
-	return (flags & PROBE_FLAGS) != FI_DISCARD;
+	uint64_t allowed = RECV_FLAGS | ep->rx.call_flags;
+	int err;
+
+	if (flags & FI_TAGGED)
+		allowed = (allowed & ~FI_MULTI_RECV) | PROBE_FLAGS;
+	if ((flags & ~allowed) || (flags & PROBE_FLAGS) == FI_DISCARD)
+		return -FI_EBADFLAGS;
+	err = rdfi_check_call(&ep->rx, msg->msg_iov, msg->iov_count);
+	if (err)
+		return err;
+	if ((flags & FI_MULTI_RECV) && (msg->iov_count != 1 || !msg->msg_iov->iov_len))
+		return -FI_EINVAL;
+	return (flags & FI_CLAIM) && !msg->context ? -FI_EINVAL : 0;
 }
 
 /* Returns the length of the buffer. */
@@ -233,7 +128,9 @@ static size_t prepare_recv(struct rdgram_sqe *sqe, const struct fi_msg_tagged *m
 		if (flags & (FI_CLAIM | FI_DISCARD))
 			sqe->flags |= RDGRAM_F_CLAIM;
 	}
-	return flags & (FI_PEEK | FI_DISCARD) ? 0 : set_buffer(sqe, msg);
+	if (flags & (FI_PEEK | FI_DISCARD))
+		return 0;
+	return rdfi_set_buffer(sqe, msg->msg_iov, msg->iov_count);
 }
 
 static ssize_t post_recv(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
@@ -244,29 +141,31 @@ static ssize_t post_recv(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, ui
 	struct rdfi_op *op;
 	int err;
 
-	err = recv_flags_valid(flags) ? check_call(&ep->rx, msg) : -FI_EBADFLAGS;
+	err = check_recv(ep, msg, flags);
 	if (err)
 		return err;
-	if ((flags & FI_CLAIM) && !msg->context)
-		return -FI_EINVAL;
-	err = get_op(&ep->rx, &op);
+	err = rdfi_begin(&ep->rx, &sqe, msg->context, FI_RECV | (flags & (KINDS | FI_MULTI_RECV)),
+			 flags, &op);
 	if (err)
-		return conclude(ep, NULL, err, false);
+		return rdfi_conclude(ep, NULL, err, false);
 
-	op->context = msg->context;
-	op->flags = FI_RECV | (flags & KINDS);
-	op->request = flags & (FI_COMPLETION | PROBE_FLAGS);
-	if (flags & FI_PEEK)
-		op->request |= FI_COMPLETION;
+	op->request |= flags & PROBE_FLAGS;
 	op->tag = msg->tag;
 	op->len = prepare_recv(&sqe, msg, flags);
-	sqe.cookie = (uintptr_t)op;
+	if (flags & FI_PEEK) {
+		op->request |= FI_COMPLETION;
+		op->cntr = NULL;
+	}
+	if (flags & FI_MULTI_RECV) {
+		sqe.flags |= RDGRAM_F_POOL;
+		sqe.data = MIN(ep->min_multi_recv, sqe.len);
+	}
 
 	if ((ep->caps & FI_DIRECTED_RECV) && msg->addr != FI_ADDR_UNSPEC && !claimed)
-		err = submit_to(ep, &sqe, msg->addr, &ended);
+		err = rdfi_submit_to(ep, &sqe, msg->addr, &ended);
 	else
 		err = rdgram_submit(ep->queue, &sqe, 1);
-	return conclude(ep, op, err < 0 ? err : 0, ended);
+	return rdfi_conclude(ep, op, err < 0 ? err : 0, ended);
 }
 
 ssize_t rdfi_send(struct rdfi_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)

@@ -25,6 +25,11 @@ int rdfi_errno(int status)
 	case EUSERS:
 	case EDQUOT:
 		return FI_ENOSPC;
+	case ENOKEY:
+	case EEXIST:
+		return FI_ENOKEY;
+	case EILSEQ:
+		return FI_EINVAL;
 	default:
 		return -status;
 	}
@@ -46,9 +51,11 @@ static int fabric_trywait(struct fid_fabric *fid, struct fid **fids, int count)
 		int err = -FI_EINVAL;
 
 		if (fids[i]->fclass == FI_CLASS_CQ)
-			err = rdfi_cq_trywait(container_of(fids[i], struct rdfi_cq, fid.fid));
+			err = rdfi_cq_trywait(fids[i]);
+		else if (fids[i]->fclass == FI_CLASS_CNTR)
+			err = rdfi_cntr_trywait(fids[i]);
 		else if (fids[i]->fclass == FI_CLASS_EQ)
-			err = 0;
+			err = rdfi_eq_trywait(fids[i]);
 		if (err)
 			return err;
 	}

@@ -183,6 +183,7 @@ int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *des
 	if (err)
 		goto close_queue;
 	source->inject_size = limits.buffered_max;
+	source->extended = limits.features & RDGRAM_FEATURE_REGIONS;
 
 	if (getifaddrs(&list)) {
 		err = -errno;

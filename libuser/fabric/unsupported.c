@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* libfabric calls through its tables unchecked, so even these must be filled. */
-#include <rdma/fi_atomic.h>
 #include <rdma/fi_collective.h>
-#include <rdma/fi_rma.h>
 
 #include "provider.h"
 
@@ -11,7 +9,7 @@ long rdfi_unsupported(void)
 	return -FI_ENOSYS;
 }
 
-struct fi_ops_rma rdfi_rma_ops = {
+struct fi_ops_rma rdfi_no_rma_ops = {
 	.size = sizeof(struct fi_ops_rma),
 	.read = RDFI_UNSUPPORTED,
 	.readv = RDFI_UNSUPPORTED,
@@ -24,7 +22,7 @@ struct fi_ops_rma rdfi_rma_ops = {
 	.injectdata = RDFI_UNSUPPORTED,
 };
 
-struct fi_ops_atomic rdfi_atomic_ops = {
+struct fi_ops_atomic rdfi_no_atomic_ops = {
 	.size = sizeof(struct fi_ops_atomic),
 	.write = RDFI_UNSUPPORTED,
 	.writev = RDFI_UNSUPPORTED,

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
-# libfabric and Open MPI on the provider, in a guest or a pair of them.
+# libfabric and MPI on the provider, in a guest or a pair of them.
 
 # libfabric's verbs provider reads /proc/kallsyms twice in every process, which
 # takes seconds under emulation. Start again where that file is empty.
@@ -11,25 +11,56 @@ fi
 
 export FI_RDGRAM_LINK=$RDGRAM_TEST_LINK
 
-# RDGRAM_TEST_MPI is the prefix of an Open MPI to use in place of the system's.
+# RDGRAM_TEST_MPI is the prefix of an Open MPI or MPICH to use in place of the system's.
 # shellcheck disable=SC2034 # used by the scripts that source this file
 if [ -n "${RDGRAM_TEST_MPI-}" ]; then
 	PATH=$RDGRAM_TEST_MPI/bin:$PATH
-	MPI_PROGRAMS=build/mpi5
+	MPI_PROGRAMS=build/${RDGRAM_TEST_MPI##*/}
 else
 	MPI_PROGRAMS=build/selftests
 fi
 
-# mpi_run MPIRUN_ARGUMENT...
-# The first line is the manual's. The rest suits a small guest: ranks share its
-# processors, and every plug-in that is not loaded saves time.
+# Every plug-in that is not loaded saves time.
+export HWLOC_PLUGINS_PATH=/nonexistent
+
+is_mpich()
+{
+	[[ ${RDGRAM_TEST_MPI-} = */mpich5 ]]
+}
+
+# Open MPI 4 alone can carry windows as messages.
+is_open_mpi_4()
+{
+	[ -z "${RDGRAM_TEST_MPI-}" ] &&
+		compgen -G '/usr/lib/*/openmpi/lib/*/mca_osc_pt2pt.so' >/dev/null
+}
+
+# The first line is the manual's. The rest suits a small guest, whose ranks share its processors.
+open_mpi_run()
+{
+	local windows=(--mca btl 'self,ofi' --mca osc rdma)
+
+	! is_open_mpi_4 || windows=(--mca btl self --mca osc pt2pt)
+	mpirun --mca pml cm --mca mtl ofi "${windows[@]}" -x FI_PROVIDER=rdgram \
+		-x FI_RDGRAM_LINK --allow-run-as-root --oversubscribe --bind-to none \
+		--mca mpi_yield_when_idle 1 --mca coll basic,tuned,libnbc,self "$@"
+}
+
+# The last line is the manual's. Ranks of one host would use shared memory.
+mpich_run()
+{
+	[ -n "${RDGRAM_TEST_ROLE-}" ] || set -- -genv MPIR_CVAR_NOLOCAL 1 "$@"
+	mpiexec -genv MPIR_CVAR_CH4_NETMOD ofi -genv FI_PROVIDER rdgram "$@"
+}
+
+# mpi_run LAUNCHER_ARGUMENT...
 mpi_run()
 {
-	HWLOC_PLUGINS_PATH=/nonexistent \
-	mpirun --mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include rdgram -x FI_RDGRAM_LINK \
-		--allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 \
-		--mca btl self --mca osc ^ucx,rdma --mca coll basic,tuned,libnbc,self \
-		-x FI_PROVIDER=rdgram "$@"
+	if is_mpich; then
+		mpich_run "$@"
+	else
+		open_mpi_run "$@"
+	fi
 }
 
 # For more ranks than processors. They take turns anyway, and on a busy host a
@@ -44,11 +75,15 @@ use_one_processor()
 # command for b in the directory that they share.
 mpi_run_pair()
 {
+	local agent=$LAB_TOP/selftests/fabric/mpi-agent
+	local hosts=(--host 'guest-a:2,guest-b:2' --map-by node --leave-session-attached
+		--mca plm_rsh_agent "$agent")
+
+	! is_mpich || hosts=(-hosts 'guest-a,guest-b' -launcher rsh -launcher-exec "$agent")
 	export MPI_AGENT_FILE=$LAB_SYNC.mpi-command
 
 	if [ "$RDGRAM_TEST_ROLE" = a ]; then
-		mpi_run --host guest-a:2,guest-b:2 --map-by node --leave-session-attached \
-			--mca plm_rsh_agent "$LAB_TOP/selftests/fabric/mpi-agent" "$@"
+		mpi_run "${hosts[@]}" "$@"
 		labsync mpi-over
 	else
 		labsync mpi-launched

@@ -88,6 +88,32 @@ TEST(capabilities_are_those_asked_for)
 	CHECK_EQ(info->caps & ~(FI_LOCAL_COMM | FI_REMOTE_COMM), FI_MSG | FI_SEND);
 	info = must_offer(NULL, NULL, 0, NULL);
 	CHECK_EQ(info->caps & ALL_CAPS, ALL_CAPS);
+
+	hints->caps = FI_ATOMIC | FI_REMOTE_WRITE;
+	info = must_offer(NULL, NULL, 0, hints);
+	CHECK_EQ(info->caps & ~(FI_LOCAL_COMM | FI_REMOTE_COMM), hints->caps);
+	CHECK_EQ(info->rx_attr->caps, hints->caps);
+}
+
+/* It asks with no capabilities, and takes those of the answer. */
+TEST(the_offer_suits_mpich)
+{
+	const uint64_t order = FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW |
+			       FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
+	const uint64_t needed = ALL_CAPS | FI_RMA | FI_ATOMIC | FI_MULTI_RECV | REMOTE_ACCESS;
+	struct fi_info *hints = hints_alloc(), *info = must_offer(NULL, NULL, 0, NULL);
+
+	CHECK_EQ(info->caps & (needed | FI_SOURCE_ERR | FI_RMA_EVENT), needed);
+	CHECK_EQ(info->tx_attr->msg_order, order);
+	hints->caps = info->caps;
+	hints->tx_attr->op_flags = FI_COMPLETION | FI_DELIVERY_COMPLETE;
+	hints->tx_attr->msg_order = order;
+	hints->domain_attr->mr_mode = FI_MR_ENDPOINT;
+	info = must_offer(NULL, NULL, 0, hints);
+	CHECK_EQ(info->mode, 0);
+	CHECK_EQ(info->domain_attr->mr_mode, 0);
+	CHECK_EQ(info->ep_attr->max_order_waw_size, RDGRAM_ATOMIC_BYTES);
+	CHECK_EQ(info->src_addrlen, 48);
 }
 
 #define REFUSED(setting) do {				\
@@ -100,25 +126,26 @@ TEST(capabilities_are_those_asked_for)
 
 TEST(what_is_not_implemented_is_not_offered)
 {
-	REFUSED(hints->caps = FI_RMA);
-	REFUSED(hints->caps = FI_TAGGED | FI_ATOMIC);
-	REFUSED(hints->caps = FI_MSG | FI_MULTI_RECV);
-	REFUSED(hints->caps = FI_MSG | FI_SOURCE | FI_SOURCE_ERR);
-	REFUSED(hints->caps = FI_MSG | FI_FENCE);
+	REFUSED(hints->caps = FI_MSG | FI_COLLECTIVE);
+	REFUSED(hints->caps = FI_RMA | FI_TRIGGER);
+	REFUSED(hints->caps = FI_MSG | FI_SOURCE_ERR);
+	REFUSED((hints->caps = FI_RMA, hints->domain_attr->mr_iov_limit = 2));
+	/* FI_MR_BASIC, which later headers warn of. */
+	REFUSED((hints->caps = FI_RMA, hints->domain_attr->mr_mode = 1));
 	REFUSED(hints->caps = FI_MSG | FI_HMEM);
-	REFUSED(hints->addr_format = FI_SOCKADDR_IN);
+	REFUSED(hints->addr_format = FI_ADDR_STR);
 	REFUSED(hints->ep_attr->type = FI_EP_MSG);
 	REFUSED(hints->ep_attr->type = FI_EP_DGRAM);
 	REFUSED(hints->ep_attr->tx_ctx_cnt = 2);
 	REFUSED(hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT);
-	REFUSED(hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE);
+	REFUSED(hints->tx_attr->op_flags = FI_MATCH_COMPLETE);
 	REFUSED(hints->tx_attr->msg_order = FI_ORDER_WAW);
 	REFUSED(hints->tx_attr->comp_order = FI_ORDER_SAS);
 	REFUSED(hints->tx_attr->inject_size = MIB);
 	REFUSED(hints->tx_attr->iov_limit = RDGRAM_IOV_MAX + 1);
+	REFUSED(hints->tx_attr->rma_iov_limit = 2);
 	REFUSED(hints->rx_attr->size = 2 * MIB);
 	REFUSED(hints->domain_attr->cq_data_size = 9);
-	REFUSED(hints->domain_attr->cntr_cnt = 1);
 	REFUSED(hints->domain_attr->name = strdup("no-such-interface"));
 	REFUSED(hints->fabric_attr->name = strdup("tcp"));
 }

@@ -303,13 +303,32 @@ TEST(a_longer_message_is_copied_by_the_kernel_unless_the_arena_is_asked_for)
 	CHECK(pattern_matches(in, 512, 2));
 }
 
+TEST(delivery_means_in_the_buffer_or_held_whole)
+{
+	char *out = pattern_alloc(MIB, 1), *in = buffer_alloc(MIB);
+
+	ranks_open(&a, &b, RANK_OPTS(.tx_flags = FI_DELIVERY_COMPLETE));
+	/* Nobody reads the receiver's queue before its buffer is checked. */
+	for (size_t len = 4; len <= MIB; len *= 8) {
+		memset(in, 0, len);
+		CHECK_OK(fi_trecv(b.ep, in, len, NULL, 0, 1, 0, &b));
+		CHECK_OK(fi_tsend(a.ep, out, len, NULL, 0, 1, &a));
+		expect_entry(a.tx, &a);
+		CHECK(pattern_matches(in, len, 1));
+		expect_entry(b.rx, &b);
+	}
+	CHECK_OK(fi_tsend(a.ep, out, MIB, NULL, 0, 1, &a));
+	expect_entry(a.tx, &a);
+	rank_recv(&b, 0, MIB, 1);
+}
+
 TEST(bad_calls_are_refused_and_harm_nothing)
 {
 	struct iovec iov[RDGRAM_IOV_MAX + 1] = {};
 
 	ranks_open(&a, &b, NULL);
 	CHECK_EQ(fi_sendv(a.ep, iov, NULL, ARRAY_SIZE(iov), 0, &a), -FI_EINVAL);
-	CHECK_EQ(fi_tsendmsg(a.ep, TAGGED(.tag = 1), FI_DELIVERY_COMPLETE), -FI_EBADFLAGS);
+	CHECK_EQ(fi_tsendmsg(a.ep, TAGGED(.tag = 1), FI_MATCH_COMPLETE), -FI_EBADFLAGS);
 	CHECK_EQ(fi_trecvmsg(a.ep, TAGGED(.tag = 1), FI_MULTI_RECV), -FI_EBADFLAGS);
 	CHECK_EQ(fi_trecvmsg(a.ep, TAGGED(.tag = 1), FI_DISCARD), -FI_EBADFLAGS);
 	CHECK_EQ(fi_recvmsg(a.ep, &(struct fi_msg){}, FI_PEEK), -FI_EBADFLAGS);

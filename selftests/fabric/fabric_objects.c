@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Address vectors, and the life of the provider's other objects. */
-#include <rdma/fi_rma.h>
+#include <poll.h>
 
 #include "main.h"
 
@@ -147,7 +147,7 @@ TEST(misuse_is_refused)
 	CHECK_EQ(fi_close(&rank.domain->fid), -FI_EBUSY);
 	CHECK_EQ(fi_close(&rank.fabric->fid), -FI_EBUSY);
 	CHECK_EQ(fi_cq_open(rank.domain, &attr, &cq, NULL), -FI_ENOSYS);
-	CHECK_EQ(fi_cntr_open(rank.domain, NULL, &counter, NULL), -FI_ENOSYS);
+	CHECK_EQ(fi_cntr_open(rank.domain, NULL, &counter, NULL), -FI_EINVAL);
 	CHECK_EQ(fi_read(rank.ep, NULL, 0, NULL, 0, 0, 0, NULL), -FI_ENOSYS);
 
 	CHECK_OK(fi_endpoint(rank.domain, rank.info, &ep, NULL));
@@ -174,10 +174,73 @@ TEST(registration_and_event_queues_are_harmless)
 	rank_open(&rank, NULL);
 	CHECK_OK(fi_mr_reg(rank.domain, &entry, sizeof(entry), FI_SEND, 0, 5, 0, &mr, NULL));
 	CHECK_EQ(fi_mr_key(mr), 5);
+	CHECK_OK(fi_close(&mr->fid));
+	/* With no capability for remote access, keys may repeat. */
+	mr = rank_register(&rank, &entry, sizeof(entry), REMOTE_ACCESS, 5);
+	CHECK_OK(fi_close(&rank_register(&rank, &event, sizeof(event), REMOTE_ACCESS, 5)->fid));
 	CHECK_OK(fi_eq_open(rank.fabric, &attr, &eq, NULL));
 	CHECK_OK(fi_domain_bind(rank.domain, &eq->fid, 0));
 	CHECK_EQ(fi_eq_sread(eq, &event, &entry, sizeof(entry), 1, 0), -FI_EAGAIN);
 	CHECK_OK(fi_close(&mr->fid));
 	CHECK_OK(fi_close(&eq->fid));
 	rank_close(&rank);
+}
+
+TEST(an_event_queue_returns_what_is_written_to_it)
+{
+	struct fi_eq_attr attr = { .flags = FI_WRITE, .wait_obj = FI_WAIT_FD };
+	struct pollfd wait = { .events = POLLIN };
+	struct fi_eq_entry entry;
+	struct fid_eq *eq;
+	struct rank rank;
+	uint32_t event;
+
+	rank_open(&rank, NULL);
+	CHECK_OK(fi_eq_open(rank.fabric, &attr, &eq, NULL));
+	CHECK_OK(fi_control(&eq->fid, FI_GETWAIT, &wait.fd));
+	for (entry.data = 0; entry.data < 2; entry.data++)
+		CHECK_EQ(fi_eq_write(eq, FI_NOTIFY, &entry, sizeof(entry), 0), sizeof(entry));
+	CHECK_EQ(fi_eq_read(eq, &event, &entry, 1, 0), -FI_ETOOSMALL);
+	CHECK_EQ(fi_eq_read(eq, &event, &entry, sizeof(entry), FI_PEEK), sizeof(entry));
+
+	for (uint64_t i = 0; i < 2; i++) {
+		CHECK_EQ(fi_trywait(rank.fabric, &(struct fid *){ &eq->fid }, 1), -FI_EAGAIN);
+		CHECK_EQ(poll(&wait, 1, 0), 1);
+		CHECK_EQ(fi_eq_sread(eq, &event, &entry, sizeof(entry), -1, 0), sizeof(entry));
+		CHECK(event == FI_NOTIFY && entry.data == i);
+	}
+	CHECK_OK(fi_trywait(rank.fabric, &(struct fid *){ &eq->fid }, 1));
+	CHECK_EQ(poll(&wait, 1, 0), 0);
+	CHECK_OK(fi_close(&eq->fid));
+	rank_close(&rank);
+}
+
+TEST(endpoints_share_a_transmit_context)
+{
+	struct fi_tx_attr ordered = { .msg_order = FI_ORDER_WAW };
+	struct fid_ep *eps[2];
+	struct fid_stx *stx;
+	struct rank a, b;
+
+	ranks_open(&a, &b, NULL);
+	CHECK_EQ(fi_stx_context(a.domain, &ordered, &stx, NULL), -FI_EINVAL);
+	CHECK_OK(fi_stx_context(a.domain, NULL, &stx, NULL));
+	a.info->ep_attr->tx_ctx_cnt = FI_SHARED_CONTEXT;
+	for (int i = 0; i < 2; i++) {
+		CHECK_OK(fi_endpoint(a.domain, a.info, &eps[i], NULL));
+		CHECK_OK(fi_ep_bind(eps[i], &a.av->fid, 0));
+		CHECK_OK(fi_ep_bind(eps[i], &a.tx->fid, FI_TRANSMIT | FI_RECV));
+		CHECK_EQ(fi_enable(eps[i]), -FI_EOPBADSTATE);
+		CHECK_OK(fi_ep_bind(eps[i], &stx->fid, 0));
+		CHECK_OK(fi_enable(eps[i]));
+	}
+	for (int i = 0; i < 2; i++) {
+		CHECK_OK(fi_tsend(eps[i], NULL, 0, NULL, 0, i, eps[i]));
+		expect_entry(a.tx, eps[i]);
+		rank_recv(&b, FI_ADDR_UNSPEC, 0, i);
+		CHECK_EQ(fi_close(&stx->fid), -FI_EBUSY);
+		CHECK_OK(fi_close(&eps[i]->fid));
+	}
+	CHECK_OK(fi_close(&stx->fid));
+	rank_close(&a);
 }

@@ -41,6 +41,8 @@ static struct fi_info *find_provider(const struct rank_opts *opts)
 	char node[RDGRAM_ADDR_STRLEN];
 
 	hints->caps = opts->caps ?: ALL_CAPS;
+	hints->addr_format = opts->addr_format;
+	hints->tx_attr->op_flags = opts->tx_flags;
 	hints->tx_attr->size = opts->tx_size;
 	hints->tx_attr->tclass = opts->tclass;
 	hints->rx_attr->size = opts->rx_size;
@@ -80,6 +82,9 @@ void rank_open(struct rank *rank, const struct rank_opts *opts)
 	CHECK_OK(fi_ep_bind(rank->ep, &rank->av->fid, 0));
 	CHECK_OK(fi_ep_bind(rank->ep, &rank->tx->fid, FI_TRANSMIT | opts->bind_flags));
 	CHECK_OK(fi_ep_bind(rank->ep, &rank->rx->fid, FI_RECV | opts->bind_flags));
+	rank->cntr = opts->counted ? rank_counter(rank) : NULL;
+	if (rank->cntr)
+		CHECK_OK(fi_ep_bind(rank->ep, &rank->cntr->fid, opts->counted));
 	CHECK_OK(fi_enable(rank->ep));
 	CHECK_OK(fi_getname(&rank->ep->fid, &rank->name, &len));
 }
@@ -87,6 +92,8 @@ void rank_open(struct rank *rank, const struct rank_opts *opts)
 void rank_close(struct rank *rank)
 {
 	CHECK_OK(fi_close(&rank->ep->fid));
+	if (rank->cntr)
+		CHECK_OK(fi_close(&rank->cntr->fid));
 	if (rank->rx != rank->tx)
 		CHECK_OK(fi_close(&rank->rx->fid));
 	CHECK_OK(fi_close(&rank->tx->fid));
@@ -102,6 +109,24 @@ fi_addr_t rank_insert(const struct rank *rank, const struct rdgram_addr *name)
 
 	CHECK_EQ(fi_av_insert(rank->av, name, 1, &addr, 0, NULL), 1);
 	return addr;
+}
+
+struct fid_mr *rank_register(const struct rank *rank, void *buf, size_t len, uint64_t access,
+			     uint64_t key)
+{
+	struct fid_mr *mr;
+
+	CHECK_OK(fi_mr_reg(rank->domain, buf, len, access, 0, key, 0, &mr, NULL));
+	return mr;
+}
+
+struct fid_cntr *rank_counter(const struct rank *rank)
+{
+	struct fi_cntr_attr attr = { .wait_obj = FI_WAIT_FD };
+	struct fid_cntr *cntr;
+
+	CHECK_OK(fi_cntr_open(rank->domain, &attr, &cntr, NULL));
+	return cntr;
 }
 
 void ranks_open(struct rank *a, struct rank *b, const struct rank_opts *opts)

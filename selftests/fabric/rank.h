@@ -4,15 +4,18 @@
 #define SELFTESTS_RANK_H
 
 #include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
 #include "support/support.h"
 
 #define API_VERSION	FI_VERSION(1, 17)
 #define ALL_CAPS	(FI_MSG | FI_TAGGED | FI_DIRECTED_RECV | FI_SOURCE)
+#define REMOTE_ACCESS	(FI_REMOTE_READ | FI_REMOTE_WRITE)
 
 struct rank {
 	struct fi_info *info;
@@ -22,13 +25,17 @@ struct rank {
 	struct fid_cq *tx;
 	struct fid_cq *rx;
 	struct fid_ep *ep;
-	struct rdgram_addr name;
+	struct fid_cntr *cntr;
+	struct rdgram_addr name;	/* or a socket address */
 };
 
 /* Zero gives ALL_CAPS, two tagged queues that can be waited on, and the provider's defaults. */
 struct rank_opts {
 	uint64_t caps;
 	uint64_t bind_flags;
+	uint64_t counted;	/* what to bind a counter for */
+	uint64_t tx_flags;
+	uint32_t addr_format;
 	enum fi_av_type av_type;
 	enum fi_cq_format format;
 	bool one_cq;
@@ -57,6 +64,9 @@ void providers_load(void);
 void rank_open(struct rank *rank, const struct rank_opts *opts);
 void rank_close(struct rank *rank);
 fi_addr_t rank_insert(const struct rank *rank, const struct rdgram_addr *name);
+struct fid_mr *rank_register(const struct rank *rank, void *buf, size_t len, uint64_t access,
+			     uint64_t key);
+struct fid_cntr *rank_counter(const struct rank *rank);
 /* Two ranks, each at index 0 of the other's vector. */
 void ranks_open(struct rank *a, struct rank *b, const struct rank_opts *opts);
 

@@ -6,18 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <mpi.h>
+#include "cases.h"
 
-#include "support/support.h"
-
-#define WORLD		MPI_COMM_WORLD
-#define MAX_RANKS	64
 #define EXCHANGES	50
 
-#define CHECK_MPI(call)	CHECK_EQ(call, MPI_SUCCESS)
-
+int rank, size;
 /* Ranks work in pairs, where the even one leads. */
-static int rank, size, partner;
+static int partner;
 static bool leads;
 static char *out, *in;
 
@@ -50,16 +45,24 @@ static void recv_bytes(int from, size_t len, int tag)
 static void any_source(void)
 {
 	int next[MAX_RANKS] = {};
+	MPI_Request requests[20];
 	MPI_Status status;
 
-	for (int i = 0; i < 20; i++)
-		send_bytes(0, 100 * rank + i, i);
+	/* MPICH would never return from a blocking send to the same rank. */
+	for (int i = 0; i < 20; i++) {
+		char *buf = out + 8 * KIB * i;
+
+		pattern_fill(buf, 100 * rank + i, i);
+		CHECK_MPI(MPI_Isend(buf, 100 * rank + i, MPI_BYTE, 0, i, WORLD, &requests[i]));
+	}
 	for (int i = 0; !rank && i < 20 * size; i++) {
 		CHECK_MPI(MPI_Recv(in, MIB, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status));
 		CHECK_EQ(status.MPI_TAG, next[status.MPI_SOURCE]++);
 		CHECK_EQ(byte_count(&status), 100 * status.MPI_SOURCE + status.MPI_TAG);
 		CHECK(pattern_matches(in, byte_count(&status), status.MPI_TAG));
 	}
+	for (int i = 0; i < 20; i++)
+		CHECK_MPI(MPI_Wait(&requests[i], MPI_STATUS_IGNORE));
 }
 
 static void probe(void)
@@ -225,7 +228,8 @@ static const struct {
 } cases[] = {
 	CASE(any_source), CASE(probe), CASE(matched_probe), CASE(synchronous_send), CASE(cancel),
 	CASE(truncation), CASE(collectives), CASE(send_then_receive),
-	CASE(send_then_receive_slowly),
+	CASE(send_then_receive_slowly), CASE(window_fence), CASE(window_dynamic),
+	CASE(window_locks), CASE(window_accumulate), CASE(window_compare_and_swap),
 };
 
 int main(int argc, char **argv)
