@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * An MPI job of an even number of ranks. Rank 0 names each case that all have
- * passed; a rank that fails says why and aborts.
+ * passed; a rank that fails says why and aborts. An argument leaves out the cases
+ * whose names contain it.
  */
 #include <stdio.h>
 #include <string.h>
@@ -247,6 +248,8 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
 		double start = MPI_Wtime();
 
+		if (argc > 1 && strstr(cases[i].name, argv[1]))
+			continue;
 		cases[i].run();
 		idle_barrier();
 		if (!rank)
