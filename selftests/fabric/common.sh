@@ -75,7 +75,7 @@ use_one_processor()
 # command for b in the directory that they share.
 mpi_run_pair()
 {
-	local agent=$LAB_TOP/selftests/fabric/mpi-agent
+	local agent=$LAB_TOP/selftests/fabric/mpi-agent status=0
 	local hosts=(--host 'guest-a:2,guest-b:2' --map-by node --leave-session-attached
 		--mca plm_rsh_agent "$agent")
 
@@ -87,7 +87,9 @@ mpi_run_pair()
 		labsync mpi-over
 	else
 		labsync mpi-launched
-		bash "$MPI_AGENT_FILE"
+		bash "$MPI_AGENT_FILE" || status=$?
+		touch "$MPI_AGENT_FILE.done"
 		labsync mpi-over
 	fi
+	return $status
 }
