@@ -7,8 +7,10 @@
 
 struct rdgram_conversation {
 	u64 cid, remote_cid;		/* the two halves of its id */
-	u64 out;			/* the id in the packets that we send */
-	u64 cookie;
+	union {
+		u64 cookie;		/* while it connects */
+		u64 out;		/* once it is live, the id in the packets that we send */
+	};
 	u64 asked;			/* when the packet that awaits an answer first left, or 0 */
 	u8 dial;			/* enum rdgram_dial_state */
 	u8 features;			/* RDGRAM_WIRE_* of the other end, once it is live */
