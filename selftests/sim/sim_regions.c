@@ -128,6 +128,43 @@ SCENARIO(a_long_read_that_moves_does_not_stall, 1, 2)
 	expect_no_event(a->host);
 }
 
+SCENARIO(a_read_of_a_stuck_page_names_the_fault, 1, 2)
+{
+	struct rdgram_event event;
+	struct region *region;
+
+	pair_up(NULL);
+	region = expose(b, MIB);
+	region->absent = 100000;
+	b->host->ailments.stuck = true;
+	operate(to_b, RDGRAM_OP_READ, region, MIB, 0);
+	event = await_event(a->host, 2 * a->config.stall_time);
+	expect(event.stall == RDGRAM_STALL_PAGE_FAULT, "the cause is %u", event.stall);
+}
+
+SCENARIO(early_writes_with_no_key_take_none_of_the_window, 1, 2)
+{
+	struct rdgram_data write = {
+		.flags = RDGRAM_MSG_WRITE << RDGRAM_DATA_KIND_SHIFT | RDGRAM_DATA_ENVELOPE |
+			 RDGRAM_DATA_PART | RDGRAM_DATA_TAG,
+		.total = MIB,
+		.len = 1,
+	};
+	struct rdgram_input in = { .buf = buf_create(NULL, NULL, 1), .stride = 1, .footprint = 1 };
+	struct rdgram_peer *peer;
+
+	pair_up(NULL);
+	peer = peer_of(to_b->partner);
+	write.seq = peer->rx.seq + 1;
+	host_lock(b->host);
+	expect(!rdgram_msg_input(peer, &write, &(struct rdgram_span){ .in = &in, .payload = 1 }),
+	       "the frame is refused");
+	expect(!b->ep->credit.transit[RDGRAM_MATCHED], "it has a grant");
+	rdgram_msgs_drop_early(peer);
+	host_unlock(b->host);
+	rdgram_host_netbuf_put(in.buf);
+}
+
 SCENARIO(writes_that_wait_to_be_shown_leave_the_window_free, 1, 2)
 {
 	struct rdgram_config config = default_config();
