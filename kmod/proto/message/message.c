@@ -339,6 +339,13 @@ void rdgram_msgs_announce(struct rdgram_peer *peer)
 	}
 }
 
+/* An early write has yet to be checked, and must not hold a part of the window without a key. */
+static bool rdgram_msg_keyless(const struct rdgram_msg *msg)
+{
+	return msg->kind == RDGRAM_MSG_WRITE && msg->state == RDGRAM_MSG_EARLY &&
+	       !rdgram_region_find(msg->peer->ep, msg->tag);
+}
+
 /* Take the frame that @msg was made for. */
 static int rdgram_msg_take_first(struct rdgram_msg *msg, const struct rdgram_data *data,
 				 const struct rdgram_span *span)
@@ -347,7 +354,7 @@ static int rdgram_msg_take_first(struct rdgram_msg *msg, const struct rdgram_dat
 
 	if (msg->len > RDGRAM_INLINE_MAX) {
 		if (likely(!msg->status))
-			rdgram_credit_admit(msg, !data->len);
+			rdgram_credit_admit(msg, !data->len || rdgram_msg_keyless(msg));
 		err = rdgram_piece_add(msg, data, span);
 	} else if (msg->len) {
 		rdgram_netbuf_read(span->in->buf, span->start, data->len, msg->data);

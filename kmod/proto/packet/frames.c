@@ -8,7 +8,8 @@
 
 static u8 rdgram_frames_stall(const struct rdgram_peer *peer)
 {
-	if (peer->jobs.parked[RDGRAM_RX].buffer)
+	if (peer->jobs.parked[RDGRAM_RX].buffer ||
+	    (unlikely(peer->rx.nr_reads) && peer->jobs.parked[RDGRAM_TX].buffer))
 		return RDGRAM_STALL_PAGE_FAULT;
 	return peer->jobs.no_memory[RDGRAM_RX] ? RDGRAM_STALL_NO_MEMORY : RDGRAM_STALL_NONE;
 }

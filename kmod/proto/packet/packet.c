@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "packet.h"
 
-static noinline void rdgram_packet_control(struct rdgram_endpoint *ep, const struct rdgram_packet *pkt)
+static noinline void rdgram_packet_control(struct rdgram_endpoint *ep,
+					   const struct rdgram_packet *pkt)
 {
 	const struct rdgram_input *in = pkt->in;
 	struct rdgram_wire_handshake handshake;

@@ -65,6 +65,7 @@ int rdgram_service_create(struct rdgram_msg *msg, u64 address)
 
 	if (err)
 		return err;
+	rdgram_spend(rdgram_core_of(peer), 5);
 	if (words > sizeof(msg->data) && !rdgram_piece_reserve(msg, words, urgent))
 		return -ENOMEM;
 	op = rdgram_host_service(rdgram_core_of(peer), urgent);
@@ -73,6 +74,8 @@ int rdgram_service_create(struct rdgram_msg *msg, u64 address)
 	rdgram_op_init(op, &sqe);
 	op->ep = peer->ep;
 	op->peer = peer;
+	op->result.cqe.endpoint = op->ep->number;
+	op->result.cqe.len = sqe.len;
 	op->order = 0;
 	op->time = msg->time;
 	op->tx.seq.key = 0;
@@ -237,9 +240,7 @@ static void rdgram_service_notice(struct rdgram_msg *msg)
 	rdgram_peer_reveal(msg->peer);
 	op->flags &= ~RDGRAM_F_QUIET;
 	op->result.cqe.flags = RDGRAM_F_DATA;
-	op->result.cqe.len = msg->len;
 	op->result.cqe.token = (unsigned long)op->buffer.base;
-	op->result.cqe.endpoint = op->ep->number;
 	rdgram_service_accept(msg);
 }
 
