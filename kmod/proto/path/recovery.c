@@ -6,6 +6,8 @@
 #define RDGRAM_REORDER_MAX	4096
 #define RDGRAM_COLLAPSE_PTOS	3
 #define RDGRAM_WITNESS_PTOS	2
+/* A round trip this long may be one packet's bad luck, and a second timeout would be dear. */
+#define RDGRAM_WITNESS_RTT_NS	(250 * NSEC_PER_MSEC)
 
 void rdgram_recovery_init(struct rdgram_recovery *rec)
 {
@@ -389,7 +391,8 @@ static void rdgram_recovery_probe(struct rdgram_path *path)
 		rec->probe = true;
 		rdgram_count(path->peer, RDGRAM_C_PROBE_TIMEOUTS, 1);
 		rec->witness = rec->pto_count >= RDGRAM_WITNESS_PTOS || path->pmtu.strikes ||
-			       path->ecn.strikes || path->rtt.guessed;
+			       path->ecn.strikes || path->rtt.guessed ||
+			       path->rtt.smoothed >= RDGRAM_WITNESS_RTT_NS;
 	}
 	if (record->flight_size && !rec->probed_pn) {
 		rec->probed_pn = pn;
