@@ -15,6 +15,7 @@
 /* A path that has never answered waits four times as long for each try, up to about 100 s. */
 #define RDGRAM_NEW_RETRY_NS	(100 * NSEC_PER_MSEC)
 #define RDGRAM_NEW_SHIFT_MAX	10
+#define RDGRAM_UNAFFORDABLE_NS	(500 * NSEC_PER_MSEC)
 
 static bool rdgram_entry_live(const struct rdgram_path_entry *entry)
 {
@@ -74,20 +75,23 @@ void rdgram_paths_doubt(struct rdgram_peer *peer)
 			rdgram_entry_suspect(entry);
 }
 
-/* The first address refuses packets. Returns whether a path to another may still be working. */
+/* The first address refuses packets. Returns whether the peer may still be at another. */
 bool rdgram_paths_refused(struct rdgram_peer *peer)
 {
 	struct rdgram_path_entry *entry;
 	bool other = false;
 
 	rdgram_for_each_entry(entry, peer->paths) {
-		if (rdgram_addr_same_place(&entry->remote, &peer->addr))
+		if (rdgram_addr_same_place(&entry->remote, &peer->addr)) {
 			rdgram_entry_suspect(entry);
-		else
-			other |= rdgram_entry_live(entry);
+		} else if (rdgram_entry_live(entry)) {
+			other = true;
+			if (!entry->tries)
+				entry->due = rdgram_now(peer);
+		}
 	}
 	rdgram_peer_schedule(peer);
-	return other;
+	return other || rdgram_peer_has_left(peer);
 }
 
 /* Want the flows of @pair that its endpoint asks for, and a second while the first fails. */
@@ -133,6 +137,25 @@ static u32 rdgram_paths_use_last_resort(struct rdgram_paths *paths)
 	return !!best;
 }
 
+/* With nothing else left, every pair is worth a try, and at once. */
+static void rdgram_paths_note_stranding(struct rdgram_peer *peer)
+{
+	struct rdgram_paths *paths = peer->paths;
+	struct rdgram_path_entry *entry;
+	bool stranded = true;
+
+	rdgram_for_each_entry(entry, paths)
+		stranded &= !entry->usable || entry->standing == RDGRAM_STANDING_DEAD;
+	rdgram_for_each_entry(entry, paths) {
+		if (!stranded || entry->usable || rdgram_path_flow(entry->path->id))
+			continue;
+		entry->wanted |= rdgram_entry_proven(entry);
+		if (!paths->stranded)
+			entry->due = rdgram_now(peer);
+	}
+	paths->stranded = stranded;
+}
+
 static void rdgram_paths_choose(struct rdgram_peer *peer)
 {
 	struct rdgram_paths *paths = peer->paths;
@@ -148,6 +171,7 @@ static void rdgram_paths_choose(struct rdgram_peer *peer)
 			rdgram_pair_want_flows(peer, entry);
 	paths->nr_usable = rdgram_paths_use(paths, true) ?: rdgram_paths_use(paths, false) ?:
 			   rdgram_paths_use_last_resort(paths);
+	rdgram_paths_note_stranding(peer);
 	paths->nr_wanted = 0;
 	rdgram_for_each_entry(entry, paths)
 		paths->nr_wanted += entry->wanted;
@@ -179,7 +203,12 @@ static u64 rdgram_entry_patience(const struct rdgram_path_entry *entry)
 	u32 flow = rdgram_path_flow(path->id), shift = entry->tries - 1;
 	u64 most = peer->ep->config.peer_timeout / 4, base = rdgram_rtt_pto(&path->rtt, false);
 
-	if (entry->standing == RDGRAM_STANDING_NEW) {
+	/* As often as a silent peer is probed. */
+	if (peer->paths->stranded && !entry->usable && !flow) {
+		most /= 4;
+		if (entry->standing == RDGRAM_STANDING_NEW)
+			base = min_t(u64, most, RDGRAM_NEW_RETRY_NS);
+	} else if (entry->standing == RDGRAM_STANDING_NEW) {
 		/* Likely a firewall, if the pair's first flow works. */
 		if (!flow || rdgram_entry_live(rdgram_entry_find(peer->paths, path->id - flow)))
 			return RDGRAM_NEW_RETRY_NS << min_t(u32, 2 * shift, RDGRAM_NEW_SHIFT_MAX);
@@ -212,7 +241,10 @@ static void rdgram_entry_challenge(struct rdgram_path_entry *entry)
 
 	if (entry->tries)
 		rdgram_entry_suspect(entry);
-	rdgram_proof_ask(entry);
+	if (!rdgram_proof_ask(entry)) {
+		entry->due = now + RDGRAM_UNAFFORDABLE_NS;
+		return;
+	}
 	entry->tries += entry->tries < U8_MAX;
 	entry->due = now + rdgram_entry_patience(entry);
 	if (entry->standing != RDGRAM_STANDING_SILENT)
@@ -284,6 +316,8 @@ bool rdgram_paths_review(struct rdgram_peer *peer)
 		return false;
 	rdgram_for_each_entry(entry, paths)
 		rdgram_entry_judge(entry);
+	if (paths->pair_due <= rdgram_now(peer))
+		rdgram_paths_pair(peer);
 	if (paths->stale)
 		rdgram_paths_choose(peer);
 	rdgram_for_each_entry(entry, paths) {
@@ -361,7 +395,7 @@ static bool rdgram_entry_timed(const struct rdgram_path_entry *entry)
 u64 rdgram_paths_deadline(const struct rdgram_peer *peer)
 {
 	const struct rdgram_path_entry *entry;
-	u64 time = RDGRAM_NEVER;
+	u64 time = peer->ep->pause ? RDGRAM_NEVER : peer->paths->pair_due;
 
 	rdgram_for_each_entry(entry, peer->paths) {
 		const struct rdgram_path *path = entry->path;

@@ -50,6 +50,7 @@ struct rdgram_paths {
 	u64 clock;			/* when the challenges of unproven addresses are paid for */
 	u64 moved;			/* when a packet's new source was last challenged */
 	u64 keep_until;
+	u64 pair_due;			/* when to try again for a pair that found no room */
 	u32 remote_version;
 	u32 window;			/* these two are of the usable paths together */
 	u16 mtu;
@@ -59,6 +60,7 @@ struct rdgram_paths {
 	bool listed;			/* the peer has sent its addresses */
 	bool told, tell_due;		/* likewise, of ours */
 	bool unpaired;			/* an address has come or gone */
+	bool stranded;			/* none is live, and the last resort is dead or gone */
 	bool stale;			/* a standing has changed */
 };
 
@@ -86,6 +88,12 @@ static inline u32 rdgram_path_flow(u32 id)
 	return id & ((1 << RDGRAM_PATH_FLOW_BITS) - 1);
 }
 
+/* Whether @peer has given up peer->addr, which may be another endpoint's by now. */
+static inline bool rdgram_peer_has_left(const struct rdgram_peer *peer)
+{
+	return peer->paths && (!peer->paths->nr_remotes || peer->paths->remotes[0].id);
+}
+
 /* Whether it may be sent anything but challenges. */
 static inline bool rdgram_entry_proven(const struct rdgram_path_entry *entry)
 {
@@ -96,6 +104,7 @@ static inline bool rdgram_entry_proven(const struct rdgram_path_entry *entry)
 struct rdgram_paths *rdgram_paths_get(struct rdgram_peer *peer);
 bool rdgram_paths_may_grow(const struct rdgram_peer *peer);
 void rdgram_paths_start(struct rdgram_peer *peer);
+bool rdgram_paths_awaited(const struct rdgram_peer *peer);
 void rdgram_paths_stop(struct rdgram_peer *peer);
 bool rdgram_paths_purge(struct rdgram_peer *peer);
 bool rdgram_paths_dissolve(struct rdgram_peer *peer);
@@ -141,7 +150,7 @@ static inline void rdgram_addresses_lost(struct rdgram_peer *peer)
 }
 
 /* proof.c */
-void rdgram_proof_ask(struct rdgram_path_entry *entry);
+bool rdgram_proof_ask(struct rdgram_path_entry *entry);
 void rdgram_proof_check_source(struct rdgram_path *path, const struct rdgram_input *in);
 void rdgram_proof_input(struct rdgram_endpoint *ep, const struct rdgram_input *in,
 			const struct rdgram_wire_path *packet);

@@ -7,6 +7,7 @@
 #include "../proto.h"
 
 #define RDGRAM_END_MASK		((1U << RDGRAM_PATH_END_BITS) - 1)
+#define RDGRAM_PAIR_RETRY_NS	NSEC_PER_SEC
 
 /* How far the id of our address, or else the peer's, is shifted in a path's. */
 static u32 rdgram_end_shift(const struct rdgram_peer *peer, bool ours)
@@ -69,7 +70,8 @@ struct rdgram_pair {
 	u8 bits;
 };
 
-static void rdgram_pair_open(struct rdgram_peer *peer, const struct rdgram_pair *pair)
+/* Returns false without room or memory. */
+static bool rdgram_pair_open(struct rdgram_peer *peer, const struct rdgram_pair *pair)
 {
 	const struct rdgram_address *local = &peer->ep->locals.list[pair->local];
 	struct rdgram_path_entry *entry;
@@ -77,12 +79,13 @@ static void rdgram_pair_open(struct rdgram_peer *peer, const struct rdgram_pair 
 
 	entry = rdgram_entry_find(peer->paths, pair->id) ?: rdgram_entry_create(peer, pair->id);
 	if (!entry)
-		return;
+		return false;
 	entry->paired = true;
-	if (entry->standing == RDGRAM_STANDING_NEW && !entry->path->dest &&
-	    rdgram_pair_possible(peer, local, &peer->paths->remotes[pair->remote], &to))
-		rdgram_entry_set_dest(entry,
-				      rdgram_host_dest_create(peer->ep, local->id, &to, NULL));
+	if (entry->standing != RDGRAM_STANDING_NEW || entry->path->dest ||
+	    !rdgram_pair_possible(peer, local, &peer->paths->remotes[pair->remote], &to))
+		return true;
+	return rdgram_entry_set_dest(entry,
+				     rdgram_host_dest_create(peer->ep, local->id, &to, NULL));
 }
 
 /* The pairs that are possible, into @pairs. Returns how many. */
@@ -134,7 +137,8 @@ static void rdgram_paths_match(struct rdgram_peer *peer)
 		}
 		locals |= BIT(best->local);
 		remotes |= BIT(best->remote);
-		rdgram_pair_open(peer, best);
+		if (!rdgram_pair_open(peer, best))
+			peer->paths->pair_due = rdgram_now(peer) + RDGRAM_PAIR_RETRY_NS;
 	}
 }
 
@@ -169,6 +173,7 @@ void rdgram_paths_pair(struct rdgram_peer *peer)
 	bool any = rdgram_paths_retire(peer);
 
 	paths->unpaired = false;
+	paths->pair_due = RDGRAM_NEVER;
 	paths->stale = true;
 	rdgram_for_each_entry(entry, paths)
 		entry->paired = !entry->path->id && entry->standing != RDGRAM_STANDING_RETIRED;

@@ -16,12 +16,21 @@
 #define RDGRAM_UNPROVEN_BURST	8
 #define RDGRAM_UNPROVEN_GAP_NS	(4 * NSEC_PER_SEC)
 
-static bool rdgram_proof_afford(struct rdgram_peer *peer)
+/* The address of the handshake is no stranger's. */
+static bool rdgram_proof_costs(const struct rdgram_peer *peer, const struct rdgram_addr *to)
+{
+	return !rdgram_addr_same_place(to, &peer->addr);
+}
+
+/* The last of a burst is kept for an address that the peer has been @heard from. */
+static bool rdgram_proof_afford(struct rdgram_peer *peer, const struct rdgram_addr *to, bool heard)
 {
 	struct rdgram_paths *paths = peer->paths;
 	u64 now = rdgram_now(peer);
 
-	if (paths->clock > now + (RDGRAM_UNPROVEN_BURST - 1) * RDGRAM_UNPROVEN_GAP_NS)
+	if (!rdgram_proof_costs(peer, to))
+		return true;
+	if (paths->clock > now + (RDGRAM_UNPROVEN_BURST - 1 - !heard) * RDGRAM_UNPROVEN_GAP_NS)
 		return false;
 	paths->clock = max(paths->clock, now) + RDGRAM_UNPROVEN_GAP_NS;
 	return true;
@@ -93,8 +102,11 @@ static struct rdgram_dest *rdgram_flow_dest(const struct rdgram_path *path, u16 
 	return pair ? rdgram_host_dest_flow(path->peer->ep, pair->path->dest, entropy) : NULL;
 }
 
-/* Challenge @entry. A further flow that has failed a challenge tries other entropy. */
-void rdgram_proof_ask(struct rdgram_path_entry *entry)
+/*
+ * Challenge @entry, or return false if too many have gone unanswered. A further
+ * flow that has failed a challenge tries other entropy.
+ */
+bool rdgram_proof_ask(struct rdgram_path_entry *entry)
 {
 	struct rdgram_path *path = entry->path;
 	u16 entropy;
@@ -102,9 +114,13 @@ void rdgram_proof_ask(struct rdgram_path_entry *entry)
 	if (rdgram_path_flow(path->id) && (entry->tries || !path->dest)) {
 		entropy = (u16)rdgram_host_random(rdgram_core_of(path->peer)) ?: 1;
 		rdgram_proof_send_once(path, rdgram_flow_dest(path, entropy), entropy, true, NULL);
-	} else if (path->dest && (rdgram_entry_proven(entry) || rdgram_proof_afford(path->peer))) {
+	} else if (path->dest) {
+		if (!rdgram_entry_proven(entry) &&
+		    !rdgram_proof_afford(path->peer, &entry->remote, false))
+			return false;
 		rdgram_proof_send(path, path->dest, entry->entropy, true, NULL);
 	}
+	return true;
 }
 
 static bool rdgram_path_leads_to(const struct rdgram_path *path, const struct rdgram_addr *addr)
@@ -123,7 +139,7 @@ void rdgram_proof_check_source(struct rdgram_path *path, const struct rdgram_inp
 		return;
 	paths = rdgram_paths_get(peer);
 	if (!paths || (paths->moved && rdgram_now(peer) - paths->moved < RDGRAM_MOVE_GAP_NS) ||
-	    !rdgram_proof_afford(peer))
+	    !rdgram_proof_afford(peer, &in->from, true))
 		return;
 	paths->moved = rdgram_now(peer);
 	rdgram_proof_send_once(path, rdgram_dest_back(peer->ep, in), 0, true, NULL);
@@ -137,14 +153,15 @@ static bool rdgram_proof_follow(struct rdgram_path_entry *entry, const struct rd
 	struct rdgram_paths *paths = path->peer->paths;
 
 	if (rdgram_path_flow(path->id)) {
-		if (entropy != entry->entropy &&
+		if ((entropy != entry->entropy || !path->dest) &&
 		    !rdgram_entry_set_dest(entry, rdgram_flow_dest(path, entropy)))
 			return false;
 		entry->entropy = entropy;
-		return path->dest;
+		return true;
 	}
 	/* The challenge was not wasted on a stranger after all. */
-	if (!rdgram_entry_proven(entry) || !rdgram_path_leads_to(path, &in->from))
+	if (rdgram_proof_costs(path->peer, &in->from) &&
+	    (!rdgram_entry_proven(entry) || !rdgram_path_leads_to(path, &in->from)))
 		paths->clock = rdgram_left(paths->clock, RDGRAM_UNPROVEN_GAP_NS);
 	rdgram_path_set_port(path, in->from.port);
 	return rdgram_path_leads_to(path, &in->from) ||
@@ -194,7 +211,7 @@ static void rdgram_proof_challenged(struct rdgram_path_entry *entry, const struc
 	if (!flow && !(same && rdgram_entry_proven(entry))) {
 		if (!rdgram_reply_allowed(peer->ep))
 			return;
-		ask = ask && rdgram_proof_afford(peer);
+		ask = ask && rdgram_proof_afford(peer, &in->from, true);
 	}
 	if (same)
 		rdgram_proof_send(path, path->dest, entropy, ask, token);

@@ -52,6 +52,7 @@ struct rdgram_paths *rdgram_paths_get(struct rdgram_peer *peer)
 	paths->heard = path;
 	paths->remotes[paths->nr_remotes++].addr = entry->remote;
 	paths->keep_until = core->now + RDGRAM_KEEP_NS;
+	paths->pair_due = RDGRAM_NEVER;
 	paths->window = path->congestion.cwnd;
 	paths->mtu = path->pmtu.mtu;
 	paths->first_local = rdgram_host_dest_local(path->dest);
@@ -230,6 +231,8 @@ static bool rdgram_entry_needless(const struct rdgram_path_entry *entry)
 
 	if (!path->id)
 		return entry->standing == RDGRAM_STANDING_LIVE;
+	if (entry->shown_up && path->peer->ep->config.path_events)
+		return false;
 	return path->recovery.next_pn == RDGRAM_FIRST_NUMBER && !path->acks.nr;
 }
 
@@ -250,6 +253,17 @@ bool rdgram_paths_dissolve(struct rdgram_peer *peer)
 			return false;
 	rdgram_paths_free(peer);
 	return true;
+}
+
+/* Whether a packet or a list of our addresses waits for an answer. */
+bool rdgram_paths_awaited(const struct rdgram_peer *peer)
+{
+	const struct rdgram_path_entry *entry;
+
+	rdgram_for_each_entry(entry, peer->paths)
+		if (entry->path->recovery.nr_sent)
+			return true;
+	return peer->paths->tell_due;
 }
 
 /* @peer has stopped. */

@@ -360,7 +360,7 @@ static void rdgram_handshake_supersede(struct rdgram_peer *peer)
 		rdgram_peer_end(other, rdgram_peer_live(other) ? -ECONNRESET : -ENOTUNIQ);
 	for (other = rdgram_peer_by_addr(peer->ep, &peer->addr, NULL); other; other = next) {
 		next = rdgram_peer_by_addr(peer->ep, &peer->addr, other);
-		if (other == peer || !rdgram_peer_live(other))
+		if (other == peer || !rdgram_peer_live(other) || rdgram_peer_has_left(other))
 			continue;
 		if (!(peer->conv.features & other->conv.features & RDGRAM_WIRE_SHARED))
 			rdgram_peer_end(other, -ECONNRESET);
@@ -491,7 +491,8 @@ void rdgram_handshake_reset(struct rdgram_endpoint *ep, const struct rdgram_addr
 
 	rdgram_for_each_by_addr(peer, ep, from) {
 		if (rdgram_peer_live(peer) && peer->conv.out == conv) {
-			rdgram_liveness_reset(peer);
+			if (!peer->paths || !rdgram_paths_refused(peer))
+				rdgram_liveness_reset(peer);
 			return;
 		}
 	}

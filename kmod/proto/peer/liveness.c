@@ -67,7 +67,8 @@ static bool rdgram_peer_awaited(const struct rdgram_peer *peer)
 {
 	return peer->tx.nr_sends || !list_empty(&peer->rx.recvs) ||
 	       !RB_EMPTY_ROOT(&peer->rx.open) || !RB_EMPTY_ROOT(&peer->rx.early) ||
-	       peer->path.recovery.nr_sent || !peer->conv.confirmed;
+	       peer->path.recovery.nr_sent || !peer->conv.confirmed ||
+	       (peer->paths && rdgram_paths_awaited(peer));
 }
 
 /* The first probe is spread by the peer's random id, so that idle peers do not march in step. */
