@@ -27,8 +27,9 @@ static u64 some_size(void)
 	return chance(100) ? near(chance(500) ? RDGRAM_EAGER_MAX : 0) : spread(1, 1 << 20) - 1;
 }
 
-static u32 forge_ack(u8 *to, const struct rdgram_peer *peer)
+static u32 forge_ack(u8 *to, const struct rdgram_path *path)
 {
+	const struct rdgram_peer *peer = path->peer;
 	struct rdgram_wire_ack *ack = (void *)to;
 	struct rdgram_wire_range *range = (void *)(ack + 1);
 
@@ -37,11 +38,11 @@ static u32 forge_ack(u8 *to, const struct rdgram_peer *peer)
 	ack->stall = below(6);
 	ack->flags = (chance(100) ? RDGRAM_ACK_RECALL : 0) | (chance(100) ? RDGRAM_ACK_HOLD : 0);
 	ack->delay_us = cpu_to_be32(some_size());
-	ack->ce_count = cpu_to_be32(near(peer->path.recovery.ce_count));
+	ack->ce_count = cpu_to_be32(near(path->recovery.ce_count));
 	ack->accepted = cpu_to_be64(near(peer->tx.seq - peer->tx.nr_sends));
 	ack->credit = cpu_to_be64(near(peer->tx.credit));
 	for (int i = 0; i < ack->ranges; i++) {
-		range[i].last = cpu_to_be32(near(peer->path.recovery.next_pn - 1));
+		range[i].last = cpu_to_be32(near(path->recovery.next_pn - 1));
 		range[i].count = cpu_to_be32(near(1));
 	}
 	return sizeof(*ack) + ack->ranges * sizeof(*range);
@@ -168,17 +169,49 @@ static u32 forge_data(u8 *to, const struct rdgram_data *data)
 	return rdgram_wire_put_data(to, data) + data->len;
 }
 
-static u32 forge_frame(u8 *to, const struct rdgram_peer *peer)
+/* Of either host, on any network. */
+static struct rdgram_addr some_address(void)
 {
+	struct rdgram_addr addr = address_of(!chance(100), 0, chance(50));
+
+	return address_on(below(NETWORKS), &addr);
+}
+
+static u32 forge_addresses(u8 *to, const struct rdgram_peer *peer)
+{
+	struct rdgram_wire_addresses *frame = (void *)to;
+	struct rdgram_wire_address *list = (void *)(frame + 1);
+
+	*frame = (struct rdgram_wire_addresses){ .type = RDGRAM_FRAME_ADDRESSES };
+	frame->flags = chance(150) ? RDGRAM_ADDRESSES_FIRST_GONE : 0;
+	frame->count = below(RDGRAM_ADDRESSES_MAX + 2);
+	frame->version = cpu_to_be32(near(peer->paths ? peer->paths->remote_version + 1 : 0));
+	for (int i = 0; i < frame->count; i++) {
+		struct rdgram_addr addr = some_address();
+
+		list[i] = (struct rdgram_wire_address){
+			.link = chance(30) ? below(4) : addr.link,
+			.ip_version = chance(30) ? below(8) : 4,
+			.port = cpu_to_be16(chance(30) ? near(addr.port) : addr.port),
+			.id = cpu_to_be16(near(1 + i)),
+		};
+		memcpy(list[i].ip, addr.ip, sizeof(addr.ip));
+	}
+	return sizeof(*frame) + frame->count * sizeof(*list);
+}
+
+static u32 forge_frame(u8 *to, const struct rdgram_path *path)
+{
+	const struct rdgram_peer *peer = path->peer;
 	struct rdgram_data data;
-	u64 pick = below(32);
+	u64 pick = below(36);
 
 	if (pick < 16) {
 		data = some_data(peer);
 		return forge_data(to, &data);
 	}
 	if (pick < 22)
-		return forge_ack(to, peer);
+		return forge_ack(to, path);
 	if (pick < 23)
 		return forge_notice(to, RDGRAM_FRAME_DRAIN, peer->tx.seq);
 	if (pick < 28)
@@ -188,39 +221,96 @@ static u32 forge_frame(u8 *to, const struct rdgram_peer *peer)
 	if (pick < 31)
 		return forge_notice(to, RDGRAM_FRAME_ABORT,
 				    chance(500) ? peer->rx.seq : rdgram_msg_next_open(peer, NULL));
-	return forge_notice(to, RDGRAM_FRAME_CLOSE, peer->tx.seq);
+	if (pick < 32)
+		return forge_notice(to, RDGRAM_FRAME_CLOSE, peer->tx.seq);
+	return forge_addresses(to, peer);
 }
 
-static u32 some_number(const struct rdgram_peer *peer)
+static u32 some_number(const struct rdgram_path *path)
 {
-	return near(peer->path.acks.nr ? peer->path.acks.range[0].last + 1 : RDGRAM_FIRST_NUMBER);
+	return near(path->acks.nr ? path->acks.range[0].last + 1 : RDGRAM_FIRST_NUMBER);
 }
 
-static void forge_frames(const struct rdgram_peer *peer)
+static u64 conv_of(const struct rdgram_path *path)
+{
+	return path->peer->entry.by_conv.key.k1 ^ path->id;
+}
+
+/* Mostly by the way that @path leads. */
+static void find_way(const struct rdgram_path *path, struct rdgram_addr *from,
+		     struct rdgram_addr *to)
+{
+	struct rdgram_addr own = address_of(0, 0, false);
+
+	*from = path->dest && !chance(150) ? path->dest->to : some_address();
+	*to = path->dest && !chance(150) ? path->dest->from : address_on(below(NETWORKS), &own);
+}
+
+static void inject(const struct rdgram_path *path, u32 size, u32 stride)
+{
+	struct rdgram_addr from, to;
+
+	find_way(path, &from, &to);
+	network_inject(&from, &to, buffer, size, stride);
+}
+
+static void forge_frames(const struct rdgram_path *path)
 {
 	u8 type = RDGRAM_PKT_FRAMES | (below(8) << 4 ^ RDGRAM_PKT_NUMBERED);
 	u32 size = RDGRAM_HEADER_SIZE;
 
 	for (u64 count = 1 + below(4); count; count--)
-		size += forge_frame(buffer + size, peer);
-	rdgram_wire_put_header(buffer, type, size, some_number(peer), peer->entry.by_conv.key.k1);
-	fuzz_inject(buffer, size, size);
+		size += forge_frame(buffer + size, path);
+	rdgram_wire_put_header(buffer, type, size, some_number(path), conv_of(path));
+	inject(path, size, size);
 }
 
-static void forge_run(const struct rdgram_peer *peer)
+static void forge_run(const struct rdgram_path *path)
 {
-	struct rdgram_data data = some_data(peer);
-	u32 number = some_number(peer), stride, size = 0;
+	struct rdgram_data data = some_data(path->peer);
+	u32 number = some_number(path), stride, size = 0;
 
 	data.flags |= RDGRAM_DATA_PART;
 	stride = RDGRAM_HEADER_SIZE + rdgram_wire_data_size(data.flags) + data.len;
 	for (u64 count = 1 + below(MAX_PACKETS); count; count--, size += stride) {
 		rdgram_wire_put_header(buffer + size, RDGRAM_PKT_FRAMES | RDGRAM_PKT_NUMBERED,
-				       stride, number++, peer->entry.by_conv.key.k1);
+				       stride, number++, conv_of(path));
 		forge_data(buffer + size + RDGRAM_HEADER_SIZE, &data);
 		data.offset += data.len;
 	}
-	fuzz_inject(buffer, size, stride);
+	inject(path, size, stride);
+}
+
+/* Signed, for @path or an id near it. An answer is mostly true, as if it had been asked for. */
+static void forge_proof(const struct rdgram_path *path)
+{
+	static const struct rdgram_addr nowhere;
+	const struct rdgram_peer *peer = path->peer;
+	struct rdgram_wire_path packet = {};
+	struct rdgram_addr from, to;
+	u32 id = path->id;
+	u16 entropy;
+
+	find_way(path, &from, &to);
+	if (chance(400))
+		id ^= below(16) << (chance(500) ? 0 : RDGRAM_PATH_FLOW_BITS +
+						      below(2) * RDGRAM_PATH_END_BITS);
+	entropy = rdgram_path_flow(id) || chance(30) ? below(8) : 0;
+	rdgram_wire_put_header(&packet, RDGRAM_PKT_PATH, sizeof(packet), id,
+			       peer->entry.by_conv.key.k1);
+	packet.challenge.secret = cpu_to_be64(below(2));
+	if (chance(600)) {
+		const struct rdgram_addr *place = rdgram_path_flow(id) ? &nowhere : &from;
+		u64 what = peer->conv.out ^ ((u64)entropy << 32 | id);
+		u64 asked = sim.now - spread(1, 5 * SEC);
+
+		packet.answer.time = cpu_to_be64(asked ^ peer->conv.cid);
+		packet.answer.secret = cpu_to_be64(rdgram_token_make(peer->ep, place, what, asked));
+	}
+	packet.entropy = cpu_to_be16(entropy);
+	packet.mtu = cpu_to_be32(chance(200) ? some_size() : 1472);
+	packet.mac = rdgram_handshake_sign(peer->ep, &packet, offsetof(typeof(packet), mac));
+	network_inject(&from, &to, &packet, sizeof(packet), sizeof(packet));
 }
 
 /* Signed and with a true cookie, as from somebody who has the address and the key. */
@@ -238,7 +328,7 @@ static void forge_handshake(const struct rdgram_peer *peer)
 	packet.cid = cpu_to_be64(halves[below(ARRAY_SIZE(halves))]);
 	packet.id = cpu_to_be64(id);
 	packet.cookie = cpu_to_be64(rdgram_cookie_make(peer->ep, &from, id));
-	packet.features = cpu_to_be32(below(16));
+	packet.features = cpu_to_be32(below(32));
 	packet.mtu = cpu_to_be32(some_size());
 	memcpy(buffer, &packet, sizeof(packet));
 	packet.mac = cpu_to_be64(siphash(buffer, offsetof(struct rdgram_wire_handshake, mac),
@@ -250,7 +340,8 @@ static void forge(void)
 {
 	struct endpoint *endpoint = sim.hosts[0].port[0];
 	struct rdgram_peer *peer, *chosen = NULL;
-	u64 pick = below(8);
+	struct rdgram_path *path;
+	u64 pick = below(10);
 
 	if (!endpoint)
 		return;
@@ -259,12 +350,17 @@ static void forge(void)
 			chosen = peer;
 	if (!chosen)
 		return;
+	path = path_after(chosen, NULL);
+	while (path_after(chosen, path) && chance(600))
+		path = path_after(chosen, path);
 	if (pick < 5)
-		forge_frames(chosen);
+		forge_frames(path);
 	else if (pick < 7)
-		forge_run(chosen);
-	else
+		forge_run(path);
+	else if (pick < 8)
 		forge_handshake(chosen);
+	else
+		forge_proof(path);
 }
 
 static void move(void)
@@ -301,7 +397,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		config.max_peers = 3;
 		config.max_handshakes = 2;
 	}
+	config.flows = 1 + data[size - 1] % 3;
+	config.path_events = true;
 	fuzz_begin(&config, data[0] & 32);
+	sim.multipath = true;
+	sim.routed = true;
 	fuzz_register(sim.hosts[0].port[0], REGION_BYTES);
 	fuzz_register(sim.hosts[1].port[0], REGION_BYTES);
 	sim.hosts[0].max_notices = 2;

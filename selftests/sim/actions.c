@@ -4,7 +4,6 @@
 
 /* With many hosts each talks to a few neighbours and to the first, which all talk to. */
 #define NEIGHBOURS	4
-#define REGION_ACTIONS	5
 
 static bool faults, large, heavy;
 
@@ -44,6 +43,8 @@ static struct contact *look_up(struct endpoint *endpoint)
 	if (sim.nr_hosts > NEIGHBOURS && chance(300))
 		index = 0;
 	addr = address_of(index, chance(100), sim.aliases && chance(300));
+	if (sim.multipath && chance(200))
+		addr = address_on(below(NETWORKS), &addr);
 	if (chance(300)) {
 		bool oldest = chance(100);
 
@@ -265,7 +266,12 @@ static void do_event(struct endpoint *endpoint)
 
 static void do_query(struct endpoint *endpoint)
 {
-	call_query(endpoint, some_contact(endpoint));
+	struct rdgram_path_info paths[RDGRAM_PATHS_MAX];
+	struct contact *contact = some_contact(endpoint);
+
+	call_query(endpoint, contact);
+	if (contact)
+		call_query_paths(contact, paths);
 }
 
 static void do_discard(struct endpoint *endpoint)
@@ -308,7 +314,7 @@ static void do_partition(struct endpoint *endpoint)
 static void do_change_mtu(struct endpoint *endpoint)
 {
 	static const u32 sizes[] = { 1472, 1452, 1232, 1024, 548, 4096, 8972 };
-	struct cable *cable = &endpoint->host->cable;
+	struct cable *cable = cable_on(endpoint->host, sim.multipath ? below(NETWORKS) : 0);
 
 	if (chance(500))
 		cable->mtu = chance(50) ? RDGRAM_MTU_MIN + below(100) :
@@ -342,37 +348,43 @@ static const struct action {
 	void (*take)(struct endpoint *endpoint);
 	u32 weight;
 	u32 in_runs;		/* thousandths */
+	const bool *needs;
 } actions[] = {
-	{ do_send,		300,	1000 },
-	{ do_send_batch,	40,	600 },
-	{ do_recv,		250,	850 },
-	{ do_recv_many,		40,	600 },
-	{ do_peek,		60,	500 },
-	{ do_recv_claimed,	30,	700 },
-	{ do_cancel,		20,	500 },
-	{ do_cancel_send,	80,	450 },
-	{ do_pool,		40,	400 },
-	{ endpoint_drain,	8,	250 },
-	{ do_flush,		40,	700 },
-	{ do_interrupt,		20,	500 },
-	{ do_lookup,		30,	1000 },
-	{ do_event,		40,	800 },
-	{ do_query,		10,	500 },
-	{ do_discard,		15,	350 },
-	{ do_close,		8,	250 },
-	{ do_open,		10,	500 },
-	{ do_restart,		8,	200 },
-	{ endpoint_fail,	4,	100 },
-	{ do_partition,		20,	200 },
-	{ do_change_mtu,	20,	250 },
-	{ do_squeeze,		20,	150 },
-	{ do_stick,		10,	150 },
-	/* The last REGION_ACTIONS need sim.one_sided. */
-	{ do_access,		400,	1000 },
-	{ do_access_batch,	80,	700 },
-	{ do_register,		20,	700 },
-	{ do_deregister,	40,	500 },
-	{ do_scribble,		40,	700 },
+	{ do_send,		300,	1000,	NULL },
+	{ do_send_batch,	40,	600,	NULL },
+	{ do_recv,		250,	850,	NULL },
+	{ do_recv_many,		40,	600,	NULL },
+	{ do_peek,		60,	500,	NULL },
+	{ do_recv_claimed,	30,	700,	NULL },
+	{ do_cancel,		20,	500,	NULL },
+	{ do_cancel_send,	80,	450,	NULL },
+	{ do_pool,		40,	400,	NULL },
+	{ endpoint_drain,	8,	250,	NULL },
+	{ do_flush,		40,	700,	NULL },
+	{ do_interrupt,		20,	500,	NULL },
+	{ do_lookup,		30,	1000,	NULL },
+	{ do_event,		40,	800,	NULL },
+	{ do_query,		10,	500,	NULL },
+	{ do_discard,		15,	350,	NULL },
+	{ do_close,		8,	250,	NULL },
+	{ do_open,		10,	500,	NULL },
+	{ do_restart,		8,	200,	NULL },
+	{ endpoint_fail,	4,	100,	NULL },
+	{ do_partition,		20,	200,	NULL },
+	{ do_change_mtu,	20,	250,	NULL },
+	{ do_squeeze,		20,	150,	NULL },
+	{ do_stick,		10,	150,	NULL },
+	{ do_access,		400,	1000,	&sim.one_sided },
+	{ do_access_batch,	80,	700,	&sim.one_sided },
+	{ do_register,		20,	700,	&sim.one_sided },
+	{ do_deregister,	40,	500,	&sim.one_sided },
+	{ do_scribble,		40,	700,	&sim.one_sided },
+	{ do_add_address,	60,	700,	&sim.multipath },
+	{ do_drop_address,	60,	600,	&sim.multipath },
+	{ do_cut_cable,		80,	700,	&sim.multipath },
+	{ do_cut_routes,	50,	400,	&sim.multipath },
+	{ do_move_nat,		20,	200,	&sim.multipath },
+	{ do_look_up_candidates, 50,	400,	&sim.multipath },
 };
 
 /* In this run. */
@@ -388,7 +400,7 @@ void actions_choose(bool all)
 	total_weight = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
 		weights[i] = all || chance(actions[i].in_runs) ? actions[i].weight : 0;
-		if (i >= ARRAY_SIZE(actions) - REGION_ACTIONS && !sim.one_sided)
+		if (actions[i].needs && !*actions[i].needs)
 			weights[i] = 0;
 		total_weight += weights[i];
 	}

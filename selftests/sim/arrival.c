@@ -48,8 +48,12 @@ static void error_arrives(struct timer *timer)
 /* Tells the sender on @path that a packet could not be delivered. */
 void arrival_post_error(const struct rdgram_dest *dest, int status, const void *quote, u64 delay)
 {
-	struct error *error = zalloc(sizeof(*error));
+	struct error *error;
 
+	/* No socket has the source port of a further flow. */
+	if (dest->entropy)
+		return;
+	error = zalloc(sizeof(*error));
 	error->dest = *dest;
 	error->status = status;
 	error->quoted = quote;
@@ -166,6 +170,7 @@ static void join(struct endpoint *endpoint, struct arrival *first)
 
 static void input(struct endpoint *endpoint, struct arrival *arrival)
 {
+	const struct local *local = &endpoint->locals[network_of(&arrival->dest.to)];
 	struct rdgram_input in = {
 		.buf = arrival->buf,
 		.size = arrival->buf->size,
@@ -173,12 +178,18 @@ static void input(struct endpoint *endpoint, struct arrival *arrival)
 		.footprint = arrival->buf->size + spread(256, 4096),
 		.ce = arrival->ce,
 		.from = arrival->dest.from,
+		.local = local->id,
 	};
 
+	if (!local->bound)
+		return;
+	in.from.port = arrival->dest.outer_port;
 	trace(endpoint->host, "port %u gets %u bytes from host %u", endpoint->name.port, in.size,
 	      arrival->dest.host->index);
 	in.buf->to = arrival->dest.to;
+	in.buf->to.port = inner_port(&arrival->dest.to);
 	if (!endpoint->ep->port) {
+		paths_note_input(endpoint, &in);
 		rdgram_endpoint_input(endpoint->ep, &in);
 		return;
 	}
@@ -187,6 +198,7 @@ static void input(struct endpoint *endpoint, struct arrival *arrival)
 		struct rdgram_endpoint *member = rdgram_port_steer(endpoint->ep->port, &part);
 
 		in.start = part.size;
+		paths_note_input(endpoint_of(member), &part);
 		rdgram_endpoint_input(member, &part);
 	} while (in.start < in.size);
 }

@@ -192,6 +192,7 @@ static struct contact *look_up(struct endpoint *endpoint, const struct rdgram_ad
 	u64 handle, sent = ep->counters[RDGRAM_C_TX_PACKETS];
 	int err;
 
+	acquaint(endpoint, addr);
 	host_lock(host);
 	err = rdgram_peer_lookup(ep, addr, usable, &handle);
 	if (!err && usable) {
@@ -200,8 +201,8 @@ static struct contact *look_up(struct endpoint *endpoint, const struct rdgram_ad
 		expect(!peer->status && !rdgram_peer_draining(peer), "it is of no use");
 	}
 	host_unlock(host);
-	trace(host, "looks up %u.%u:%u id %04llx: %lld", addr->ip[2], addr->ip[3], addr->port,
-	      addr->id & 0xffff, err ?: (s64)handle);
+	trace(host, "looks up %u.%u:%u on network %u, id %04llx: %lld", addr->ip[2], addr->ip[3],
+	      addr->port, network_of(addr), addr->id & 0xffff, err ?: (s64)handle);
 	expect(sent == ep->counters[RDGRAM_C_TX_PACKETS], "a look-up sends nothing");
 	if (err) {
 		expect((err == -EUSERS && ep->directory.nr_peers >= ep->config.max_peers) ||

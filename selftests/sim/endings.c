@@ -150,19 +150,33 @@ static bool stands_for_predecessor(const struct rdgram_peer *peer, const struct 
 	       rdgram_index_find(&peer->ep->directory.by_id, remote->name.id, 0);
 }
 
+/* Whether it has lost all its paths, or news of the other end's has found none. */
+static bool cut_off(const struct contact *contact, int status)
+{
+	u64 since = sim.now - contact->endpoint->config.peer_timeout / 2;
+
+	if (!sim.multipath)
+		return false;
+	if (status == -ENODEV)
+		return !has_lifeline(contact, sim.now);
+	return !has_lifeline(contact, since) || excused(contact, CLOSED) ||
+	       excused(contact, FORGOT);
+}
+
 static bool ending_is_true(const struct contact *contact, const struct rdgram_peer *peer)
 {
 	const struct endpoint *local = contact->endpoint, *remote = steady_remote(contact);
 	bool silent = excused(contact, SILENT) ||
 		      held_since(local->host, host_at(&contact->addr), SILENT, contact->born);
 
+	silent |= cut_off(contact, peer->status);
 	switch (peer->status) {
 	case -EPIPE:
 		return excused(contact, CLOSED);
 	case -EOWNERDEAD:
 		return excused(contact, DIED);
 	case -ECONNREFUSED:
-		return !remote;
+		return !remote || cut_off(contact, peer->status);
 	case -EBUSY:
 		return !remote || can_be_busy(remote);
 	case -EHOSTUNREACH:
@@ -176,11 +190,11 @@ static bool ending_is_true(const struct contact *contact, const struct rdgram_pe
 		return !remote ||
 		       memcmp(&remote->config.key, &local->config.key, sizeof(siphash_key_t));
 	case -ENOTUNIQ:
-		return sim.aliases || host_at(&contact->addr)->shares;
+		return sim.aliases || sim.multipath || host_at(&contact->addr)->shares;
 	case -EREMCHG:
 		return !contact->remote && host_at(&contact->addr)->has_drained;
 	case -ENODEV:
-		return local->ep->status;
+		return local->ep->status || cut_off(contact, peer->status);
 	default:
 		return false;
 	}
@@ -257,6 +271,11 @@ void endings_check_event(struct host *host, const struct rdgram_event *event)
 	case RDGRAM_EVENT_PEER_STALLED:
 		expect(contact && event->stall && !event->status, "a stall with no cause");
 		break;
+	case RDGRAM_EVENT_PATH_UP:
+	case RDGRAM_EVENT_PATH_DOWN:
+		expect(contact, "a path's event names no peer");
+		paths_check_event(contact, event);
+		break;
 	case RDGRAM_EVENT_PEER_LIMIT:
 		expect(endpoint && event->count && can_be_busy(endpoint),
 		       "a limit event with no refusal");
@@ -282,18 +301,19 @@ void endings_check_event(struct host *host, const struct rdgram_event *event)
 	}
 }
 
-bool has_other_end(const struct rdgram_peer *peer)
+/* If that is live. */
+struct rdgram_peer *other_end(const struct rdgram_peer *peer)
 {
 	const struct endpoint *remote = endpoint_at(&peer->addr);
 	struct rdgram_peer *other;
 
 	if (!remote)
-		return false;
+		return NULL;
 	list_for_each_entry(other, &remote->ep->directory.peers, node)
 		if (other->conv.cid == peer->conv.remote_cid &&
 		    other->conv.remote_cid == peer->conv.cid)
-			return other->state == RDGRAM_PEER_LIVE;
-	return false;
+			return rdgram_peer_live(other) ? other : NULL;
+	return NULL;
 }
 
 /* P8 and P9, after a quiet time: no conversation is half gone, and each ending was told. */
@@ -322,8 +342,10 @@ void endings_audit(void)
 			expect(contact->end_read == (!peer || peer->status),
 			       "peer %llu of host %u is gone with no event", i, host->index);
 			expect(contact->end_read || peer->state == RDGRAM_PEER_IDLE ||
-			       peer->liveness.resting || has_other_end(peer),
+			       peer->liveness.resting || other_end(peer),
 			       "peer %llu of host %u talks to nobody", i, host->index);
+			if (!contact->end_read)
+				paths_audit(peer);
 		}
 	}
 }

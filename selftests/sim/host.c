@@ -26,7 +26,8 @@ void host_init(struct host *host, u32 index)
 {
 	host->index = index;
 	host->until = zalloc(sim.nr_hosts * sizeof(*host->until));
-	host->cable.mtu = 1472;
+	for (u32 network = 0; network < NETWORKS; network++)
+		cable_on(host, network)->mtu = 1472;
 	host->max_parts = 4096;
 	host->max_notices = 4096;
 	host->ailments.budget = U64_MAX;
@@ -179,6 +180,7 @@ struct endpoint *endpoint_open(struct host *host, u32 port, const struct rdgram_
 	endpoint->place = port;
 	endpoint->ep = ep;
 	endpoint->config = ep->config;
+	endpoint->locals[0].bound = true;
 	endpoint->opened = sim.now;
 	endpoint->closed = RDGRAM_NEVER;
 	INIT_LIST_HEAD(&endpoint->inbox);
@@ -215,6 +217,7 @@ void endpoint_close(struct endpoint *endpoint, bool died)
 	host_unlock(host);
 	worker_finish(host);
 	regions_forget(endpoint);
+	paths_forget(endpoint);
 	list_for_each_entry(request, &host->requests, node)
 		expect(request->endpoint != endpoint, "operation %llu outlives its endpoint",
 		       request->serial);

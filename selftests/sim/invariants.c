@@ -17,21 +17,6 @@ struct sums {
 	u32 peers, handshakes, unaware;
 };
 
-static void check_records(struct rdgram_peer *peer)
-{
-	const struct rdgram_recovery *rec = &peer->path.recovery;
-	struct rdgram_record *record;
-	u64 weight = 0, pn = 0;
-
-	list_for_each_entry(record, &rec->sent, sent_node) {
-		expect(record->in_flight && record->pn >= pn && record->pn < rec->next_pn,
-		       "a record is out of place");
-		pn = record->pn;
-		weight += hweight64(record->in_flight) * record->flight_size;
-	}
-	expect(weight == rec->in_flight, "%llu bytes fly, not %u", weight, rec->in_flight);
-}
-
 /* Data that overtook its lone envelope would be admitted, and the rest never asked for. */
 static void check_sends(struct rdgram_peer *peer)
 {
@@ -109,25 +94,13 @@ static void check_peer_bounds(const struct rdgram_peer *peer)
 	       "%u bytes are copied for a window of %u", peer->tx.chunk_bytes, config->window);
 }
 
-/* A cut leaves more in flight than the window, but no more is added then, save for a probe. */
-static void check_congestion(const struct rdgram_peer *peer, struct contact *contact)
-{
-	u32 allowed = max3(contact->in_flight, contact->window, peer->path.congestion.cwnd);
-
-	expect(peer->path.recovery.in_flight <= allowed + 2 * peer->path.pmtu.limit,
-	       "%u bytes in flight for a window of %u", peer->path.recovery.in_flight,
-	       peer->path.congestion.cwnd);
-	contact->in_flight = peer->path.recovery.in_flight;
-	contact->window = peer->path.congestion.cwnd;
-}
-
 /* P8 and P10: nothing waits without a timer, and nothing waits long without an event. */
 static void check_peer_deadlines(const struct rdgram_peer *peer)
 {
 	const struct rdgram_config *config = &peer->ep->config;
 
 	if (peer->state == RDGRAM_PEER_ENDED) {
-		expect(!peer->tx.nr_sends && !peer->path.recovery.nr_sent &&
+		expect(!peer->tx.nr_sends && !paths_nr_sent(peer) &&
 		       list_empty(&peer->tx.lost) && !peer->tx.chunk_bytes,
 		       "an ended peer holds sends");
 		return;
@@ -136,7 +109,7 @@ static void check_peer_deadlines(const struct rdgram_peer *peer)
 		return;
 	if (peer->liveness.resting) {
 		expect(config->quiet && !peer->tx.nr_sends && list_empty(&peer->rx.recvs) &&
-		       RB_EMPTY_ROOT(&peer->rx.open) && !peer->path.recovery.nr_sent &&
+		       RB_EMPTY_ROOT(&peer->rx.open) && !paths_nr_sent(peer) &&
 		       peer->conv.confirmed, "peer %llu is not watched", peer->handle);
 		return;
 	}
@@ -158,8 +131,7 @@ static void check_peer(struct rdgram_peer *peer, struct sums *sums)
 
 	check_peer_bounds(peer);
 	check_peer_deadlines(peer);
-	if (sim.steps % (1 + peer->path.recovery.nr_sent / WALK_ALWAYS) == 0)
-		check_records(peer);
+	paths_check(peer);
 	if (sim.steps % (1 + peer->tx.nr_sends / WALK_ALWAYS) == 0)
 		check_sends(peer);
 	if (sim.steps % (1 + peer->rx.nr_msgs / WALK_ALWAYS) == 0)
@@ -261,9 +233,7 @@ void observe_peers(struct host *host)
 	list_for_each_entry(ep, &host->core.endpoints, node) {
 		list_for_each_entry(peer, &ep->directory.peers, node) {
 			contact_observe(peer);
-			/* The window that this pass built by, which the next may cut. */
-			if (!sim.large)
-				check_congestion(peer, contact_of(peer));
+			paths_observe(peer);
 		}
 	}
 }

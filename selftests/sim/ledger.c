@@ -299,7 +299,8 @@ static void check_route(const struct message *message, struct contact *contact)
 	const struct endpoint *endpoint = contact->endpoint;
 	struct contact *from = message->from;
 
-	expect(host_at(&from->addr) == endpoint->host && from->addr.port == endpoint->name.port,
+	expect(host_at(&from->addr) == endpoint->host &&
+	       inner_port(&from->addr) == endpoint->name.port,
 	       "message %llu reaches the wrong address", message->serial);
 	expect((from->partner ?: contact) == contact && (contact->partner ?: from) == from,
 	       "message %llu arrives in another conversation", message->serial);
@@ -492,7 +493,7 @@ static void check_drained(const struct endpoint *endpoint, const struct message 
 	expect(message->outcome != RDGRAM_OUTCOME_DELIVERED || message->received ||
 	       message_may_be_dropped(message), "a drain leaves %llu behind", message->serial);
 	/* The endpoint may have made peers of its own since. */
-	if (peer && rdgram_peer_live(peer) && has_other_end(peer) && !endpoint->ep->drain.unaware)
+	if (peer && rdgram_peer_live(peer) && other_end(peer) && !endpoint->ep->drain.unaware)
 		expect(rdgram_peer_draining(peer), "peer %llu has not heard", peer->handle);
 }
 

@@ -202,13 +202,18 @@ struct rdgram_dest *rdgram_host_dest_create(struct rdgram_endpoint *ep, u16 loca
 					    const struct rdgram_addr *to,
 					    const struct rdgram_netbuf *cause)
 {
+	const struct rdgram_address *from = rdgram_local_find(ep, local);
 	struct host *host = host_of(ep->core);
 	struct rdgram_dest *dest;
 
-	if (memory_refused(host, true))
+	if (!from || memory_refused(host, true))
 		return NULL;
 	dest = take(sizeof(*dest));
-	*dest = (struct rdgram_dest){ host, cause ? cause->to : ep->addr, *to, local };
+	*dest = (struct rdgram_dest){
+		.host = host, .from = cause ? cause->to : from->addr, .to = *to, .local = local,
+	};
+	dest->counted = &endpoint_of(ep)->locals[network_of(&from->addr)];
+	dest->counted->dests++;
 	dest->from.id = 0;
 	dest->to.id = 0;
 	return dest;
@@ -226,11 +231,6 @@ struct rdgram_dest *rdgram_host_dest_flow(struct rdgram_endpoint *ep,
 	return flow;
 }
 
-bool rdgram_host_reaches(struct rdgram_endpoint *ep, u16 local, const struct rdgram_addr *to)
-{
-	return to->link == ep->addr.link && to->family == ep->addr.family;
-}
-
 u16 rdgram_host_dest_local(const struct rdgram_dest *dest)
 {
 	return dest->local;
@@ -243,10 +243,11 @@ const struct rdgram_addr *rdgram_host_dest_remote(const struct rdgram_dest *dest
 
 void rdgram_host_dest_put(struct rdgram_dest *dest)
 {
+	dest->counted->dests--;
 	give_back(dest);
 }
 
 u32 rdgram_host_dest_mtu(const struct rdgram_dest *dest)
 {
-	return dest->host->cable.mtu;
+	return cable_at(&dest->from)->mtu;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The way from one host to another, and what befalls a packet on it. */
 #include <stdlib.h>
-#include <sys/socket.h>
 
 #include "sim.h"
 
@@ -13,55 +12,12 @@ struct departure {
 	bool ecn;
 };
 
-/* Each host has a second address, which it answers from but never sends from first. */
-struct rdgram_addr address_of(u32 host, u32 port, bool alias)
-{
-	return (struct rdgram_addr){
-		.link = RDGRAM_LINK_UDP,
-		.family = AF_INET,
-		.port = FIRST_PORT + port,
-		.ip = { 10, host >> 8, alias, host },
-	};
-}
-
-struct host *host_at(const struct rdgram_addr *addr)
-{
-	return &sim.hosts[addr->ip[1] << 8 | addr->ip[3]];
-}
-
-/* One that packets for @addr can be handed to. */
-struct endpoint *listener_at(const struct rdgram_addr *addr)
-{
-	struct host *host = host_at(addr);
-	struct endpoint *endpoint = host->port[addr->port - FIRST_PORT];
-
-	if (!host->shares || addr->port != FIRST_PORT)
-		return endpoint && endpoint->name.port == addr->port ? endpoint : NULL;
-	for (int place = 0; place < PORTS; place += 2)
-		if (host->port[place] && !host->port[place]->ep->status)
-			return host->port[place];
-	return NULL;
-}
-
-/* Of a shared port, only the member with the id of @addr. */
-struct endpoint *endpoint_at(const struct rdgram_addr *addr)
-{
-	struct host *host = host_at(addr);
-
-	if (!host->shares || addr->port != FIRST_PORT)
-		return listener_at(addr);
-	for (int place = 0; place < PORTS; place += 2)
-		if (host->port[place] && host->port[place]->name.id == addr->id)
-			return host->port[place];
-	return NULL;
-}
-
 static bool weather_loses(struct cable *cable)
 {
 	if (chance(sim.weather.burst))
 		cable->burst = spread(2, 40);
 	if (!cable->burst)
-		return chance(sim.weather.loss);
+		return chance(sim.weather.loss + cable->loss);
 	cable->burst--;
 	return true;
 }
@@ -79,8 +35,11 @@ static u64 weather_delay(void)
 static const char *obstacle(const struct rdgram_dest *dest, const u8 *data, u32 size, u32 stride,
 			    bool ecn)
 {
-	struct cable *near = &dest->host->cable, *far = &host_at(&dest->to)->cable;
+	struct cable *near = cable_at(&dest->from), *far = cable_at(&dest->to);
+	const char *fate = route_obstacle(dest);
 
+	if (fate)
+		return fate;
 	if (near->mute || far->deaf) {
 		if (chance(sim.weather.icmp))
 			arrival_post_error(dest, -EHOSTUNREACH, data, weather_delay());
@@ -106,9 +65,9 @@ static void carry(const struct rdgram_dest *dest, struct page *page, u8 *data, u
 {
 	const char *fate = obstacle(dest, data, size, stride, ecn);
 	bool congested = chance(sim.weather.mark);
-	u64 delay = 0;
+	u64 delay = cable_at(&dest->to)->delay;
 
-	if (!fate && !server_enqueue(&host_at(&dest->to)->cable.port, size, &delay, &congested))
+	if (!fate && !server_enqueue(&cable_at(&dest->to)->port, size, &delay, &congested))
 		fate = "queue full";
 	for (u32 at = 0; tracing && at < size; at += stride)
 		trace_packet(dest, data + at, min(stride, size - at), fate);
@@ -142,7 +101,7 @@ static void packet_departs(struct timer *timer)
 static void depart(const struct rdgram_dest *dest, struct page *page, u8 *data, u32 size,
 		   u32 stride, bool ecn)
 {
-	struct server *uplink = &dest->host->cable.uplink;
+	struct server *uplink = &cable_at(&dest->from)->uplink;
 	struct departure *departure;
 	bool congested = false;
 	u64 delay = 0;
@@ -168,7 +127,7 @@ static void depart(const struct rdgram_dest *dest, struct page *page, u8 *data, 
 
 u32 rdgram_host_queued(const struct rdgram_dest *dest)
 {
-	return server_backlog(&dest->host->cable.uplink);
+	return server_backlog(&cable_at(&dest->from)->uplink);
 }
 
 static void check_run(const struct rdgram_netbuf *buf, u32 size, u32 stride)
@@ -184,8 +143,8 @@ static void check_run(const struct rdgram_netbuf *buf, u32 size, u32 stride)
 	}
 }
 
-/* Takes the feature out of a handshake, and signs that anew. */
-static void deny_regions(const struct rdgram_endpoint *ep, void *data)
+/* Takes @features out of a handshake, and signs that anew. */
+static void deny(const struct rdgram_endpoint *ep, void *data, u32 features)
 {
 	struct rdgram_wire_handshake *packet = data;
 	u8 type = packet->header.type & RDGRAM_PKT_TYPE_MASK;
@@ -193,7 +152,7 @@ static void deny_regions(const struct rdgram_endpoint *ep, void *data)
 
 	if (type < RDGRAM_PKT_HELLO || type > RDGRAM_PKT_CONFIRM)
 		return;
-	packet->features &= ~cpu_to_be32(RDGRAM_WIRE_REGIONS);
+	packet->features &= ~cpu_to_be32(features);
 	memcpy(words, data, sizeof(words));
 	if (packet->mac)
 		packet->mac = cpu_to_be64(siphash(words, sizeof(words), &ep->config.key));
@@ -202,25 +161,30 @@ static void deny_regions(const struct rdgram_endpoint *ep, void *data)
 void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 			  struct rdgram_netbuf *buf, u32 size, u32 stride, bool ecn)
 {
+	struct cable *cable = cable_at(&dest->from);
+	struct rdgram_dest way = *dest;
 	struct host *host = dest->host;
 	u32 step = size;
 
 	check_run(buf, size, stride);
-	if (host->old)
-		deny_regions(ep, buf->data);
+	paths_check_output(ep, dest, buf->data);
+	/* An old host runs today's code, so it must not learn that the other knows paths. */
+	if (host->old || host_at(&dest->to)->old)
+		deny(ep, buf->data, RDGRAM_WIRE_PATHS | (host->old ? RDGRAM_WIRE_REGIONS : 0));
+	way.outer_port = outer_port(dest);
 	stride = min(stride, size);
-	if (sim.filter || server_takes_time(&host->cable.uplink) ||
-	    server_takes_time(&host_at(&dest->to)->cable.port) || chance(sim.weather.cut))
+	if (sim.filter || server_takes_time(&cable->uplink) ||
+	    server_takes_time(&cable_at(&dest->to)->port) || chance(sim.weather.cut))
 		step = stride;
 
-	if (host->cable.no_route) {
+	if (cable->no_route) {
 		trace(host, "no route");
 		arrival_post_error(dest, -EHOSTUNREACH, NULL, 0);
-	} else if (stride > host->cable.mtu) {
+	} else if (stride > cable->mtu) {
 		trace(host, "%u bytes are too big for the route", stride);
 	} else if (!host->off) {
 		for (u32 at = 0; at < size; at += step)
-			depart(dest, buf->page, buf->data + at, min(step, size - at),
+			depart(&way, buf->page, buf->data + at, min(step, size - at),
 			       min(stride, size - at), ecn);
 	}
 	rdgram_host_netbuf_put(buf);
@@ -236,7 +200,7 @@ void rdgram_host_transmit(struct rdgram_endpoint *ep, struct rdgram_dest *dest,
 void network_inject(const struct rdgram_addr *from, const struct rdgram_addr *to, const void *data,
 		    u32 size, u32 stride)
 {
-	struct rdgram_dest dest = { host_at(from), *from, *to };
+	struct rdgram_dest dest = { host_at(from), *from, *to, .outer_port = from->port };
 	struct rdgram_netbuf *buf = buf_create(NULL, NULL, size);
 
 	dest.from.id = 0;

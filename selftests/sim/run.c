@@ -79,6 +79,18 @@ void sim_begin(u64 seed, u32 nr_hosts)
 		host_init(&sim.hosts[i], i);
 }
 
+static void mend(struct cable *cable)
+{
+	if (cable->deaf || cable->mute || cable->no_route || cable->dead_routes)
+		cable->changed = sim.now;
+	cable->deaf = false;
+	cable->mute = false;
+	cable->no_route = false;
+	cable->dead_routes = 0;
+	cable->burst = 0;
+	cable->loss = 0;
+}
+
 /* Black holes, short queues and a dislike of ECN stay: a path that has them is still sound. */
 void sim_heal(void)
 {
@@ -94,10 +106,8 @@ void sim_heal(void)
 	sim.filter = NULL;
 	excuses_expire(SILENT);
 	for_each_host(host) {
-		host->cable.deaf = false;
-		host->cable.mute = false;
-		host->cable.no_route = false;
-		host->cable.burst = 0;
+		for (u32 network = 0; network < NETWORKS; network++)
+			mend(cable_on(host, network));
 		host->ailments = (struct ailments){ .budget = host->ailments.budget };
 		worker_wake(host);
 	}
@@ -159,6 +169,14 @@ static bool at_rest(struct host *host)
 	return true;
 }
 
+static bool in_touch(struct rdgram_peer *peer)
+{
+	struct rdgram_peer *other = other_end(peer);
+
+	return other && (!sim.multipath || (has_lifeline(contact_of(peer), sim.now) &&
+					    has_lifeline(contact_of(other), sim.now)));
+}
+
 /* Whether nothing that is pending has to wait for a timeout, or for a search of the MTU. */
 static bool unhindered(void)
 {
@@ -166,13 +184,14 @@ static bool unhindered(void)
 	struct rdgram_peer *peer;
 
 	list_for_each_entry(endpoint, &sim.endpoints, node) {
-		if (endpoint->host->cable.hole)
-			return false;
+		for (u32 network = 0; network < NETWORKS; network++)
+			if (cable_on(endpoint->host, network)->hole)
+				return false;
 		if (!endpoint->ep)
 			continue;
 		list_for_each_entry(peer, &endpoint->ep->directory.peers, node)
 			if ((peer->tx.nr_sends || peer->rx.nr_msgs) && !peer->status &&
-			    !has_other_end(peer))
+			    !in_touch(peer))
 				return false;
 	}
 	return true;
@@ -222,8 +241,10 @@ static void free_records(void)
 	for_each_host(host) {
 		list_for_each_entry_safe(message, next, &host->sent, host_node)
 			message_forget(message);
-		list_for_each_entry_safe(contact, next_contact, &host->all_contacts, node)
+		list_for_each_entry_safe(contact, next_contact, &host->all_contacts, node) {
+			free(contact->trails);
 			free(contact);
+		}
 		list_for_each_entry_safe(region, next_region, &host->regions, node)
 			free(region);
 		free(host->contacts);

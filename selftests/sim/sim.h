@@ -18,6 +18,8 @@
 #define PORTS		16
 #define MEMBERS		3		/* of a shared port, that random runs use */
 #define FIRST_PORT	7400
+#define NETWORKS	3
+#define ROUTES		4		/* equal ones out of each cable */
 #define PATTERN_SPAN	65536
 #define NOWHERE		U64_MAX		/* an offset that no buffer reaches */
 
@@ -44,6 +46,8 @@ struct rdgram_dest {
 	struct host *host;
 	struct rdgram_addr from, to;
 	u16 local, entropy;
+	u32 outer_port;			/* of a packet that is under way */
+	struct local *counted;
 };
 
 /* What the network does to any packet. Chances are in thousandths. */
@@ -69,13 +73,19 @@ struct server {
 	u64 dropped;
 };
 
-/* The cable of one host. All cables meet at one switch. */
+/* The cable of one host to one network, whose cables meet at one switch. */
 struct cable {
+	u64 delay;			/* of packets towards the host, beyond the weather's */
+	u64 changed;			/* when it last broke or was mended */
+	u32 loss;			/* like @delay */
+	u32 dead_routes;		/* a bit for each */
+	u32 nat_moves;
 	u32 mtu;			/* of the routes from it */
 	u32 hole;			/* larger packets vanish, unless this is 0 */
 	u32 burst;			/* packets still to lose in a row */
 	bool deaf, mute, no_route;
 	bool rejects;			/* a firewall says that every port is closed */
+	bool one_flow;			/* a firewall admits no further flow */
 	bool drops_ecn;			/* ECN-capable packets vanish */
 	struct server uplink;		/* the host's own interface */
 	struct server port;		/* the switch's, towards the host */
@@ -106,11 +116,12 @@ struct host {
 	struct rdgram_port shared;
 	bool shares;			/* even places in @port are members at the first port */
 	bool has_drained;
-	bool old;			/* it knows no regions */
+	bool old;			/* it knows no regions and no paths */
 	u32 nr_parts, max_parts;
 	u32 nr_services;
 	u32 nr_notices, max_notices;	/* completions of peers' writes that are not reaped */
-	struct cable cable;
+	struct cable cable;		/* to the first network */
+	struct cable more_cables[NETWORKS - 1];
 	struct server processor;	/* of packets, both ways */
 	struct ailments ailments;
 	u32 locked;
@@ -136,6 +147,14 @@ struct host {
 	u64 (*until)[NR_CAUSES];	/* when each cause last held, for each host */
 };
 
+/* An endpoint's address on one network. */
+struct local {
+	u64 since;			/* 0 for the one that it was opened with */
+	u32 dests;
+	u16 id;
+	bool bound;
+};
+
 /* The records below last as long as the run, unlike what they stand for. */
 struct endpoint {
 	struct list_head node;
@@ -144,6 +163,8 @@ struct endpoint {
 	struct rdgram_endpoint *ep;		/* NULL once closed */
 	struct rdgram_addr name;
 	struct rdgram_config config;
+	struct local locals[NETWORKS];
+	struct acquaintance *acquaintances;
 	struct list_head inbox;
 	struct timer poll, resume;
 	struct list_head claims;
@@ -156,6 +177,13 @@ struct endpoint {
 struct tracked_endpoint {
 	struct rdgram_endpoint ep;
 	struct endpoint *endpoint;
+};
+
+/* A path. */
+struct trail {
+	u32 id;
+	u32 in_flight, window;		/* after the last step */
+	u32 event;			/* the last that was read */
 };
 
 /* A peer. */
@@ -174,7 +202,10 @@ struct contact {
 	u64 wanted_id;			/* that a look-up named */
 	u64 last_atomic;		/* of its own, that the other end has applied */
 	int status;
-	u32 in_flight, window;		/* after the last step */
+	struct trail *trails;
+	u32 nr_trails;
+	u32 lifelines;			/* a bit for each pair of networks that has answered */
+	u32 challenges[NETWORKS];	/* to an address that has not */
 	bool fenced;			/* it has had a fence */
 	bool known;			/* the process has seen the handle */
 	bool real;			/* it is more than an unanswered HELLO */
@@ -308,6 +339,8 @@ struct sim {
 	bool (*filter)(const struct rdgram_dest *dest, const u8 *packet, u32 size);
 	bool aliases;			/* second addresses are looked up */
 	bool one_sided;			/* random actions include those on regions */
+	bool multipath;			/* and those on paths */
+	bool routed;			/* packets pass from one network to another */
 	bool forged;			/* a peer lies, so only local promises hold */
 	bool large;			/* too large to check every host at every step */
 };
@@ -318,6 +351,9 @@ extern bool tracing;
 
 #define for_each_host(host) \
 	for ((host) = sim.hosts; (host) < sim.hosts + sim.nr_hosts; (host)++)
+
+#define for_each_path(path, peer) \
+	for ((path) = path_after(peer, NULL); (path); (path) = path_after(peer, path))
 
 #define expect(condition, ...) \
 	(likely(condition) ? (void)0 : sim_fail(__FILE__, __LINE__, #condition, __VA_ARGS__))
@@ -375,11 +411,22 @@ u64 server_backlog(const struct server *server);
 void server_occupy(struct server *server, u32 size);
 bool server_enqueue(struct server *server, u32 size, u64 *delay, bool *congested);
 
-/* network.c and arrival.c */
+/* routes.c */
 struct rdgram_addr address_of(u32 host, u32 port, bool alias);
+struct rdgram_addr address_on(u32 network, const struct rdgram_addr *addr);
+u32 network_of(const struct rdgram_addr *addr);
+u16 inner_port(const struct rdgram_addr *addr);
+u16 outer_port(const struct rdgram_dest *dest);
 struct host *host_at(const struct rdgram_addr *addr);
+struct cable *cable_on(struct host *host, u32 network);
+struct cable *cable_at(const struct rdgram_addr *addr);
 struct endpoint *endpoint_at(const struct rdgram_addr *addr);
 struct endpoint *listener_at(const struct rdgram_addr *addr);
+u32 route_of(const struct rdgram_dest *dest);
+const char *route_obstacle(const struct rdgram_dest *dest);
+bool route_works(const struct rdgram_addr *a, const struct rdgram_addr *b, u64 since);
+
+/* network.c and arrival.c */
 void network_inject(const struct rdgram_addr *from, const struct rdgram_addr *to, const void *data,
 		    u32 size, u32 stride);
 void arrival_post(const struct rdgram_dest *dest, struct rdgram_netbuf *buf, u32 stride, bool ce,
@@ -478,6 +525,26 @@ void call_discard(struct endpoint *endpoint, struct contact *contact);
 bool call_event(struct host *host, struct rdgram_event *event);
 void call_query(struct endpoint *endpoint, struct contact *contact);
 
+/* path_calls.c */
+void call_add_address(struct endpoint *endpoint, u32 network);
+void call_drop_address(struct endpoint *endpoint, u32 network);
+void call_add_candidate(struct contact *contact, const struct rdgram_addr *addr);
+u32 call_query_paths(struct contact *contact, struct rdgram_path_info *info);
+
+/* paths.c */
+struct rdgram_path *path_after(const struct rdgram_peer *peer, const struct rdgram_path *path);
+u32 paths_nr_sent(const struct rdgram_peer *peer);
+void acquaint(struct endpoint *endpoint, const struct rdgram_addr *addr);
+void paths_forget(struct endpoint *endpoint);
+void paths_note_input(struct endpoint *endpoint, const struct rdgram_input *in);
+void paths_check_output(struct rdgram_endpoint *ep, const struct rdgram_dest *dest,
+			const void *data);
+void paths_check(const struct rdgram_peer *peer);
+void paths_observe(struct rdgram_peer *peer);
+bool has_lifeline(const struct contact *contact, u64 since);
+void paths_check_event(struct contact *contact, const struct rdgram_event *event);
+void paths_audit(const struct rdgram_peer *peer);
+
 /* regions.c */
 struct region *call_register(struct endpoint *endpoint, const struct call *call);
 void call_deregister(struct region *region);
@@ -529,7 +596,7 @@ void excuse(struct host *culprit, struct host *victim, enum cause cause, u64 unt
 void excuses_expire(enum cause cause);
 bool message_may_be_dropped(const struct message *message);
 void endings_check_event(struct host *host, const struct rdgram_event *event);
-bool has_other_end(const struct rdgram_peer *peer);
+struct rdgram_peer *other_end(const struct rdgram_peer *peer);
 void endings_audit(void);
 
 /* invariants.c */
@@ -537,7 +604,7 @@ u32 count_replies(const struct rdgram_endpoint *ep);
 void observe_peers(struct host *host);
 void check_host(struct host *host);
 
-/* workload.c, actions.c and region_actions.c */
+/* workload.c, actions.c, region_actions.c and path_actions.c */
 void workload_run(u64 seed, u32 nr_hosts);
 void workload_open(struct host *host, u32 port);
 void actions_choose(bool all);
@@ -550,6 +617,12 @@ void do_deregister(struct endpoint *endpoint);
 void do_scribble(struct endpoint *endpoint);
 void do_access(struct endpoint *endpoint);
 void do_access_batch(struct endpoint *endpoint);
+void do_add_address(struct endpoint *endpoint);
+void do_drop_address(struct endpoint *endpoint);
+void do_cut_cable(struct endpoint *endpoint);
+void do_cut_routes(struct endpoint *endpoint);
+void do_move_nat(struct endpoint *endpoint);
+void do_look_up_candidates(struct endpoint *endpoint);
 
 /* trace.c */
 void trace_line(const struct host *host, const char *format, ...) __printf(2, 3);

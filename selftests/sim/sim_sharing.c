@@ -1,44 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* P14: messages and peers share a slow link. Times are the virtual clock's. */
-#include "scenario.h"
+#include "stream.h"
 
 #define KIB		1024U
 #define PACKET		1514U
 #define CROWD		32
 #define ASIDE		1	/* the tag of messages that are not part of a stream */
-
-/* Keeps so many sends and receives pending. */
-struct stream {
-	struct contact *contact;
-	struct endpoint *to;
-	u32 len, sends, receives;
-};
-
-static void stream_feed(const struct stream *stream)
-{
-	const struct call any = { .len = stream->len };
-	struct host *host = stream->to->host;
-	struct request *request;
-	u32 receives = 0;
-
-	while (peer_of(stream->contact)->tx.nr_sends < stream->sends)
-		send_to(stream->contact, stream->len);
-	list_for_each_entry(request, &host->requests, node)
-		receives++;
-	for (; receives < stream->receives; receives++)
-		call_recv(stream->to, NULL, RDGRAM_OP_RECV, &any);
-}
-
-/* Returns the bytes that were delivered meanwhile. */
-static u64 stream_for(const struct stream *stream, u64 duration)
-{
-	u64 end = sim.now + duration, before = counted(stream->to, RDGRAM_C_RX_BYTES);
-
-	do
-		stream_feed(stream);
-	while (sim_step(end));
-	return counted(stream->to, RDGRAM_C_RX_BYTES) - before;
-}
 
 static struct stream stream_open(const struct rdgram_config *config, u32 len, u32 sends)
 {

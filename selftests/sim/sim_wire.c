@@ -439,4 +439,56 @@ SCENARIO(a_read_that_is_asked_for_again_keeps_its_place, 1, 2)
 	expect(message->over && !message->status, "status %d", message->status);
 }
 
+#define TOKEN		" d1d2d3d4d5d6d7d8 e1e2e3e4e5e6e7e8 "
+#define NO_TOKEN	" 0000000000000000 0000000000000000 "
+#define UDP4		" 01 04 1ce8 "
+
+SCENARIO(a_challenge_is_answered_if_it_has_the_key, 1, 2)
+{
+	shake_hands_with(welcome);
+	feed("01 08 0040 00000000" IN TOKEN NO_TOKEN "0000 0000 000005c0 0000000000000000");
+	expect(!sent_size, "%zu bytes answer a wrong MAC", sent_size);
+	feed("01 08 0040 00000000" IN TOKEN NO_TOKEN "0000 0000 000005c0 93ac0719fa78dc4c");
+	expect_sent("01 08 0040 00000000" OUT NO_TOKEN TOKEN
+		    "0000 0000 00002328 abbd75335e26675f");
+	feed("01 08 0040 00000001" IN TOKEN NO_TOKEN "1234 0000 000005c0 45924fc7f01ebb04");
+	expect_sent("01 08 0040 00000001" OUT);
+	expect_sent(TOKEN "1234 0000 00002328");
+}
+
+SCENARIO(addresses_go_out_but_not_to_a_released_host, 2, 2)
+{
+	shake_hands_with(sim.seed ? welcome : released_welcome);
+	sent_size = 0;
+	call_add_address(endpoint, 1);
+	if (sim.seed)
+		expect_sent("01 11 0030 ffffff9c" OUT "08 00 01 00 00000001" UDP4
+			    "0002 0000 1a000000 00000000 00000000 00000000");
+	else
+		expect(!sent_size, "%zu bytes go to a released host", sent_size);
+}
+
+/* The other end has the greater half, so its address 2 makes path 0x20. */
+SCENARIO(addresses_come_in_and_a_further_path_carries_frames, 1, 2)
+{
+	struct rdgram_addr first = address_of(1, 0, false), second = address_on(1, &first);
+	struct rdgram_wire_path packet = {};
+	const u8 *asked;
+
+	shake_hands_with(welcome);
+	sim.routed = true;
+	feed("01 11 0030 ffffff9c" IN "08 00 01 00 00000001" UDP4
+	     "0002 0000 1a000001 00000000 00000000 00000000");
+	expect_sent("01 11 0018 ffffff9c" OUT "08 00 00 00 00000000");
+	expect_sent("01 08 0040 00000020" OUT);
+
+	asked = memmem(sent, sent_size, "\x01\x08\x00\x40", 4);
+	decode((u8 *)&packet, "01 08 0040 00000020" IN NO_TOKEN NO_TOKEN "0000 0000 000005c0");
+	memcpy(&packet.answer, asked + 16, 16);
+	packet.mac = rdgram_handshake_sign(endpoint->ep, &packet, 56);
+	network_inject(&second, &endpoint->name, &packet, sizeof(packet), sizeof(packet));
+	feed("01 31 0010 ffffff9c f97bfa7eff7dfc54");
+	expect_sent("01 01 0034 00000000 e163e266e765e44c 01 01");
+}
+
 TEST_HARNESS_MAIN

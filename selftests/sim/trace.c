@@ -62,6 +62,19 @@ static u32 print_ack(const struct rdgram_wire_ack *ack, u32 room)
 	return sizeof(*ack) + ack->ranges * sizeof(*range);
 }
 
+static u32 print_addresses(const struct rdgram_wire_addresses *frame, u32 room)
+{
+	const struct rdgram_wire_address *address = (const void *)(frame + 1);
+
+	if (room < sizeof(*frame) || room < sizeof(*frame) + frame->count * sizeof(*address))
+		return room;
+	printf(" ADDRESSES(version %u flags %u", be32_to_cpu(frame->version), frame->flags);
+	for (u32 i = 0; i < frame->count; i++)
+		printf(" %u=%u", be16_to_cpu(address[i].id), address[i].ip[0]);
+	putchar(')');
+	return sizeof(*frame) + frame->count * sizeof(*address);
+}
+
 /* Returns the frame's size, or @room to stop. */
 static u32 print_frame(const u8 *frame, u32 room)
 {
@@ -77,6 +90,8 @@ static u32 print_frame(const u8 *frame, u32 room)
 	switch (*frame) {
 	case RDGRAM_FRAME_ACK:
 		return print_ack((const void *)frame, room);
+	case RDGRAM_FRAME_ADDRESSES:
+		return print_addresses((const void *)frame, room);
 	case RDGRAM_FRAME_DATA:
 		size = rdgram_wire_get_data(&data, frame, room);
 		if (size < 0)
@@ -110,11 +125,15 @@ void trace_packet(const struct rdgram_dest *dest, const u8 *packet, u32 size, co
 {
 	static const char *const names[RDGRAM_PKT_TYPE_MASK + 1] = {
 		"?", "", " HELLO", " CHALLENGE", " WELCOME", " CONFIRM", " REFUSE", " RESET",
+		" PATH",
 	};
+	const struct rdgram_wire_path *path = (const void *)packet;
 	const struct rdgram_wire_header *header = (const void *)packet;
 
 	start_line(dest->host);
-	printf("%u > %u.%u:%u %uB", dest->from.port, dest->to.ip[2], dest->to.ip[3], dest->to.port,
+	if (sim.multipath)
+		printf("network %u>%u ", network_of(&dest->from), network_of(&dest->to));
+	printf("%u > %u.%u:%u %uB", dest->outer_port, dest->to.ip[2], dest->to.ip[3], dest->to.port,
 	       size);
 	if (size >= sizeof(*header)) {
 		u8 type = header->type & RDGRAM_PKT_TYPE_MASK;
@@ -122,21 +141,38 @@ void trace_packet(const struct rdgram_dest *dest, const u8 *packet, u32 size, co
 		printf(" conv %04llx%s", be64_to_cpu(header->conv) & 0xffff, names[type] ?: "?");
 		if (header->type & RDGRAM_PKT_NUMBERED)
 			printf(" #%u", relative(be32_to_cpu(header->number)));
+		if (type == RDGRAM_PKT_PATH && size >= sizeof(*path))
+			printf("(%#x%s%s)", be32_to_cpu(header->number),
+			       path->answer.secret ? " answer" : "",
+			       path->challenge.secret ? " challenge" : "");
 		for (u32 at = sizeof(*header); type == RDGRAM_PKT_FRAMES && at < size;)
 			at += print_frame(packet + at, size - at);
 	}
 	printf("%s%s\n", fate ? ": " : "", fate ?: "");
 }
 
+static void trace_path(struct host *host, const struct rdgram_path *path)
+{
+	static const char *const names[] = { "new", "live", "silent", "dead", "retired" };
+	const struct rdgram_paths *paths = path->peer->paths;
+	const struct rdgram_path_entry *entry = paths ? rdgram_entry_find(paths, path->id) : NULL;
+
+	trace_line(host, "  path %#x: %s%s%s flight %u/%u mtu %u rtt %llu", path->id,
+		   entry ? names[entry->standing] : "only", entry && entry->wanted ? " wanted" : "",
+		   entry && entry->usable ? " usable" : "", path->recovery.in_flight,
+		   path->congestion.cwnd, path->pmtu.mtu, path->rtt.smoothed);
+}
+
 static void trace_peer(struct host *host, struct rdgram_peer *peer)
 {
+	struct rdgram_path *path;
 	struct rdgram_msg *msg;
 	struct rdgram_op *op;
 
-	trace_line(host, "peer %llu at %u:%u: state %u status %d flight %u/%u mtu %u rtt %llu",
-		   peer->handle, peer->addr.ip[3], peer->addr.port, peer->state, peer->status,
-		   peer->path.recovery.in_flight, peer->path.congestion.cwnd, peer->path.pmtu.mtu,
-		   peer->path.rtt.smoothed);
+	trace_line(host, "peer %llu at %u:%u: state %u status %d", peer->handle, peer->addr.ip[3],
+		   peer->addr.port, peer->state, peer->status);
+	for_each_path(path, peer)
+		trace_path(host, path);
 	list_for_each_entry(op, &peer->tx.sends, peer_node)
 		trace_line(host, "  send %u: %llu bytes, limit %llu copied %llu announced %d",
 			   relative(op->tx.seq.key), op->buffer.len, op->tx.limit,

@@ -34,23 +34,10 @@ static void choose_weather(void)
 	      weather->straggle);
 }
 
-static void choose_host(struct host *host)
+static void choose_cable(struct cable *cable)
 {
-	struct ailments *ailments = &host->ailments;
-	struct cable *cable = &host->cable;
-
-	if (chance(150))
-		host->core.peer_send_limit = spread(1, 32);
-	host->shares = chance(250);
-	if (chance(200))
-		host->max_parts = spread(1, 16);
-	if (chance(400))
-		host->max_notices = spread(1, 8);
-	host->old = chance(60);
 	if (chance(200))
 		cable->mtu = chance(500) ? 8972 : 1024;
-	if (chance(50))
-		host->receive_mtu = 1024;
 	cable->drops_ecn = chance(50);
 	if (chance(150)) {
 		cable->port.ns_per_kb = spread(100, 80000);
@@ -61,6 +48,29 @@ static void choose_host(struct host *host)
 		cable->uplink.ns_per_kb = spread(100, 80000);
 		cable->uplink.queue = spread(20000, 2000000);
 	}
+	if (!sim.multipath)
+		return;
+	cable->delay = sometimes(400, USEC, 10 * MSEC);
+	cable->loss = sometimes(150, 4, 300);
+	cable->one_flow = chance(200);
+}
+
+static void choose_host(struct host *host)
+{
+	struct ailments *ailments = &host->ailments;
+
+	if (chance(150))
+		host->core.peer_send_limit = spread(1, 32);
+	host->shares = chance(sim.multipath ? 80 : 250);
+	if (chance(200))
+		host->max_parts = spread(1, 16);
+	if (chance(400))
+		host->max_notices = spread(1, 8);
+	host->old = chance(60);
+	if (chance(50))
+		host->receive_mtu = 1024;
+	for (u32 network = 0; network < (sim.multipath ? NETWORKS : 1); network++)
+		choose_cable(cable_on(host, network));
 	if (chance(50)) {
 		host->processor.ns_per_packet = spread(100, 50000);
 		host->processor.queue = spread(300, 1000);
@@ -103,17 +113,23 @@ void workload_open(struct host *host, u32 port)
 	config.newreno = chance(200);
 	if (keyed)
 		config.key.key[0] = 1 + chance(150);
+	config.flows = sim.multipath && chance(300) ? spread(2, RDGRAM_FLOWS_MAX) : 1;
+	config.path_events = chance(500);
 	endpoint = endpoint_open(host, port, &config);
+	for (u64 count = sim.multipath ? below(2 * NETWORKS) : 0; count; count--)
+		do_add_address(endpoint);
 	for (u64 count = sim.one_sided ? 1 + below(3) : 0; count; count--)
 		do_register(endpoint);
 }
 
-static bool usable(const struct host *host)
+static bool usable(struct host *host)
 {
 	const struct weather *weather = &sim.weather;
+	u32 loss = weather->loss + weather->straggle + 2 * host->ailments.no_memory;
 
-	return !hasty && !weather->burst &&
-	       weather->loss + weather->straggle + 2 * host->ailments.no_memory <= USABLE_LOSS;
+	for (u32 network = 0; network < NETWORKS; network++)
+		loss += cable_on(host, network)->loss;
+	return !hasty && !weather->burst && loss <= USABLE_LOSS;
 }
 
 /* Most calls come close enough together to race; a few leave time for timeouts. */
@@ -138,6 +154,8 @@ void workload_run(u64 seed, u32 nr_hosts)
 	hasty = chance(200);
 	keyed = chance(150);
 	sim.aliases = chance(150);
+	sim.multipath = chance(400);
+	sim.routed = chance(500);
 	choose_weather();
 	actions_choose(false);
 	for_each_host(host) {
