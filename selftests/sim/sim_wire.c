@@ -491,4 +491,15 @@ SCENARIO(addresses_come_in_and_a_further_path_carries_frames, 1, 2)
 	expect_sent("01 01 0034 00000000 e163e266e765e44c 01 01");
 }
 
+/* Such a path has no MTU and no window yet, which a congestion mark would cut. */
+SCENARIO(frames_on_a_path_that_has_not_answered_are_dropped, 1, 2)
+{
+	shake_hands_with(welcome);
+	feed("01 11 0030 ffffff9c" IN "08 00 01 00 00000001" UDP4
+	     "0002 0000 1a000001 00000000 00000000 00000000");
+	feed("01 01 002c 00000000 f97bfa7eff7dfc54 01 00 00 00 00000000 ffffff9d" SEQ0
+	     "00000000ffffffac");
+	expect(counted(endpoint, RDGRAM_C_DROP_UNKNOWN) == 1, "the packet is taken");
+}
+
 TEST_HARNESS_MAIN

@@ -60,13 +60,14 @@ bool rdgram_packet_open(struct rdgram_endpoint *ep, struct rdgram_packet *pkt)
 			return true;
 		}
 		pkt->path = rdgram_path_by_conv(ep, conv);
-		if (pkt->path) {
+		/* Until it has answered a challenge, it has no MTU and no window. */
+		if (pkt->path && pkt->path->pmtu.mtu) {
 			pkt->peer = pkt->path->peer;
 			return true;
 		}
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
 		/* One for a netbuf is enough. */
-		if (!(header->type & RDGRAM_PKT_EARLY) && !in->start)
+		if (!(header->type & RDGRAM_PKT_EARLY) && !in->start && !pkt->path)
 			rdgram_reply_header(ep, in, RDGRAM_PKT_RESET, 0, conv);
 	}
 	return false;
