@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Which paths carry data. One whose ACK is overdue is left at once and challenged. If that is
- * answered, what it had in flight counts as lost; if not, that goes to the others. With no live
- * path left, the one that was heard last goes on probing as a peer's only path does.
+ * Which paths carry data. One whose ACK is overdue is left at once and challenged. What it had
+ * in flight counts as lost as soon as any path shows that the peer is answering; if none does,
+ * that goes to the others anyway. With no live path left, the one that was heard last goes on
+ * probing as a peer's only path does.
  */
 #include "../proto.h"
 
@@ -39,6 +40,8 @@ void rdgram_entry_works(struct rdgram_path_entry *entry)
 		rdgram_entry_set_standing(entry, RDGRAM_STANDING_LIVE);
 	entry->acked = entry->path->recovery.largest_acked;
 	entry->tries = 0;
+	entry->worked = rdgram_now(peer);
+	peer->paths->worked = entry->worked;
 	entry->due = rdgram_now(peer) + peer->ep->config.peer_timeout / 4;
 }
 
@@ -50,6 +53,22 @@ static void rdgram_entry_suspect(struct rdgram_path_entry *entry)
 	entry->silent_since = rdgram_now(entry->path->peer);
 	entry->due = entry->silent_since;
 	entry->tries = 0;
+}
+
+/* An ACK is overdue, and there are other paths. If they have had theirs, the peer is not slow. */
+static void rdgram_entry_leave(struct rdgram_path_entry *entry)
+{
+	struct rdgram_path *path = entry->path;
+	struct rdgram_paths *paths = path->peer->paths;
+
+	if (!rdgram_entry_live(entry))
+		return;
+	rdgram_count(path->peer, RDGRAM_C_PROBE_TIMEOUTS, 1);
+	rdgram_entry_suspect(entry);
+	if (paths->worked <= max(entry->worked, path->recovery.last_sent) + path->rtt.smoothed / 2)
+		return;
+	rdgram_recovery_overtake(path);
+	entry->acked = path->recovery.largest_acked;
 }
 
 void rdgram_paths_heard(struct rdgram_path *path)
@@ -265,9 +284,10 @@ static void rdgram_entry_judge(struct rdgram_path_entry *entry)
 		return;
 	if (entry->acked != path->recovery.largest_acked)
 		rdgram_entry_works(entry);
-	else if (path->recovery.unanswered >= 2 ||
-		 (path->peer->paths->nr_usable > entry->usable && rdgram_recovery_overdue(path)))
+	else if (path->recovery.unanswered >= 2)
 		rdgram_entry_suspect(entry);
+	else if (path->peer->paths->nr_usable > entry->usable && rdgram_recovery_overdue(path))
+		rdgram_entry_leave(entry);
 }
 
 /* Sum up the usable paths, and move each one place towards its rank. */
@@ -428,10 +448,8 @@ void rdgram_paths_expire(struct rdgram_peer *peer)
 
 		if (rdgram_entry_timed(entry) && paths->nr_usable > entry->usable &&
 		    !list_empty(&path->recovery.sent) && now >= rdgram_retry_time(path)) {
-			if (peer->ep->pause)
-				continue;
-			rdgram_count(peer, RDGRAM_C_PROBE_TIMEOUTS, 1);
-			rdgram_entry_suspect(entry);
+			if (!peer->ep->pause)
+				rdgram_entry_leave(entry);
 		} else if (rdgram_entry_timed(entry) || now >= path->recovery.loss_time) {
 			rdgram_path_expire(path);
 		}

@@ -29,6 +29,7 @@ struct rdgram_path_entry {
 	struct rdgram_index_node by_conv;
 	struct rdgram_addr remote;
 	u64 due;			/* when to challenge it, if it is wanted */
+	u64 worked;			/* when it last did */
 	u64 silent_since;
 	u64 proved;			/* when the last challenge that it answered had left */
 	u64 acked;			/* its largest_acked, when that was last looked at */
@@ -49,6 +50,7 @@ struct rdgram_paths {
 	struct rdgram_address remotes[RDGRAM_ADDRESSES_MAX + 1];
 	u64 clock;			/* when the challenges of unproven addresses are paid for */
 	u64 moved;			/* when a packet's new source was last challenged */
+	u64 worked;			/* the latest of theirs */
 	u64 keep_until;
 	u64 pair_due;			/* when to try again for a pair that found no room */
 	u32 remote_version;

@@ -174,6 +174,7 @@ int rdgram_recovery_ack(struct rdgram_path *path, const struct rdgram_wire_ack *
 void rdgram_recovery_detect_loss(struct rdgram_path *path);
 void rdgram_recovery_timeout(struct rdgram_path *path, bool handshake);
 bool rdgram_recovery_overdue(struct rdgram_path *path);
+void rdgram_recovery_overtake(struct rdgram_path *path);
 void rdgram_recovery_answered(struct rdgram_path *path, u64 asked);
 void rdgram_recovery_abandon(struct rdgram_path *path);
 bool rdgram_recovery_purge(struct rdgram_path *path);

@@ -206,6 +206,13 @@ bool rdgram_recovery_overdue(struct rdgram_path *path)
 	       oldest->time + 2 * rdgram_rtt_pto(&path->rtt, false);
 }
 
+/* All that is in flight and overdue is lost, as if a later packet had been acknowledged. */
+void rdgram_recovery_overtake(struct rdgram_path *path)
+{
+	path->recovery.largest_acked = path->recovery.next_pn++;
+	rdgram_recovery_detect_loss(path);
+}
+
 /* A challenge that left at @asked is answered. It counts as a packet that was acknowledged. */
 void rdgram_recovery_answered(struct rdgram_path *path, u64 asked)
 {
@@ -214,10 +221,8 @@ void rdgram_recovery_answered(struct rdgram_path *path, u64 asked)
 	rec->pto_count = 0;
 	rec->unanswered = 0;
 	/* The ACK of a later packet may yet come, and the timer sees to the rest. */
-	if (list_empty(&rec->sent) || rec->last_sent + RDGRAM_ACK_DELAY_NS > asked)
-		return;
-	rec->largest_acked = rec->next_pn++;
-	rdgram_recovery_detect_loss(path);
+	if (!list_empty(&rec->sent) && rec->last_sent + RDGRAM_ACK_DELAY_NS <= asked)
+		rdgram_recovery_overtake(path);
 }
 
 static bool rdgram_acked_has(const struct rdgram_acked *acked, u64 pn)
