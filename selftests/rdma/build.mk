@@ -19,4 +19,6 @@ build/lint/selftests/rdma/shim/%.c.code: ;
 
 TESTS += selftests/rdma/crossing.sh:pair:rdma selftests/rdma/crossing.sh:mixed \
 	 selftests/rdma/devices.sh:rdma:stock
-PACKAGES += jq
+TESTS += selftests/rdma/qualify.sh:pair:rdma:6.12:timeout=300
+X86_TEST_DEPS += $(QUALIFY)
+PACKAGES += jq dropbear-bin openssh-client

@@ -9,7 +9,11 @@
 #define WARM_UP_TRIPS	200
 #define WARM_UP_BYTES	(4UL << 20)
 #define STREAM_BYTES	(8UL << 20)	/* outstanding, if that is fewer than BENCH_DEPTH */
-#define TIME_LIMIT_S	30		/* for a step */
+#define TIME_LIMIT_S	30		/* for a step, unless BENCH_SECONDS gives another */
+
+/* A build for hosts that may lack these libraries leaves them out. */
+#pragma weak fabric_transport
+#pragma weak ucx_transport
 
 static const struct {
 	const char *name;
@@ -84,8 +88,9 @@ static void latency(void *out, void *in, size_t size, uint64_t count)
 {
 	uint64_t *samples = touched(count * sizeof(*samples));
 	uint64_t median = count / 2, tail = (count * 99 + 99) / 100 - 1;
+	uint64_t warm_up = size * WARM_UP_TRIPS > WARM_UP_BYTES ? 4 : WARM_UP_TRIPS;
 
-	round_trips(out, in, size, size * WARM_UP_TRIPS > WARM_UP_BYTES ? 4 : WARM_UP_TRIPS, NULL);
+	round_trips(out, in, size, warm_up < 2 * count ? warm_up : 2 * count, NULL);
 	round_trips(out, in, size, count, samples);
 	if (!bench.server) {
 		qsort(samples, count, sizeof(*samples), compare);
@@ -131,7 +136,7 @@ static void stream(void *out, void *in, size_t size, uint64_t count)
 	double busy, seconds, bytes = (double)size * (double)count;
 	uint64_t start;
 
-	round_trips(out, in, size, 4, NULL);
+	round_trips(out, in, size, count < 4 ? 1 : 4, NULL);
 	if (bench.server) {
 		pump(post_recv, &recvs, &bench.received, in, size, count);
 		post_send(out, 1);
@@ -167,9 +172,10 @@ static void run_step(char *step)
 {
 	char *rest, *name = strtok_r(step, ":", &rest);
 	uint64_t size = strtoull(rest, &rest, 0), count = *rest ? strtoull(rest + 1, NULL, 0) : 0;
+	const char *seconds = getenv("BENCH_SECONDS");
 	double mine, theirs;
 
-	alarm(TIME_LIMIT_S);
+	alarm(seconds ? strtoul(seconds, NULL, 10) : TIME_LIMIT_S);
 	if (!bench.server)
 		printf("{\"step\": \"%s\", \"size\": %" PRIu64 ", ", name, size);
 	if (count && size) {

@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """Turn the JSON lines of tools/bench/rounds into bench.json, bench.svg and tables."""
 
+from __future__ import annotations
+
 import json
 import statistics
 import sys
@@ -38,6 +40,12 @@ AGAINST_TCP = [
     ("The same with 1% loss, MB/s", "cut-lossy", "bw", MIB, "mb_per_s", ""),
     ("64 B round trip, sleeping, µs", "sleep", "lat", 64, "p50_us", "≤ 1"),
     ("1 MiB stream, sleeping, CPU ns/byte", "sleep", "bw", MIB, "cpu_ns_per_byte", ""),
+]
+ON_HOSTS = [
+    ("64 B round trip, p99, µs", "clean", "lat", 64, "p99_us", ""),
+    ("16 KiB round trip, median, µs", "clean", "lat", 16384, "p50_us", ""),
+    ("1 MiB round trip, median, µs", "clean", "lat", MIB, "p50_us", ""),
+    ("16 KiB stream, MB/s", "clean", "bw", 16384, "mb_per_s", ""),
 ]
 
 
@@ -160,7 +168,7 @@ def spread(results: Results, key: Key) -> str:
 
 
 def ratio(results: Results, key: Key, base: Key | None) -> str:
-    if base is None or key not in results or base not in results:
+    if base is None or key not in results or not statistics.median(results.get(base, [0])):
         return ""
     return number(statistics.median(results[key]) / statistics.median(results[base]))
 
@@ -193,6 +201,17 @@ def tables(results: Results) -> str:
                         paths_table(results)]) + "\n"
 
 
+def hosts_table(results: Results) -> str:
+    """What two real hosts can measure. The targets were set for the lab, and are left out."""
+    rows = []
+    for title, group, step, size, metric, _ in AGAINST_TCP + ON_HOSTS:
+        ours, theirs = ((group, name, step, size, metric) for name in ("rdgram", "socket:tcp"))
+        if group in ("clean", "sleep"):
+            rows.append([title, spread(results, ours), spread(results, theirs),
+                         ratio(results, ours, theirs)])
+    return table(["", "rdgram", "TCP", "Ratio"], sorted(rows, key=lambda row: "stream" in row[0]))
+
+
 def panel(results: Results, title: str, step: str, metric: str) -> Panel:
     return title, {
         label: sorted((key[3], statistics.median(values)) for key, values in results.items()
@@ -202,12 +221,15 @@ def panel(results: Results, title: str, step: str, metric: str) -> Panel:
 
 
 def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit("usage: report.py ROUNDS.jsonl")
-    source = Path(sys.argv[1])
+    if len(sys.argv) < 2 or sys.argv[1:-1] not in ([], ["--hosts"]):
+        sys.exit("usage: report.py [--hosts] ROUNDS.jsonl")
+    source = Path(sys.argv[-1])
     results = load(source)
     if not results:
         sys.exit(f"report.py: {source} has no measurements")
+    if "--hosts" in sys.argv:
+        print(hosts_table(results))
+        return
     fields = ("group", "transport", "step", "size", "metric")
     source.with_name("bench.json").write_text(json.dumps(
         [{**dict(zip(fields, key)), "median": statistics.median(values), "values": values}
