@@ -4,6 +4,7 @@
  * moved by any endpoint, so every counter reaps and waits for all the endpoints
  * of its domain that count anything.
  */
+#include <sched.h>
 #include <stdlib.h>
 
 #include "provider.h"
@@ -114,8 +115,16 @@ static int cntr_seterr(struct fid_cntr *fid, uint64_t value)
 static bool cntr_sleep(struct rdfi_cntr *cntr, uint64_t deadline)
 {
 	uint64_t changes = cntr->changes;
-	int err = rdfi_wait_sleep(&cntr->wait, &cntr->domain->lock, deadline);
+	int err;
 
+	/* libfabric forbids a wait without a wait object, but its own tests make one. */
+	if (cntr->wait.epoll_fd < 0) {
+		pthread_mutex_unlock(&cntr->domain->lock);
+		sched_yield();
+		pthread_mutex_lock(&cntr->domain->lock);
+		return rdgram_deadline(0) < deadline;
+	}
+	err = rdfi_wait_sleep(&cntr->wait, &cntr->domain->lock, deadline);
 	if (cntr->changes != changes)
 		cntr->behind--;
 	return err != -ETIMEDOUT;
@@ -127,9 +136,6 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 	uint64_t deadline = rdfi_wait_deadline(timeout), errors;
 	struct rdfi_cntr *cntr = to_cntr(&fid->fid);
 	int err = -FI_ETIMEDOUT;
-
-	if (cntr->wait.epoll_fd < 0)
-		return -FI_EINVAL;
 
 	pthread_mutex_lock(&cntr->domain->lock);
 	errors = cntr->errors_seen;

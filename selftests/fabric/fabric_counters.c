@@ -67,9 +67,11 @@ TEST(each_kind_is_counted_at_its_end)
 TEST(a_region_counts_its_own_writes)
 {
 	struct fid_mr *mr = open_counting(0);
-	struct fid_cntr *cntr = rank_counter(&b);
+	struct fi_cntr_attr no_wait_object = {};
+	struct fid_cntr *cntr;
 	uint64_t other;
 
+	CHECK_OK(fi_cntr_open(b.domain, &no_wait_object, &cntr, NULL));
 	rank_register(&b, &other, sizeof(other), REMOTE_ACCESS, KEY + 1);
 	CHECK_OK(fi_mr_bind(mr, &cntr->fid, FI_REMOTE_WRITE));
 	CHECK_OK(fi_mr_enable(mr));
