@@ -53,9 +53,10 @@ TEST(a_dump_of_2000_peers_is_complete)
 
 TEST(a_dump_of_many_paths_is_complete_and_only_for_their_user)
 {
-	const int count = 100 * RDGRAM_FLOWS_MAX;
+	const int count = 30 * RDGRAM_FLOWS_MAX;
 
-	node_open(&b, NULL);
+	/* An end that has no use for further flows forgets them after a while. */
+	node_open(&b, OPTS(.endpoint.flows = RDGRAM_FLOWS_MAX));
 	node_open(&a, NULL);
 	for (int i = 0; i < count; i += RDGRAM_FLOWS_MAX) {
 		node_open_beside(&a, &a, OPTS(.endpoint.flows = RDGRAM_FLOWS_MAX));
