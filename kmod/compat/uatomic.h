@@ -28,21 +28,22 @@ fault:
 static inline int rdgram_user_cmpxchg64(u64 __user *at, u64 *seen, u64 new)
 {
 	u64 __user *word = __uaccess_mask_ptr(at);
-	int failed = 1;
 	u64 found = *seen;
+	int failed;
 
 	smp_mb(); /* The exclusive pair orders nothing itself. */
 	uaccess_enable_privileged();
-	asm volatile("1:	ldxr	%[found], %[word]\n"
-		     "	cmp	%[found], %[old]\n"
+	asm volatile("	mov	w9, #1\n"
+		     "1:	ldxr	%1, %2\n"
+		     "	cmp	%1, %3\n"
 		     "	b.ne	3f\n"
-		     "2:	stxr	%w[failed], %[new], %[word]\n"
-		     "3:\n"
-		     _ASM_EXTABLE_UACCESS_ERR(1b, 3b, %w[failed])
-		     _ASM_EXTABLE_UACCESS_ERR(2b, 3b, %w[failed])
-		     : [failed] "+&r" (failed), [found] "+&r" (found), [word] "+Q" (*word)
-		     : [old] "r" (*seen), [new] "r" (new)
-		     : "cc", "memory");
+		     "2:	stxr	w9, %4, %2\n"
+		     "3:	mov	%w0, w9\n"
+		     _ASM_EXTABLE_UACCESS_ERR(1b, 3b, w9)
+		     _ASM_EXTABLE_UACCESS_ERR(2b, 3b, w9)
+		     : "=&r" (failed), "+&r" (found), "+Q" (*word)
+		     : "r" (*seen), "r" (new)
+		     : "x9", "cc", "memory");
 	uaccess_disable_privileged();
 	smp_mb(); /* As above. */
 	*seen = found;

@@ -155,11 +155,11 @@ enum rdgram_msg_kind {
 };
 
 /* Below these are the count of words in 16 bits, their width in 8, and RDGRAM_ATOMIC_* in 8. */
-#define RDGRAM_WIRE_ATOMIC_FETCH	(1ULL << 32)
-#define RDGRAM_WIRE_ATOMIC_BIG_ENDIAN	(1ULL << 33)	/* the operands and the results are */
+#define RDGRAM_WIRE_ATOMIC_FETCH	BIT_ULL(32)
+#define RDGRAM_WIRE_ATOMIC_BIG_ENDIAN	BIT_ULL(33)	/* the operands and the results are */
 
 /* A reply has the number of its request, with this bit. */
-#define RDGRAM_SEQ_REPLY	(1ULL << 63)
+#define RDGRAM_SEQ_REPLY	BIT_ULL(63)
 
 static inline bool rdgram_seq_is_reply(u64 seq)
 {
