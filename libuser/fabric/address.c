@@ -71,9 +71,7 @@ int rdfi_addr_import(struct rdgram_addr *addr, uint32_t format, uint8_t link, co
 	memcpy(addr, bytes, len);
 	if (addr->link != RDGRAM_LINK_UDP && addr->link != RDGRAM_LINK_RDMA)
 		return -FI_EINVAL;
-	if (addr->family != AF_INET && addr->family != AF_INET6)
-		return -FI_EINVAL;
-	return addr->reserved[0] || addr->reserved[1] ? -FI_EINVAL : 0;
+	return addr->family == AF_INET || addr->family == AF_INET6 ? 0 : -FI_EINVAL;
 }
 
 /* Copy what fits in @len bytes, and set that to the full size. */

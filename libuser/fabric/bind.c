@@ -75,18 +75,33 @@ static int open_in_range(struct rdfi_ep *ep, struct rdgram_addr addr)
 	return err;
 }
 
+/* A name that carries further addresses stands for the wildcard. See paths.c. */
+static struct rdgram_addr address_to_bind(struct rdfi_ep *ep)
+{
+	struct rdgram_addr addr = ep->name;
+
+	if (!rdfi_params_roam(&ep->domain->params) || addr.link != RDGRAM_LINK_UDP)
+		memset(ep->name.reserved, 0, sizeof(ep->name.reserved));
+	if (ep->name.reserved[0] || ep->name.reserved[1]) {
+		memset(addr.ip, 0, sizeof(addr.ip));
+		addr.scope = 0;
+	}
+	memset(addr.reserved, 0, sizeof(addr.reserved));
+	addr.id = 0;
+	return addr;
+}
+
 /* Returns a status of rdgram's. The caller closes the queue after a failure. */
 int rdfi_ep_open_queue(struct rdfi_ep *ep)
 {
 	bool ranged = !ep->name.port && ep->domain->params.first_port;
 	struct rdgram_endpoint_info info = { .size = sizeof(info) };
-	struct rdgram_addr addr = ep->name;
+	struct rdgram_addr addr = address_to_bind(ep);
 	int err;
 
 	err = open_queue(ep);
 	if (err)
 		return err;
-	addr.id = 0;
 	err = ranged ? open_in_range(ep, addr) : open_endpoint(ep, &addr);
 	if (err) {
 		rdfi_log_no_bind(&addr, ranged ? &ep->domain->params : NULL, err);
@@ -95,7 +110,9 @@ int rdfi_ep_open_queue(struct rdfi_ep *ep)
 	err = rdgram_endpoint_query(ep->queue, ep->number, &info);
 	if (err)
 		return err;
-	ep->name = info.addr;
+	ep->name.port = info.addr.port;
+	ep->name.id = info.addr.id;
 	ep->window = info.window;
+	rdfi_ep_add_addresses(ep);
 	return 0;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Domains. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -68,6 +69,7 @@ static void domain_take_offer(struct rdfi_domain *domain, const struct fi_info *
 			 rdfi_link_parse(offer->fabric_attr->name), offer->src_addr,
 			 offer->src_addrlen);
 	domain->source.port = 0;
+	snprintf(domain->iface, sizeof(domain->iface), "%s", attr->name);
 	domain->addr_format = offer->addr_format;
 	/* Every offer of an extended domain has counters. */
 	domain->extended = attr->cntr_cnt;

@@ -47,11 +47,10 @@ static int find_ends(struct rdfi_source *source, struct rdgram_addr *dest, const
 {
 	const struct fi_info *hints = &req->info;
 	struct rdgram_addr *local = &source->addr;
-	const char *iface;
 	uint8_t link;
 	int err = 0;
 
-	link = req->fabric.name ? rdfi_link_parse(req->fabric.name) : req->params.link;
+	link = req->fabric.name ? rdfi_link_parse(req->fabric.name) : req->params.links[0];
 	if (!link)
 		return -FI_EINVAL;
 
@@ -81,12 +80,31 @@ static int find_ends(struct rdfi_source *source, struct rdgram_addr *dest, const
 	if (req->fabric.name && rdfi_link_parse(req->fabric.name) != local->link)
 		return -FI_EINVAL;
 
-	iface = req->domain.name;
-	if (!iface && rdfi_addr_is_wildcard(local))
-		iface = req->params.iface;
-	if (iface && snprintf(source->iface, IF_NAMESIZE, "%s", iface) >= IF_NAMESIZE)
+	if (req->domain.name &&
+	    snprintf(source->iface, IF_NAMESIZE, "%s", req->domain.name) >= IF_NAMESIZE)
 		return -FI_EINVAL;
+
+	source->roams = !node && !service && !hints->src_addr && !hints->dest_addr &&
+			!req->domain.name && rdfi_params_roam(&req->params) &&
+			local->link == RDGRAM_LINK_UDP;
 	return 0;
+}
+
+/* Of a list of interfaces, the first that can be used. */
+static int choose_source(struct rdfi_source *source, const struct rdgram_addr *dest,
+			 const struct rdfi_params *params)
+{
+	int err = 0;
+
+	if (source->iface[0] || !rdfi_addr_is_wildcard(&source->addr) || !params->iface_count)
+		return rdfi_source_choose(source, dest);
+	for (size_t i = 0; i < params->iface_count; i++) {
+		memcpy(source->iface, params->ifaces[i], IF_NAMESIZE);
+		err = rdfi_source_choose(source, dest);
+		if (!err)
+			break;
+	}
+	return err;
 }
 
 /* A socket address has room for one family. Returns false if an end has another. */
@@ -246,7 +264,7 @@ int rdfi_getinfo(uint32_t version, const char *node, const char *service, uint64
 		return -FI_ENODATA;
 	}
 	dest = remote.link ? &remote : NULL;
-	if (rdfi_source_choose(&source, dest) || req.tx.inject_size > source.inject_size)
+	if (choose_source(&source, dest, &req.params) || req.tx.inject_size > source.inject_size)
 		return -FI_ENODATA;
 	if (!source.extended && !rdfi_hints_acceptable(hints, version, false)) {
 		FI_WARN(&rdfi_provider, FI_LOG_CORE,

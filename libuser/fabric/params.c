@@ -15,8 +15,8 @@ static const struct {
 	const char *name;
 	const char *help;
 } texts[] = {
-	{ "iface", "Network interface to use (default: the one with the default route)" },
-	{ "link", "Link to use, udp or rdma (default: udp)" },
+	{ "iface", "Network interface to use, or a list to stripe over (default: any that works)" },
+	{ "link", "Link to use, udp or rdma, or a list of both (default: udp)" },
 	{ "ports", "Port, or range such as 20020-20099, for endpoints (default: any)" },
 	{ "key", "Secret that all endpoints of a job must share (default: none)" },
 	{ "key_file", "File that holds that secret, as for the rdgram command (default: none)" },
@@ -160,20 +160,56 @@ static int read_key(struct rdfi_key *key)
 	return 0;
 }
 
+/* Returns how many names the list has, or 0 if it has too many, or one that does not fit. */
+static size_t split_list(const char *text, char names[][IF_NAMESIZE], size_t max)
+{
+	for (size_t count = 0; count < max; count++) {
+		size_t len = strcspn(text, ",");
+
+		if (!len || len >= IF_NAMESIZE)
+			return 0;
+		snprintf(names[count], IF_NAMESIZE, "%.*s", (int)len, text);
+		if (!text[len])
+			return count + 1;
+		text += len + 1;
+	}
+	return 0;
+}
+
+static int read_ifaces(struct rdfi_params *params)
+{
+	const char *text = param("iface");
+
+	if (!text)
+		return 0;
+	params->iface_count = split_list(text, params->ifaces, RDFI_IFACES_MAX);
+	if (!params->iface_count)
+		return BAD_PARAM("FI_RDGRAM_IFACE is '%s', not up to %d names, each 1 to %d long\n",
+				 text, RDFI_IFACES_MAX, IF_NAMESIZE - 1);
+	return 0;
+}
+
+static int read_links(struct rdfi_params *params)
+{
+	char names[ARRAY_SIZE(params->links)][IF_NAMESIZE];
+	const char *text = param("link") ?: "udp";
+	uint8_t *links = params->links;
+
+	params->link_count = split_list(text, names, ARRAY_SIZE(names));
+	for (size_t i = 0; i < params->link_count; i++)
+		links[i] = rdfi_link_parse(names[i]);
+	if (!links[0] || links[0] == links[1] || (params->link_count > 1 && !links[1]))
+		return BAD_PARAM("FI_RDGRAM_LINK is '%s', not udp or rdma, or a list of both\n",
+				 text);
+	return 0;
+}
+
 /* On success the caller ends with rdfi_key_clear() of the key. */
 int rdfi_params_read(struct rdfi_params *params)
 {
-	const char *link = param("link");
-
-	*params = (struct rdfi_params){ .iface = param("iface") };
-	if (params->iface && strlen(params->iface) >= IF_NAMESIZE)
-		FI_WARN(&rdfi_provider, FI_LOG_CORE,
-			"FI_RDGRAM_IFACE is '%s', which is too long for an interface's name\n",
-			params->iface);
-	params->link = link ? rdfi_link_parse(link) : RDGRAM_LINK_UDP;
-	if (!params->link)
-		return BAD_PARAM("FI_RDGRAM_LINK is '%s', not udp or rdma\n", link);
-
+	*params = (struct rdfi_params){};
+	if (read_ifaces(params) || read_links(params))
+		return -FI_EINVAL;
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		if (read_number(params, &numbers[i]))
 			return -FI_EINVAL;

@@ -31,7 +31,7 @@ static int peer_look_up(struct rdfi_ep *ep, fi_addr_t addr)
 	if (addr >= ep->peer_count && peers_grow(ep))
 		return -ENOMEM;
 
-	err = rdgram_peer_lookup(ep->queue, ep->number, &ep->av->addrs[addr], &handle);
+	err = rdfi_name_look_up(ep, &ep->av->addrs[addr], &handle);
 	if (err == -EUSERS)
 		rdfi_log_limit(ep, RDFI_LIMIT_PEERS);
 	if (!err)

@@ -49,6 +49,7 @@
 #define RDFI_RX_OP_FLAGS	(FI_COMPLETION | FI_MULTI_RECV)
 
 #define RDFI_DSCP_MAX		63
+#define RDFI_IFACES_MAX		8
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 #define ONE_BUFFER(buf, len)	(&(struct iovec){ (void *)(buf), (len) })
@@ -65,8 +66,10 @@ struct rdfi_key {
 
 /* The FI_RDGRAM_* variables, with the defaults of params.c. */
 struct rdfi_params {
-	const char	*iface;		/* NULL for any */
-	uint8_t		link;
+	char		ifaces[RDFI_IFACES_MAX][IF_NAMESIZE];
+	size_t		iface_count;	/* 0 for any */
+	uint8_t		links[2];
+	size_t		link_count;
 	uint16_t	first_port;	/* 0 for any */
 	uint16_t	last_port;
 	uint64_t	timeout_ms;
@@ -88,6 +91,7 @@ struct rdfi_domain {
 	pthread_mutex_t		lock;		/* see the top of this file */
 	atomic_uint		users;
 	struct rdgram_addr	source;		/* for endpoints that name none */
+	char			iface[IF_NAMESIZE];	/* that has @source */
 	enum fi_av_type		av_type;
 	struct rdfi_params	params;		/* as they were when it was opened */
 	uint32_t		addr_format;
@@ -286,6 +290,12 @@ static inline bool rdfi_is_injection(uint64_t flags)
 	return (flags & (FI_INJECT | FI_COMPLETION)) == FI_INJECT;
 }
 
+/* Whether the parameters leave the choice of a network to the provider. */
+static inline bool rdfi_params_roam(const struct rdfi_params *params)
+{
+	return !params->iface_count && params->link_count == 1;
+}
+
 /* provider.c */
 extern struct fi_provider rdfi_provider;
 int rdfi_errno(int status);
@@ -322,12 +332,18 @@ int rdfi_addr_resolve(struct rdgram_addr *addr, uint8_t link, const char *node,
 		      const char *service, uint64_t flags);
 bool rdfi_addr_is_wildcard(const struct rdgram_addr *addr);
 
+/* paths.c; the last two need the domain's lock held. */
+void rdfi_name_add(struct rdgram_addr *name, const struct rdgram_addr *addr);
+int rdfi_name_look_up(struct rdfi_ep *ep, const struct rdgram_addr *name, uint64_t *handle);
+void rdfi_ep_add_addresses(struct rdfi_ep *ep);
+
 /* source.c */
 struct rdfi_source {
 	struct rdgram_addr	addr;			/* family 0 for any */
 	char			iface[IF_NAMESIZE];	/* empty for any */
 	size_t			inject_size;
 	uint64_t		budget;			/* as wanted, then as in force */
+	bool			roams;			/* wants the other networks in @addr */
 	bool			extended;
 };
 

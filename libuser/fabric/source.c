@@ -2,7 +2,7 @@
 /*
  * The choice of one local address. Open MPI deals the addresses that it is
  * offered out among a host's ranks, and ranks on different networks may not
- * reach each other, so only the best one is offered.
+ * reach each other, so only the best one is offered. It can carry the others.
  */
 #include <ifaddrs.h>
 #include <netinet/in.h>
@@ -149,6 +149,7 @@ static int choose(struct rdfi_source *source, struct rdgram_queue *queue,
 				continue;
 
 			addr.port = source->addr.port;
+			memcpy(addr.reserved, source->addr.reserved, sizeof(addr.reserved));
 			source->addr = addr;
 			snprintf(source->iface, sizeof(source->iface), "%s", ifa->ifa_name);
 			return 0;
@@ -159,6 +160,24 @@ static int choose(struct rdfi_source *source, struct rdgram_queue *queue,
 	else
 		rdfi_log_no_source(source);
 	return best_err ?: -EADDRNOTAVAIL;
+}
+
+/* The addresses of an interface come one after the other, and the first will do. */
+static void add_other_networks(struct rdfi_source *source, const struct ifaddrs *list)
+{
+	const struct rdfi_source any = { .addr.family = source->addr.family };
+	const struct rdgram_addr none = {};
+	const char *last = "";
+
+	for (const struct ifaddrs *ifa = list; ifa; ifa = ifa->ifa_next) {
+		struct rdgram_addr addr = { .link = source->addr.link, .port = source->addr.port };
+
+		if (!addr_from_iface(&addr, ifa) || rank_of(ifa, &addr, &any, &none) < RANK_IPV6 ||
+		    !strcmp(ifa->ifa_name, source->iface) || !strcmp(ifa->ifa_name, last))
+			continue;
+		rdfi_name_add(&source->addr, &addr);
+		last = ifa->ifa_name;
+	}
 }
 
 /*
@@ -193,6 +212,8 @@ int rdfi_source_choose(struct rdfi_source *source, const struct rdgram_addr *des
 		source->addr.family = dest->family;
 	find_routed(&routed, dest);
 	err = choose(source, queue, list, &routed);
+	if (!err && source->roams && (limits.features & RDGRAM_FEATURE_PATHS))
+		add_other_networks(source, list);
 	freeifaddrs(list);
 close_queue:
 	rdgram_queue_close(queue, 0);

@@ -20,6 +20,7 @@ $(call fabric_test,fabric_atomics,stock)
 $(call fabric_test,fabric_counters,stock)
 $(call fabric_test,fabric_pools,stock)
 $(call fabric_test,fabric_addresses,stock)
+$(call fabric_test,fabric_paths,stock)
 $(call fabric_test,fabric_failure,links)
 $(call fabric_test,fabric_contact,stock:links)
 $(call fabric_test,fabric_outages,stock)
@@ -34,14 +35,15 @@ $(call program,build/selftests/mpi_backlog,selftests/fabric/mpi/mpi_backlog.c, \
 	$(SUPPORT) $(LIBRDGRAM) -pthread $(MPI_LIBS))
 $(call program,build/selftests/mpi_ring,selftests/fabric/mpi/mpi_ring.c,$(MPI_LIBS))
 TEST_DEPS += build/selftests/libfabric_dlsym_guard.so
-X86_TEST_DEPS += build/selftests/mpi_cases build/selftests/mpi_backlog
+X86_TEST_DEPS += $(addprefix build/selftests/mpi_,cases backlog ring)
 
 TESTS += selftests/fabric/fabric_symbols.sh:host \
 	 selftests/fabric/fabric_tools.sh:stock:x86:timeout=400 \
 	 selftests/fabric/fabric_programs.sh:stock:x86:timeout=600 \
 	 selftests/fabric/fabric_backlog.sh:stock:x86:timeout=900 \
 	 selftests/fabric/fabric_mpi.sh:stock:x86:links:timeout=600 \
-	 selftests/fabric/fabric_mpi.sh:stock:x86:pair:timeout=600
+	 selftests/fabric/fabric_mpi.sh:stock:x86:pair:timeout=600 \
+	 selftests/fabric/fabric_mpi_paths.sh:stock:x86:pair:timeout=600
 
 .PHONY: demo-mpi
 demo-mpi: lab

@@ -71,8 +71,8 @@ use_one_processor()
 }
 
 # mpi_run_pair MPIRUN_ARGUMENT...
-# Both guests call this. The launcher runs on a, and in place of ssh leaves its
-# command for b in the directory that they share.
+# Both guests call this, at most once from one function. The launcher runs on a, and
+# in place of ssh leaves its command for b in the directory that they share.
 mpi_run_pair()
 {
 	local agent=$LAB_TOP/selftests/fabric/mpi-agent status=0
@@ -80,16 +80,17 @@ mpi_run_pair()
 		--mca plm_rsh_agent "$agent")
 
 	! is_mpich || hosts=(-hosts 'guest-a,guest-b' -launcher rsh -launcher-exec "$agent")
-	export MPI_AGENT_FILE=$LAB_SYNC.mpi-command
+	export MPI_JOB=${FUNCNAME[1]}
+	export MPI_AGENT_FILE=$LAB_SYNC.$MPI_JOB.command
 
 	if [ "$RDGRAM_TEST_ROLE" = a ]; then
 		mpi_run "${hosts[@]}" "$@"
-		labsync mpi-over
+		labsync "$MPI_JOB.over"
 	else
-		labsync mpi-launched
+		labsync "$MPI_JOB.launched"
 		bash "$MPI_AGENT_FILE" || status=$?
 		touch "$MPI_AGENT_FILE.done"
-		labsync mpi-over
+		labsync "$MPI_JOB.over"
 	fi
 	return $status
 }

@@ -54,7 +54,8 @@ static struct fi_info *find_provider(const struct rank_opts *opts)
 		hints->ep_attr->auth_key_size = strlen(opts->key);
 	}
 	CHECK_OK(rdgram_addr_format(&source, node, sizeof(node)));
-	CHECK_OK(fi_getinfo(API_VERSION, node, NULL, FI_SOURCE, hints, &info));
+	CHECK_OK(fi_getinfo(API_VERSION, opts->anywhere ? NULL : node, NULL,
+			    opts->anywhere ? 0 : FI_SOURCE, hints, &info));
 	fi_freeinfo(hints);
 	return info;
 }

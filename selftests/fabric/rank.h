@@ -43,6 +43,7 @@ struct rank_opts {
 	size_t rx_size;
 	size_t budget;
 	const char *key;
+	bool anywhere;		/* name no address, as MPI does */
 	const char *host;
 	uint16_t port;
 	uint32_t tclass;
