@@ -7,7 +7,7 @@
 test_with_nothing_open_lists_are_empty()
 {
 	expect_eq "$(rdgram endpoints -j; rdgram ops -j; rdgram regions -j)" $'[]\n[]\n[]'
-	expect_eq "$(rdgram peers -j)" '{"peers": [], "endings": []}'
+	expect_eq "$(rdgram peers -j)" '{"peers": [], "paths": [], "endings": []}'
 	expect_line "$(rdgram endpoints)" '^ENDPOINT +ADDRESS +PROCESS'
 }
 

@@ -16,6 +16,7 @@ static const struct {
 	{ "peer_timeout_ms", 100, 10000, 3600000 },
 	{ "stall_ms", 10, 5000, 3600000 },
 	{ "max_regions", 1, 65536, 16 * MIB },
+	{ "flows", 1, 1, RDGRAM_FLOWS_MAX },
 	{ "max_handshakes", 1, 1024, MIB },
 	{ "reply_rate", 1, 10000, 10000000 },
 	{ "user_queues", 1, 1024, MIB },

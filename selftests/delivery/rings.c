@@ -23,7 +23,8 @@ TEST(setup_reports_sizes_and_a_sound_layout)
 	CHECK_EQ(setup->cq_entries, 1024);
 	CHECK_EQ(setup->features, RDGRAM_FEATURE_TRAFFIC_CLASS | RDGRAM_FEATURE_PATIENT |
 				  RDGRAM_FEATURE_ARENA | RDGRAM_FEATURE_QUIET |
-				  RDGRAM_FEATURE_SERVERS);
+				  RDGRAM_FEATURE_SERVERS | RDGRAM_FEATURE_REGIONS |
+				  RDGRAM_FEATURE_PATHS);
 	CHECK_EQ(setup->arena_size, 0);
 	CHECK_LE(setup->sqes_off + 8 * sizeof(struct rdgram_sqe), setup->map_size);
 	CHECK_LE(setup->cqes_off + 1024 * sizeof(struct rdgram_cqe), setup->map_size);
