@@ -34,8 +34,10 @@ $(call program,build/selftests/mpi_cases,$(MPI_CASES),$(SUPPORT) $(LIBRDGRAM) -p
 $(call program,build/selftests/mpi_backlog,selftests/fabric/mpi/mpi_backlog.c, \
 	$(SUPPORT) $(LIBRDGRAM) -pthread $(MPI_LIBS))
 $(call program,build/selftests/mpi_ring,selftests/fabric/mpi/mpi_ring.c,$(MPI_LIBS))
+$(call program,build/selftests/mpi_until,selftests/fabric/mpi/mpi_until.c, \
+	$(SUPPORT) $(LIBRDGRAM) -pthread $(MPI_LIBS))
 TEST_DEPS += build/selftests/libfabric_dlsym_guard.so
-X86_TEST_DEPS += $(addprefix build/selftests/mpi_,cases backlog ring)
+X86_TEST_DEPS += $(addprefix build/selftests/mpi_,cases backlog ring until)
 
 TESTS += selftests/fabric/fabric_symbols.sh:host \
 	 selftests/fabric/fabric_tools.sh:stock:x86:timeout=400 \
@@ -43,7 +45,7 @@ TESTS += selftests/fabric/fabric_symbols.sh:host \
 	 selftests/fabric/fabric_backlog.sh:stock:x86:timeout=900 \
 	 selftests/fabric/fabric_mpi.sh:stock:x86:links:timeout=600 \
 	 selftests/fabric/fabric_mpi.sh:stock:x86:pair:timeout=600 \
-	 selftests/fabric/fabric_mpi_paths.sh:stock:x86:pair:timeout=600
+	 selftests/fabric/fabric_mpi_paths.sh:stock:x86:pair:rdma:timeout=600
 
 .PHONY: demo-mpi
 demo-mpi: lab
