@@ -111,6 +111,9 @@ static const struct rdgram_cqe *raw_deliver(void *buf, size_t len, uint64_t seed
 			      .buf = (uintptr_t)pattern_alloc(len, seed)));
 	CHECK_OK(raw_submit(&queue));
 	WAIT_UNTIL(load_acquire(queue.cq_tail) != tail);
+	/* A probe that repeats it could share the next message's packet, and cut that in two. */
+	CHECK_OK(raw_ioctl(queue.fd, RDGRAM_IOC_FLUSH,
+			   SIZED(rdgram_flush, .peer = loop, .deadline = patience())));
 	return &queue.cqes[tail % queue.setup.cq_entries];
 }
 

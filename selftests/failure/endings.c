@@ -132,10 +132,11 @@ TEST_F(ending, wrong_key)
 TEST(ending_by_silence)
 {
 	struct rdgram_addr silent = silent_address();
-	uint64_t due = now() + TIMEOUT_MS * MSEC;
 	struct node node;
+	uint64_t due;
 
 	watched_open(&node, OPTS(NO_STALLS, .endpoint.peer_timeout_ms = TIMEOUT_MS));
+	due = now() + TIMEOUT_MS * MSEC;
 	expect_ending(&node, engage(&node, &silent), -EHOSTDOWN);
 	CHECK_GE(now(), due);
 	CHECK_PROMPT(due);
