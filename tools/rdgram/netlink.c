@@ -122,8 +122,8 @@ static void dump(enum rdgram_cmd cmd, const struct selection *only, record_fn *f
 
 	request(cmd, NLM_F_DUMP, only);
 	err = receive(&(struct reader){ .fn = fn, .arg = arg });
-	/* An older module has none of these to list. */
-	if (err != -NLE_OPNOTSUPP || cmd <= RDGRAM_CMD_EVENT)
+	/* "peers" and "doctor" ask for paths, and must still work with an older module. */
+	if (err != -NLE_OPNOTSUPP || cmd != RDGRAM_CMD_PATH_GET)
 		check_answer(err);
 }
 
