@@ -12,6 +12,8 @@
 #include "support/stream.h"
 
 #define ARENA		(256 * KIB)
+/* A pool that claims to be long goes on past a fault, by a message at a time. */
+#define BEYOND_ARENA	(16UL << 30)
 #define IOVECS		64
 #define ATOMICS		64
 #define REGIONS		3
@@ -81,8 +83,10 @@ static struct rdgram_atomic random_atomic(struct fuzzer *f)
 
 static void fuzzer_init(struct fuzzer *f)
 {
-	*f = (struct fuzzer){ .state = random_seed(), .arena = pattern_alloc(2 * ARENA, 1) };
-	CHECK_SYS(mprotect(f->arena + ARENA, ARENA, PROT_NONE));
+	*f = (struct fuzzer){ .state = random_seed() };
+	f->arena = mmap(NULL, ARENA + BEYOND_ARENA, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	CHECK_SYS(mprotect(f->arena, ARENA, PROT_READ | PROT_WRITE));
+	pattern_fill(f->arena, ARENA, 1);
 	f->iovecs = buffer_alloc(2 * ARENA);
 	for (int i = 0; i < IOVECS; i++)
 		f->iovecs[i] = (struct iovec){ (void *)(uintptr_t)pointer(f), length(f) };
@@ -312,6 +316,15 @@ TEST(entries_and_indices_may_change_under_the_kernel)
 	}
 }
 
+/* One of a few on the loopback interface, so that it can be dropped again. */
+static struct rdgram_addr further_address(struct fuzzer *f, const struct rdgram_addr *name)
+{
+	struct rdgram_addr addr = *name;
+
+	addr.ip[3] += below(f, 12);
+	return addr;
+}
+
 /* Call one ioctl with a valid argument of which a word or two are spoilt. */
 static int random_ioctl(struct fuzzer *f, const struct rdgram_addr *name)
 {
@@ -320,8 +333,9 @@ static int random_ioctl(struct fuzzer *f, const struct rdgram_addr *name)
 	const struct rdgram_endpoint_opts opts = {
 		mostly(f, sizeof(opts)), mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0),
 		mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0), pointer(f), odd_number(f),
-		mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0),
+		mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, below(f, 3)),
 	};
+	const struct rdgram_addr further = further_address(f, name);
 	const struct rdgram_region region = random_region(f, below(f, REGIONS + 1));
 	const struct {
 		unsigned long request;
@@ -340,6 +354,10 @@ static int random_ioctl(struct fuzzer *f, const struct rdgram_addr *name)
 		{ RDGRAM_IOC_GET_EVENT, SIZED(rdgram_event) },
 		{ RDGRAM_IOC_REGION_REGISTER, &region },
 		{ RDGRAM_IOC_REGION_DEREGISTER, &region },
+		{ RDGRAM_IOC_ADDRESS_ADD, SIZED(rdgram_endpoint_address, endpoint, further) },
+		{ RDGRAM_IOC_ADDRESS_DROP, SIZED(rdgram_endpoint_address, endpoint, further) },
+		{ RDGRAM_IOC_PEER_ADDRESS, SIZED(rdgram_peer_address, 0, peer, further) },
+		{ RDGRAM_IOC_PATH_QUERY, SIZED(rdgram_path_info, below(f, 4), peer) },
 	};
 	const int which = below(f, ARRAY_SIZE(calls));
 	const uint32_t size = *(const uint32_t *)calls[which].arg;
@@ -370,7 +388,7 @@ static int random_ioctl(struct fuzzer *f, const struct rdgram_addr *name)
 	if (request == RDGRAM_IOC_SETUP && !below(f, 4))
 		fd = CHECK_OK(raw_device());
 	if (!below(f, 16))
-		err = raw_ioctl(fd, _IO(RDGRAM_IOC_MAGIC, below(f, 20)),
+		err = raw_ioctl(fd, _IO(RDGRAM_IOC_MAGIC, below(f, 24)),
 				(void *)(uintptr_t)PICK(f, 1, endpoint + 1, ~0ULL, (uintptr_t)end,
 							(uintptr_t)f->iovecs + ARENA));
 	else

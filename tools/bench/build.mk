@@ -22,10 +22,17 @@ cost: lab
 	+@$(SUBMAKE) -s build/bench/cost
 	@tools/bench/cost $(LAB_KERNEL) $(PROFILE)
 
+# After the emulator's own crash, status 123, a new guest takes the groups that are left.
+BENCH_PARTS := build/bench/parts
 bench: lab
 	+@$(SUBMAKE) build/bench/pair build/bench/share build/bench/contention build/bench/paths build/bench/reads
-	@tools/vm/run -k $(LAB_KERNEL) --rdma -t 3600 -o build/bench \
-		bash -c 'tools/bench/rounds "$$@" >"$$RDGRAM_OUT/rounds.jsonl"' rounds $(ARGS)
+	@rm -rf $(BENCH_PARTS)
+	@for boot in 1 2 3 4; do \
+		tools/vm/run -k $(LAB_KERNEL) --rdma -t 3600 -o $(BENCH_PARTS) \
+			tools/bench/rounds -k $(BENCH_PARTS) $(ARGS) && exit; \
+		[ $$? = 123 ] || break; \
+	done; false
+	@cat $(BENCH_PARTS)/*.jsonl >build/bench/rounds.jsonl
 	@python3 -B tools/bench/report.py build/bench/rounds.jsonl
 	@echo "The figures are in build/bench/bench.json, and the plot in build/bench/bench.svg."
 

@@ -420,7 +420,7 @@ struct rdgram_endpoint_address {
  * @buffered:		out: bytes of the budget that are taken
  * @messages:		out: messages that wait for a receive
  * @peers:		out: peers that count against @max_peers
- * @status:		out: 0, or -ENODEV once its device has gone
+ * @status:		out: 0, or -ENODEV once its last device has gone
  * @window:		out: as in struct rdgram_endpoint_opts
  * @max_peers:		out: likewise
  * @max_envelopes:	out: likewise
@@ -652,7 +652,7 @@ struct rdgram_discard {
 #define RDGRAM_EVENT_PEER_ENDED		1
 #define RDGRAM_EVENT_PEER_STALLED	2
 #define RDGRAM_EVENT_PEER_LIMIT		3	/* newcomers were refused */
-#define RDGRAM_EVENT_ENDPOINT_ENDED	4	/* its device went away */
+#define RDGRAM_EVENT_ENDPOINT_ENDED	4	/* its last device went away */
 #define RDGRAM_EVENT_ENDPOINT_DRAINED	5	/* it holds no message, and its peers know */
 #define RDGRAM_EVENT_REGION_READ	6	/* by reads, and atomics with results */
 #define RDGRAM_EVENT_REGION_WRITTEN	7	/* by writes, and atomics without */
