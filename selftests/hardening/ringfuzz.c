@@ -333,7 +333,7 @@ static int random_ioctl(struct fuzzer *f, const struct rdgram_addr *name)
 	const struct rdgram_endpoint_opts opts = {
 		mostly(f, sizeof(opts)), mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0),
 		mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0), pointer(f), odd_number(f),
-		mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, 0), mostly(f, below(f, 3)),
+		mostly(f, 0), mostly(f, 0), mostly(f, below(f, 3)), mostly(f, 0),
 	};
 	const struct rdgram_addr further = further_address(f, name);
 	const struct rdgram_region region = random_region(f, below(f, REGIONS + 1));

@@ -52,7 +52,7 @@ qualify()
 	expect_eq "$(settings)" "$before"
 	[ "$RDGRAM_TEST_ROLE" = a ] || exit 0
 	[ ! -e "$TMP/report" ] || cat "$TMP/report"
-	expect_eq $status "$1"
+	expect_eq "$status" "$1"
 }
 
 test_both_links_pass_and_are_measured()
