@@ -214,9 +214,10 @@ SCENARIO(a_crowd_shares_a_slow_link_evenly, 6, 2 + CROWD)
 	       "Jain's index is %llu in 1000", 1000 * (sum * sum / CROWD) / squares);
 }
 
-/* NewReno stands for TCP, which fills the queue whatever we do. */
-SCENARIO(each_gets_a_quarter_beside_a_sender_that_minds_only_loss, 8, 3)
+/* NewReno stands for TCP, which fills the queue whatever we do. Our host stalls for @hiccup. */
+static void compete(u64 round_trip, u32 packets, u64 hiccup)
 {
+	struct server *processor = &sim.hosts[0].processor;
 	struct rdgram_config config = default_config();
 	struct endpoint *to = open_at(1, NULL);
 	struct contact *flows[2];
@@ -225,7 +226,8 @@ SCENARIO(each_gets_a_quarter_beside_a_sender_that_minds_only_loss, 8, 3)
 	config.newreno = true;
 	flows[sim.seed % 2] = dial(open_at(0, NULL), 1);
 	flows[!(sim.seed % 2)] = dial(open_at(2, &config), 1);
-	slow_link(40, sim.seed & 2 ? 100 * USEC : 10 * MSEC, sim.seed & 4 ? 32 : 100);
+	slow_link(40, round_trip, packets);
+	*processor = (struct server){ .ns_per_packet = 1, .queue = U32_MAX };
 	receive(to, 2);
 	for (int i = 0; i < 2; i++) {
 		send_to(flows[i], 40 * MIB);
@@ -233,11 +235,25 @@ SCENARIO(each_gets_a_quarter_beside_a_sender_that_minds_only_loss, 8, 3)
 	}
 	for (int i = 0; i < 2; i++)
 		bytes[i] = counted(flows[i]->endpoint, RDGRAM_C_TX_BYTES);
-	sim_run(5 * SEC);
+	for (int i = 0; i < 5; i++) {
+		processor->busy_until = sim.now + hiccup;
+		sim_run(SEC);
+	}
 	for (int i = 0; i < 2; i++)
 		bytes[i] = counted(flows[i]->endpoint, RDGRAM_C_TX_BYTES) - bytes[i];
 	expect(load(min(bytes[0], bytes[1]), 5 * SEC) >= 25, "%llu%% and %llu%% of the link",
 	       load(bytes[0], 5 * SEC), load(bytes[1], 5 * SEC));
+}
+
+SCENARIO(each_gets_a_quarter_beside_a_sender_that_minds_only_loss, 8, 3)
+{
+	compete(sim.seed & 2 ? 100 * USEC : 10 * MSEC, sim.seed & 4 ? 32 : 100, 0);
+}
+
+/* The queue holds 10 ms, and a hiccup makes some samples up to twice as long. */
+SCENARIO(a_hiccup_is_not_taken_for_the_depth_of_a_queue, 8, 3)
+{
+	compete(100 * USEC, 32, (3 + sim.seed % 8) * MSEC);
 }
 
 SCENARIO(a_timeout_alone_declares_no_loss_and_lowers_no_mtu, 5, 2)

@@ -154,6 +154,7 @@ static void rdgram_delay_relax(struct rdgram_path *path, u32 now)
 
 	cc->delay.queue = cc->delay.queue < RDGRAM_QUEUE_MAX_NS / 2 ? 2 * cc->delay.queue : 0;
 	cc->delay.queue_time = now;
+	cc->delay.depth = 0;
 	cc->carried = U32_MAX;
 	cc->cwnd = max_t(u32, cc->cwnd, RDGRAM_MINIMUM_PACKETS * path->pmtu.mtu);
 }
@@ -191,9 +192,9 @@ static void rdgram_delay_sample(struct rdgram_path *path, const struct rdgram_sa
 	if (!sample->rtt)
 		return;
 	delay->least = min(delay->least, queueing);
-	delay->depth = max(delay->depth, queueing);
 	if (path->recovery.largest_acked < delay->round_pn)
 		return;
+	delay->depth = max(delay->depth, delay->least);
 	rdgram_delay_judge(path);
 	delay->round_pn = path->recovery.next_pn;
 	delay->least = U32_MAX;
