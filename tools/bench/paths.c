@@ -161,9 +161,11 @@ static double mbit_per_s(bool rdgram, enum where where, uint32_t flows)
 	return rate;
 }
 
-/* The longest that nothing arrives in order, once @link drops everything. */
-static double gap_ms(bool rdgram, enum where where, const char *link)
+/* The longest that nothing arrives in order, once the input of @command has ended. */
+static double gap_ms(bool rdgram, enum where where, const char *command)
 {
+	/* NOLINTNEXTLINE(cert-env33-c) */
+	FILE *cut = popen(command, "we");
 	struct channel channel;
 	struct meter *meter;
 	double gap;
@@ -171,7 +173,7 @@ static double gap_ms(bool rdgram, enum where where, const char *link)
 	channel_open(&channel, rdgram, where, 0);
 	meter = stream_start(&channel, GAP_LEN);
 	meter->gap = 0;
-	shell(NETWORK "shape %s loss 100%%", link);
+	CHECK(cut && !pclose(cut));
 	meter_await(meter, 2 * MIB);
 	gap = (double)meter->gap / MSEC;
 	stream_stop(&channel);
@@ -240,9 +242,9 @@ static void links(bool rdgram)
 	make_links(EQUAL, EQUAL);
 	report("one", rdgram, mbit_per_s(rdgram, FIRST, 0));
 	report("equal", rdgram, mbit_per_s(rdgram, BOTH, 0));
-	report("cut", rdgram, gap_ms(rdgram, BOTH, "0"));
+	report("cut", rdgram, gap_ms(rdgram, BOTH, NETWORK "cut 0"));
 	make_links(EQUAL, EQUAL);
-	report("cut", rdgram, gap_ms(rdgram, BOTH, "1"));
+	report("cut", rdgram, gap_ms(rdgram, BOTH, NETWORK "cut 1"));
 
 	make_links(SLOW, QUICK);
 	report("sum", rdgram, mbit_per_s(rdgram, FIRST, 0) + mbit_per_s(rdgram, SECOND, 0));
@@ -261,7 +263,9 @@ static void routes(void)
 	}
 	for (int i = 0; i < 3; i++) {
 		shell("labnet down; " NETWORK "routes " ROUTE);
-		report("dead-route", true, gap_ms(true, ROUTED, "$(" NETWORK "busiest)"));
+		report("dead-route", true,
+		       gap_ms(true, ROUTED,
+			      "read _; " NETWORK "shape $(" NETWORK "busiest) loss 100%"));
 	}
 }
 
