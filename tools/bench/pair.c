@@ -55,7 +55,8 @@ static void await(const uint64_t *done, uint64_t count)
 }
 
 /* Each end posts the receive for the next message before it sends. */
-static void round_trips(void *out, void *in, size_t size, uint64_t count, uint64_t *samples)
+static void round_trips(void *out, void *in, size_t size, uint64_t count, uint64_t *samples,
+			bool pause)
 {
 	uint64_t before = now_ns(), after;
 
@@ -64,6 +65,10 @@ static void round_trips(void *out, void *in, size_t size, uint64_t count, uint64
 	for (uint64_t i = 0; i < count; i++) {
 		if (bench.server)
 			await(&bench.received, recvs);
+		if (!bench.server && pause) {
+			usleep(PAUSE_US);
+			before = now_ns();
+		}
 		if (!bench.server || i + 1 < count)
 			post_recv(in, size);
 		post_send(out, size);
@@ -84,14 +89,14 @@ static int compare(const void *a, const void *b)
 	       (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static void latency(void *out, void *in, size_t size, uint64_t count)
+static void latency(void *out, void *in, size_t size, uint64_t count, bool pause)
 {
 	uint64_t *samples = touched(count * sizeof(*samples));
 	uint64_t median = count / 2, tail = (count * 99 + 99) / 100 - 1;
 	uint64_t warm_up = size * WARM_UP_TRIPS > WARM_UP_BYTES ? 4 : WARM_UP_TRIPS;
 
-	round_trips(out, in, size, warm_up < 2 * count ? warm_up : 2 * count, NULL);
-	round_trips(out, in, size, count, samples);
+	round_trips(out, in, size, warm_up < 2 * count ? warm_up : 2 * count, NULL, false);
+	round_trips(out, in, size, count, samples, pause);
 	if (!bench.server) {
 		qsort(samples, count, sizeof(*samples), compare);
 		printf("\"p50_us\": %.2f, \"p99_us\": %.2f", (double)samples[median] / 1e3,
@@ -136,7 +141,7 @@ static void stream(void *out, void *in, size_t size, uint64_t count)
 	double busy, seconds, bytes = (double)size * (double)count;
 	uint64_t start;
 
-	round_trips(out, in, size, count < 4 ? 1 : 4, NULL);
+	round_trips(out, in, size, count < 4 ? 1 : 4, NULL, false);
 	if (bench.server) {
 		pump(post_recv, &recvs, &bench.received, in, size, count);
 		post_send(out, 1);
@@ -181,7 +186,10 @@ static void run_step(char *step)
 	if (count && size) {
 		void *out = touched(size), *in = touched(size);
 
-		(strcmp(name, "bw") ? latency : stream)(out, in, size, count);
+		if (!strcmp(name, "bw"))
+			stream(out, in, size, count);
+		else
+			latency(out, in, size, count, !strcmp(name, "paused"));
 		barrier();
 		free(out);
 		free(in);

@@ -13,8 +13,6 @@
 #define WARM_UP		200
 #define IN_A_ROW	2000
 #define PAUSED		100
-/* Several ticks, after which nothing of the last read is still awake. */
-#define PAUSE_US	30000
 #define TIME_LIMIT_S	60
 
 static struct rdgram_queue *queue;

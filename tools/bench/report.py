@@ -39,6 +39,7 @@ AGAINST_TCP = [
     ("1 MiB stream, cut into packets, MB/s", "cut", "bw", MIB, "mb_per_s", ""),
     ("The same with 1% loss, MB/s", "cut-lossy", "bw", MIB, "mb_per_s", ""),
     ("64 B round trip, sleeping, µs", "sleep", "lat", 64, "p50_us", "≤ 1"),
+    ("The same after a pause of 30 ms", "sleep", "paused", 64, "p50_us", ""),
     ("1 MiB stream, sleeping, CPU ns/byte", "sleep", "bw", MIB, "cpu_ns_per_byte", ""),
 ]
 ON_HOSTS = [
@@ -79,6 +80,8 @@ OTHERS: list[tuple[str, Key, Key | None, str]] = [
      trip("sleep", step="read", size=8), trip("sleep"), "≤ 3"),
     ("The first such read after a pause", trip("sleep", step="paused-read", size=8),
      trip("sleep"), "≤ 3"),
+    ("The same, to a sleeping round trip after that pause",
+     trip("sleep", step="paused-read", size=8), trip("sleep", step="paused"), "≤ 3"),
     ("64 B round trip over rdma, µs, to raw UD", trip("rdma", "rdgram:rdma"), trip("rdma", "ud"),
      "≤ 1.3"),
     ("64 B round trip, 1% loss, p99, µs, to udp;ofi_rxd", tail("rdgram"),

@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define CONNECT_TRIES	3000
+/* Several ticks, after which nothing of the last exchange is still awake. */
+#define PAUSE_US	30000
 
 static inline uint64_t now_ns(void)
 {
