@@ -39,7 +39,7 @@ struct rdgram_cubic {
 struct rdgram_delay {
 	u64 round_pn;			/* a round ends when this packet is acknowledged */
 	u32 least;			/* queueing delay in this round, in ns */
-	u32 depth;			/* the longest delay lately, of a round or at a loss, in ns */
+	u32 depth;			/* the greatest delay lately, in ns */
 	u32 queue;			/* how long they are taken to be, in ns, or 0 */
 	u32 queue_time;			/* when that was last set */
 	u32 step;			/* the window's growth in this round */
