@@ -98,8 +98,13 @@ TEST(a_list_of_interfaces_carries_data_on_each)
 	int rounds = 0;
 
 	open_on_two_cables();
+	/* Data overflows to the second path only when the first is the limit. */
+	for (const char *ns = "ab"; *ns; ns++) {
+		shell("tc -n %c qdisc add dev eth0 root netem rate 20mbit", *ns);
+		shell("tc -n %c qdisc add dev second root netem rate 20mbit", *ns);
+	}
 	while (bytes_received("  eth0") < enough || bytes_received("second") < enough) {
-		CHECK_LT(rounds++, 50);
+		CHECK_LT(rounds++, 10);
 		talk(&a, &b, 4 * MIB);
 	}
 }
