@@ -264,6 +264,30 @@ SCENARIO(a_nat_moves, 4, 2)
 	}
 }
 
+/* Both dial at once, and one of them an address that the other does not send from. */
+SCENARIO(an_answer_from_a_second_address_proves_a_path, 10, 2)
+{
+	struct rdgram_addr alias = address_of(1, 0, true);
+	struct rdgram_config config = default_config();
+	struct message *back;
+
+	sim.multipath = true;
+	sim.aliases = true;
+	a = open_at(0, NULL);
+	/* A challenge of its own would move the path. */
+	config.peer_timeout = 600 * SEC;
+	b = open_at(1, &config);
+	call_add_address(a, 1);
+	call_add_address(b, 1);
+	to_b = call_lookup(a, &alias);
+	back = send_to(dial(b, 0), 1);
+	transfer(to_b, b, 1);
+	receive(a, 1);
+	sim_wait(back->over, SEC);
+	sim_run(20 * SEC);
+	expect(!count_paths(to_b, RDGRAM_PATH_DEAD), "a path that works is dead");
+}
+
 SCENARIO(a_host_that_knows_no_paths_gets_one, 2, 2)
 {
 	struct rdgram_config config = default_config();

@@ -168,6 +168,19 @@ static bool rdgram_proof_follow(struct rdgram_path_entry *entry, const struct rd
 	       rdgram_entry_set_dest(entry, rdgram_dest_back(path->peer->ep, in));
 }
 
+/* A peer on a wildcard may answer from another of its addresses. That moves nothing. */
+static bool rdgram_proof_via_alias(const struct rdgram_path_entry *entry,
+				   const struct rdgram_input *in, __be64 secret, u64 asked)
+{
+	const struct rdgram_addr *to;
+
+	if (!rdgram_entry_proven(entry))
+		return false;
+	to = rdgram_host_dest_remote(entry->path->dest);
+	return to->port == in->from.port &&
+	       secret == rdgram_proof_secret(entry->path, to, 0, asked);
+}
+
 static void rdgram_proof_answered(struct rdgram_path_entry *entry, const struct rdgram_input *in,
 				  const struct rdgram_wire_path *packet)
 {
@@ -175,13 +188,14 @@ static void rdgram_proof_answered(struct rdgram_path_entry *entry, const struct 
 	struct rdgram_peer *peer = path->peer;
 	u64 now = rdgram_now(peer), asked = be64_to_cpu(packet->answer.time) ^ peer->conv.cid;
 	u16 entropy = be16_to_cpu(packet->entropy);
+	bool direct = packet->answer.secret == rdgram_proof_secret(path, &in->from, entropy, asked);
 
-	if (packet->answer.secret != rdgram_proof_secret(path, &in->from, entropy, asked) ||
+	if (!(direct || rdgram_proof_via_alias(entry, in, packet->answer.secret, asked)) ||
 	    now - asked > RDGRAM_ANSWER_NS) {
 		rdgram_drop(peer->ep, NULL, RDGRAM_C_DROP_COOKIE, 1);
 		return;
 	}
-	if (asked <= entry->proved || !rdgram_proof_follow(entry, in, entropy))
+	if (asked <= entry->proved || (direct && !rdgram_proof_follow(entry, in, entropy)))
 		return;
 	entry->proved = asked;
 	rdgram_rtt_sample(&path->rtt, now - asked, 0);
