@@ -26,7 +26,12 @@ void rdgram_ecn_lost(struct rdgram_path *path)
 {
 	struct rdgram_ecn *ecn = &path->ecn;
 
-	if (ecn->off || ++ecn->strikes < RDGRAM_ECN_STRIKES)
+	if (ecn->off)
+		return;
+	/* The last try need not wait for a timeout: a plain packet behind it gives the verdict. */
+	if (++ecn->strikes == RDGRAM_ECN_STRIKES - 1)
+		path->recovery.witness = true;
+	if (ecn->strikes < RDGRAM_ECN_STRIKES)
 		return;
 	ecn->off = true;
 	rdgram_pmtu_excuse(&path->pmtu);
