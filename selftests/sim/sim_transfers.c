@@ -196,6 +196,25 @@ SCENARIO(a_black_hole_is_found_and_later_forgotten, 20, 2)
 	       peer_of(to_b)->path.pmtu.mtu);
 }
 
+/* The receiver sends no data, whose loss would have lowered its packet size. */
+SCENARIO(many_statuses_find_their_way_through_a_black_hole, 10, 2)
+{
+	struct call call = { .opcode = RDGRAM_OP_WRITE, .tag = 1, .len = 1 };
+	struct message *last = NULL;
+
+	pair_up(NULL);
+	for (int i = 0; i < 100; i++)
+		transfer(to_b, b, 1);
+	b->host->cable.mute = true;
+	for (int i = 0; i < 30; i++)
+		last = call_send(to_b, &call);
+	sim_run(10 * MSEC);
+	b->host->cable.hole = 600;
+	b->host->cable.mute = false;
+	sim_wait(last->over, 8 * SEC);
+	expect(last->status == -ENOKEY, "the write ends with %d", last->status);
+}
+
 SCENARIO(a_path_that_drops_ecn_gets_plain_packets_until_it_stops, 20, 2)
 {
 	sim.hosts[1].cable.drops_ecn = chance(500);

@@ -103,6 +103,8 @@ struct rdgram_recovery {
 	bool witness;			/* and a small one is to follow it */
 };
 
+#define RDGRAM_PMTU_SAFE	512	/* no path is suspected of dropping this size */
+
 struct rdgram_pmtu {
 	u64 retry_time;
 	u16 mtu;			/* in use */

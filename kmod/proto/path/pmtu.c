@@ -14,7 +14,7 @@
 /* The size to fall back to: what any IPv6 path carries, and then any IPv4 path. */
 static u32 rdgram_pmtu_fallback(u32 lost_size)
 {
-	return lost_size > 1200 ? 1200 : 512;
+	return lost_size > 1200 ? 1200 : RDGRAM_PMTU_SAFE;
 }
 
 void rdgram_pmtu_refresh(struct rdgram_path *path)

@@ -61,6 +61,9 @@ void rdgram_recovery_sent(struct rdgram_path *path, struct rdgram_record *first,
 		rec->in_flight += packets * size;
 		path->pacer.allowance -= packets * size;
 		rec->probe = false;
+	} else if (size > RDGRAM_PMTU_SAFE) {
+		/* It may be too large for the path, so as a probe it needs a witness too. */
+		rec->probe = false;
 	}
 	path->pmtu.probing |= first->kind == RDGRAM_REC_MTU_PROBE;
 	path->ecn.probing |= first->kind == RDGRAM_REC_ECN_PROBE;
