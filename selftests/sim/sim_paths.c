@@ -288,6 +288,27 @@ SCENARIO(an_answer_from_a_second_address_proves_a_path, 10, 2)
 	expect(!count_paths(to_b, RDGRAM_PATH_DEAD), "a path that works is dead");
 }
 
+SCENARIO(crossing_dials_outlive_the_address_of_one, 20, 2)
+{
+	struct rdgram_addr first = address_of(1, 0, false), second = address_on(1, &first);
+	struct message *back;
+
+	sim.multipath = true;
+	sim.routed = true;
+	a = open_at(0, NULL);
+	b = open_at(1, NULL);
+	call_add_address(a, 1);
+	call_add_address(b, 1);
+	to_b = call_lookup(a, &second);
+	send_to(to_b, 1);
+	back = send_to(dial(b, 0), 1);
+	/* Both WELCOMEs are under way. */
+	sim_run(3 * sim.weather.delay + sim.weather.delay / 2);
+	call_drop_address(a, 1);
+	sim_wait(back->over, SEC);
+	expect(!back->status, "the send fails with %d", back->status);
+}
+
 SCENARIO(a_host_that_knows_no_paths_gets_one, 2, 2)
 {
 	struct rdgram_config config = default_config();

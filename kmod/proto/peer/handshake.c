@@ -434,6 +434,9 @@ static void rdgram_welcome_input(struct rdgram_endpoint *ep, const struct rdgram
 			     !rdgram_handshake_offers(packet, RDGRAM_WIRE_DRAIN));
 
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
+		/* A dial whose local address has gone takes a repeat, once it has another. */
+		if (waiting && waiting->state == RDGRAM_PEER_CONNECTING && !waiting->path.dest)
+			return;
 		if (confirm)
 			rdgram_reply_header(ep, in, RDGRAM_PKT_REFUSE,
 					    busy ? RDGRAM_REFUSE_BUSY : RDGRAM_REFUSE_UNKNOWN,
