@@ -138,9 +138,20 @@ static const struct endpoint *steady_remote(const struct contact *contact)
 	return remote;
 }
 
+static bool has_peer_limit(const struct endpoint *endpoint)
+{
+	return endpoint && endpoint->config.max_peers < default_config().max_peers;
+}
+
+/* On a shared port, any member may answer the CONFIRM of a conversation that none knows. */
 static bool can_be_busy(const struct endpoint *endpoint)
 {
-	return endpoint->config.max_peers < default_config().max_peers || endpoint->host->limited;
+	struct host *host = endpoint->host;
+
+	for (int place = 0; host->shares && place < PORTS; place += 2)
+		if (has_peer_limit(host->port[place]))
+			return true;
+	return has_peer_limit(endpoint) || host->limited;
 }
 
 /* A late HELLO from @remote's predecessor made @peer, and @remote has a peer of its own. */

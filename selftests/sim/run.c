@@ -201,6 +201,7 @@ static bool unhindered(void)
 void sim_settle(void)
 {
 	u64 begin = max(sim.now, sim.last_arrival), limit = 2 * longest_timeout() + HANG_TIME;
+	u64 sound = begin;
 	struct endpoint *endpoint;
 	struct host *host;
 
@@ -217,7 +218,9 @@ void sim_settle(void)
 			return;
 
 		expect(sim.now < max(begin, sim.progress) + limit, "operations hang");
-		expect(sim.now < max(begin, sim.progress) + PAUSE_TIME || !unhindered(),
+		if (idle >= 100 * MSEC && !unhindered())
+			sound = max(begin, sim.now);
+		expect(sim.now < max(sound, sim.progress) + PAUSE_TIME,
 		       "operations pause on a sound network");
 		sim_run(clamp(idle, sim.weather.delay, 100 * MSEC));
 	}
