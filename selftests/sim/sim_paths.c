@@ -309,6 +309,22 @@ SCENARIO(crossing_dials_outlive_the_address_of_one, 20, 2)
 	expect(!back->status, "the send fails with %d", back->status);
 }
 
+/* Its frames would be dropped there. */
+SCENARIO(a_path_is_not_used_until_the_other_end_can_prove_it, 4, 2)
+{
+	meet(1, NULL);
+	cut(1, 1, true, true);
+	call_add_address(a, 1);
+	call_add_address(b, 1);
+	sim_run(10 * MSEC);
+	/* As if silent addresses had taken all its challenges. */
+	peer_of(to_a())->paths->clock = sim.now + 32 * SEC;
+	cut(1, 1, false, false);
+	sim_run(SEC);
+	expect(count_paths(to_b, RDGRAM_PATH_LIVE) == 1, "a path is live at one end alone");
+	sim_wait(count_paths(to_b, RDGRAM_PATH_LIVE) == 2, 15 * SEC);
+}
+
 SCENARIO(a_host_that_knows_no_paths_gets_one, 2, 2)
 {
 	struct rdgram_config config = default_config();

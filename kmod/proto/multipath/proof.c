@@ -225,7 +225,12 @@ static void rdgram_proof_challenged(struct rdgram_path_entry *entry, const struc
 	if (!flow && !(same && rdgram_entry_proven(entry))) {
 		if (!rdgram_reply_allowed(peer->ep))
 			return;
-		ask = ask && rdgram_proof_afford(peer, &in->from, true);
+		if (ask && !rdgram_proof_afford(peer, &in->from, true)) {
+			/* An answer alone would draw frames, which a new path drops. */
+			if (entry->standing == RDGRAM_STANDING_NEW)
+				return;
+			ask = false;
+		}
 	}
 	if (same)
 		rdgram_proof_send(path, path->dest, entropy, ask, token);
