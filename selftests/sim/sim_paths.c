@@ -277,8 +277,7 @@ SCENARIO(an_answer_from_a_second_address_proves_a_path, 10, 2)
 	/* A challenge of its own would move the path. */
 	config.peer_timeout = 600 * SEC;
 	b = open_at(1, &config);
-	call_add_address(a, 1);
-	call_add_address(b, 1);
+	add_network(1);
 	to_b = call_lookup(a, &alias);
 	back = send_to(dial(b, 0), 1);
 	transfer(to_b, b, 1);
@@ -297,8 +296,7 @@ SCENARIO(crossing_dials_outlive_the_address_of_one, 20, 2)
 	sim.routed = true;
 	a = open_at(0, NULL);
 	b = open_at(1, NULL);
-	call_add_address(a, 1);
-	call_add_address(b, 1);
+	add_network(1);
 	to_b = call_lookup(a, &second);
 	send_to(to_b, 1);
 	back = send_to(dial(b, 0), 1);
@@ -314,8 +312,7 @@ SCENARIO(a_path_is_not_used_until_the_other_end_can_prove_it, 4, 2)
 {
 	meet(1, NULL);
 	cut(1, 1, true, true);
-	call_add_address(a, 1);
-	call_add_address(b, 1);
+	add_network(1);
 	sim_run(10 * MSEC);
 	/* As if silent addresses had taken all its challenges. */
 	peer_of(to_a())->paths->clock = sim.now + 32 * SEC;
