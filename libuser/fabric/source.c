@@ -11,6 +11,9 @@
 
 #include "provider.h"
 
+/* After <net/if.h>, which lacks the flags beyond 16 bits. */
+#include <linux/if.h>
+
 /* Worst first. */
 enum rank {
 	RANK_UNFIT,
@@ -79,7 +82,8 @@ static enum rank rank_of(const struct ifaddrs *ifa, const struct rdgram_addr *ad
 		return RANK_LINK_LOCAL;
 	if (ifa->ifa_flags & IFF_LOOPBACK)
 		return addr->family == AF_INET ? RANK_LOOPBACK4 : RANK_LOOPBACK6;
-	if (!(ifa->ifa_flags & IFF_RUNNING))
+	/* IFF_RUNNING can lag a second behind the carrier. */
+	if (!(ifa->ifa_flags & IFF_LOWER_UP) || (ifa->ifa_flags & IFF_DORMANT))
 		return RANK_NO_CARRIER;
 	return addr->family == AF_INET ? RANK_IPV4 : RANK_IPV6;
 }

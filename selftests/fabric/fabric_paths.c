@@ -65,6 +65,17 @@ TEST(the_id_decides_where_both_hosts_have_the_same_address)
 	talk(&a, &b, 100);
 }
 
+/* The kernel updates the state of links once a second, so here it lags behind the carrier. */
+TEST(a_link_that_has_just_come_up_is_in_the_name)
+{
+	net_up(false);
+	add_uplink("a", "198.18.0");
+	shell("printf 'link set %%s\\n' 'eth0 down' 'uplink carrier off' 'uplink carrier on' 'eth0 up' |"
+	      "ip -n a -batch -");
+	open_both();
+	expect_name(&a, "198.18.0.1", "192.0.2.1");
+}
+
 TEST(one_chosen_interface_gives_the_released_name)
 {
 	net_up(false);
