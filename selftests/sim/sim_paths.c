@@ -213,6 +213,40 @@ SCENARIO(a_silent_link_is_left_and_taken_back, 12, 2)
 	expect(packets_on(network) > before + 100, "the path is not used again");
 }
 
+static u64 packets_on_further_flows(void)
+{
+	struct rdgram_path_info paths[RDGRAM_PATHS_MAX];
+	u64 count = 0;
+
+	for (u32 i = call_query_paths(to_b, paths); i--;)
+		count += paths[i].flow ? paths[i].packets : 0;
+	return count;
+}
+
+/* A short outage has left a second flow there. Data on it would wait for another timeout. */
+SCENARIO(a_spare_flow_on_a_silent_link_gets_no_data, 4, 2)
+{
+	u32 network = sim.seed % 2;
+	struct stream stream;
+	u64 before;
+
+	lay(0, 20, 2 * MSEC);
+	lay(1, 20, 2 * MSEC);
+	meet(2, NULL);
+	stream = (struct stream){ to_b, b, 4096, 64, 65 };
+	stream_for(&stream, 200 * MSEC);
+	cut(1, network, true, true);
+	stream_for(&stream, 100 * MSEC);
+	cut(1, network, false, false);
+	stream_for(&stream, SEC);
+	expect(count_paths(to_b, RDGRAM_PATH_SPARE), "no flow is spare");
+
+	before = packets_on_further_flows();
+	cut(1, network, true, true);
+	stream_for(&stream, 500 * MSEC);
+	expect(packets_on_further_flows() == before, "it is used on the word of an old answer");
+}
+
 static u32 route_in_use(void)
 {
 	return route_of(peer_of(to_b)->path.dest);

@@ -188,12 +188,18 @@ static void rdgram_paths_choose(struct rdgram_peer *peer)
 	rdgram_for_each_entry(entry, paths)
 		if (entry->paired)
 			rdgram_pair_want_flows(peer, entry);
+	/* Nothing has tried a spare for some time, and it may have failed with the one it replaces. */
+	rdgram_for_each_entry(entry, paths)
+		if (entry->spare && entry->wanted)
+			rdgram_entry_suspect(entry);
 	paths->nr_usable = rdgram_paths_use(paths, true) ?: rdgram_paths_use(paths, false) ?:
 			   rdgram_paths_use_last_resort(paths);
 	rdgram_paths_note_stranding(peer);
 	paths->nr_wanted = 0;
-	rdgram_for_each_entry(entry, paths)
+	rdgram_for_each_entry(entry, paths) {
 		paths->nr_wanted += entry->wanted;
+		entry->spare = rdgram_entry_live(entry) && !entry->wanted && !entry->usable;
+	}
 	paths->stale = false;
 	rdgram_spend(rdgram_core_of(peer), paths->nr_entries);
 }

@@ -39,6 +39,7 @@ struct rdgram_path_entry {
 	bool paired;			/* pairing.c has chosen its addresses */
 	bool wanted;			/* and this flow of theirs */
 	bool usable;			/* for data */
+	bool spare;			/* live, but neither of those, at the last choice */
 	bool shown_up;			/* as far as events have told */
 	struct rdgram_path own[];
 };
