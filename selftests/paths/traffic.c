@@ -93,8 +93,11 @@ static void *run(void *arg)
 	struct progress progress = {};
 
 	for (;;) {
-		while (!traffic->stopping && pending(traffic) < TRAFFIC_DEPTH)
+		while (!traffic->stopping && pending(traffic) < TRAFFIC_DEPTH) {
 			post(traffic);
+			/* Or the time that many posts take would count as a gap. */
+			reap(traffic, IN);
+		}
 		if (!pending(traffic))
 			return NULL;
 		if (!CHECK_SYS(poll(fds, 2, 1000)) && progress_stopped(&progress))
