@@ -256,6 +256,30 @@ SCENARIO(a_hiccup_is_not_taken_for_the_depth_of_a_queue, 8, 3)
 	compete(100 * USEC, 32, (3 + sim.seed % 8) * MSEC);
 }
 
+/* Random loss has made the target small, and the hiccup is shorter than a probe timeout. */
+SCENARIO(a_hiccup_does_not_cut_a_window_of_one_buffer, 20, 2)
+{
+	struct stream stream = stream_open(NULL, 60 * KIB, 1);
+	const struct rdgram_congestion *cc = &peer_of(stream.contact)->path.congestion;
+	struct server *processor = &stream.to->host->processor;
+	u32 window;
+
+	sim.weather.delay = 25 * USEC;
+	*processor = (struct server){ .ns_per_packet = 1, .queue = U32_MAX };
+	stream_for(&stream, MSEC);
+	sim.weather.loss = 10;
+	while (cc->ssthresh > 40 * KIB)
+		stream_for(&stream, 50 * USEC);
+	sim.weather.loss = 0;
+	stream_for(&stream, MSEC);
+	window = cc->cwnd;
+	processor->busy_until = sim.now + 150 * USEC;
+	for (int i = 0; i < 20; i++) {
+		stream_for(&stream, 25 * USEC);
+		expect(cc->cwnd >= window, "the window falls from %u to %u", window, cc->cwnd);
+	}
+}
+
 SCENARIO(a_timeout_alone_declares_no_loss_and_lowers_no_mtu, 5, 2)
 {
 	struct stream stream = stream_open(NULL, MIB, 2);

@@ -46,6 +46,7 @@ struct rdgram_delay {
 	u32 since;			/* when delay passed the target, or when competing ends */
 	u32 trusted_cwnd;		/* the window until then */
 	u8 over;			/* rounds in a row above the target */
+	u8 high;			/* and samples */
 	u8 crowded;			/* rounds in which the window grows by less than a packet */
 	bool competing;
 	struct rdgram_cubic cubic;

@@ -19,6 +19,8 @@
 #define RDGRAM_QUEUE_MIN_NS	80000U
 #define RDGRAM_QUEUE_MAX_NS	26000000U
 #define RDGRAM_QUEUE_RELAX_US	1000000U	/* without a loss, it doubles this often */
+/* A window that leaves in a buffer or two has too few samples in a round to rule out a hiccup. */
+#define RDGRAM_HIGH_SAMPLES	5
 /* Cuts have failed after so many rounds and so long. Competing lasts a multiple of that. */
 #define RDGRAM_FUTILE_ROUNDS	12
 #define RDGRAM_FUTILE_US	20000U
@@ -159,6 +161,11 @@ static void rdgram_delay_relax(struct rdgram_path *path, u32 now)
 	cc->cwnd = max_t(u32, cc->cwnd, RDGRAM_MINIMUM_PACKETS * path->pmtu.mtu);
 }
 
+static bool rdgram_delay_stands(const struct rdgram_delay *delay)
+{
+	return delay->over && (delay->high == RDGRAM_HIGH_SAMPLES || delay->crowded);
+}
+
 /* A round has ended. */
 static void rdgram_delay_judge(struct rdgram_path *path)
 {
@@ -177,7 +184,7 @@ static void rdgram_delay_judge(struct rdgram_path *path)
 	if (!delay->competing && rdgram_delay_futile(path, now))
 		rdgram_delay_compete(path, now);
 	delay->step = delay->over ? 0 : rdgram_delay_step(path);
-	if (delay->over && path->recovery.largest_acked >= cc->recovery_pn) {
+	if (rdgram_delay_stands(delay) && path->recovery.largest_acked >= cc->recovery_pn) {
 		cc->cwnd = rdgram_delay_lower(path, rdgram_delay_fit(path, delay->least));
 		cc->ssthresh = cc->cwnd;
 	}
@@ -192,6 +199,10 @@ static void rdgram_delay_sample(struct rdgram_path *path, const struct rdgram_sa
 	if (!sample->rtt)
 		return;
 	delay->least = min(delay->least, queueing);
+	if (queueing <= rdgram_delay_target(path))
+		delay->high = 0;
+	else if (delay->high < RDGRAM_HIGH_SAMPLES)
+		delay->high++;
 	if (path->recovery.largest_acked < delay->round_pn)
 		return;
 	delay->depth = max(delay->depth, delay->least);
