@@ -70,8 +70,8 @@ TEST(a_link_that_has_just_come_up_is_in_the_name)
 {
 	net_up(false);
 	add_uplink("a", "198.18.0");
-	shell("printf 'link set %%s\\n' 'eth0 down' 'uplink carrier off' 'uplink carrier on' 'eth0 up' |"
-	      "ip -n a -batch -");
+	shell("printf 'link set %%s\\n' %s | ip -n a -batch -",
+	      "'eth0 down' 'uplink carrier off' 'uplink carrier on' 'eth0 up'");
 	open_both();
 	expect_name(&a, "198.18.0.1", "192.0.2.1");
 }

@@ -188,7 +188,7 @@ static void rdgram_paths_choose(struct rdgram_peer *peer)
 	rdgram_for_each_entry(entry, paths)
 		if (entry->paired)
 			rdgram_pair_want_flows(peer, entry);
-	/* Nothing has tried a spare for some time, and it may have failed with the one it replaces. */
+	/* Nothing has tried a spare lately, and it may have failed with the one it replaces. */
 	rdgram_for_each_entry(entry, paths)
 		if (entry->spare && entry->wanted)
 			rdgram_entry_suspect(entry);
