@@ -29,6 +29,17 @@ static inline void fuzz_register(struct endpoint *endpoint, u64 len)
 	});
 }
 
+static inline void fuzz_post_fetches(struct contact *contact)
+{
+	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_READ, .len = 8 });
+	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_READ, .len = 300 });
+	call_send(contact, &(struct call){
+		.opcode = RDGRAM_OP_ATOMIC, .flags = RDGRAM_F_INLINE, .atomic = RDGRAM_ATOMIC_ADD,
+		.width = 4, .len = 4, .fetch = true,
+	});
+	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_WRITE, .flags = RDGRAM_F_FENCE });
+}
+
 /* Starts a run with a conversation between the two, and returns host 0's end of it. */
 static inline struct contact *fuzz_begin(const struct rdgram_config *config, bool shared)
 {

@@ -26,17 +26,6 @@ static void fix_header(struct rdgram_wire_header *header, u32 size, u8 flags,
 		header->version = RDGRAM_WIRE_VERSION;
 }
 
-static void post_fetches(struct contact *contact)
-{
-	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_READ, .len = 8 });
-	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_READ, .len = 300 });
-	call_send(contact, &(struct call){
-		.opcode = RDGRAM_OP_ATOMIC, .flags = RDGRAM_F_INLINE, .atomic = RDGRAM_ATOMIC_ADD,
-		.width = 4, .len = 4, .fetch = true,
-	});
-	call_send(contact, &(struct call){ .opcode = RDGRAM_OP_WRITE, .flags = RDGRAM_F_FENCE });
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static u8 packets[RDGRAM_RUN_BYTES];
@@ -64,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	call_send(contact, &(struct call){ .len = 3000 });
 	call_send(contact, &(struct call){ .len = 20 });
 	if (data[0] & POST_FETCHES)
-		post_fetches(contact);
+		fuzz_post_fetches(contact);
 	sim_run(USEC);
 
 	for (u32 at = 0; at + RDGRAM_HEADER_SIZE <= size && stride >= RDGRAM_HEADER_SIZE;

@@ -385,6 +385,7 @@ static void move(void)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct rdgram_config config = default_config();
+	struct contact *contact;
 
 	if (!size)
 		return 0;
@@ -399,11 +400,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	config.flows = 1 + data[size - 1] % 3;
 	config.path_events = true;
-	fuzz_begin(&config, data[0] & 32);
+	contact = fuzz_begin(&config, data[0] & 32);
 	sim.multipath = true;
 	sim.routed = true;
 	fuzz_register(sim.hosts[0].port[0], REGION_BYTES);
 	fuzz_register(sim.hosts[1].port[0], REGION_BYTES);
+	/* Random moves seldom have a read pending when they forge a reply. */
+	if (data[size - 1] & 16) {
+		sim.hosts[1].cable.deaf = true;
+		fuzz_post_fetches(contact);
+		sim_run(USEC);
+	}
 	sim.hosts[0].max_notices = 2;
 	sim.hosts[0].ailments.slow_copy = data[0] & 2 ? 500 : 0;
 	sim.hosts[0].ailments.short_copy = data[0] & 4 ? 300 : 0;
