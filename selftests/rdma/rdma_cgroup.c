@@ -35,6 +35,8 @@ static void expect_room_for_two(const char *limits)
 	node_close(&second);
 	node_close(&third);
 	WAIT_UNTIL(uses(0, 0));
+	/* If the cgroup went with a limit set, the kernel would crash when the device does. */
+	limit("hca_handle=max hca_object=max");
 }
 
 TEST(an_endpoint_takes_a_handle)
