@@ -95,6 +95,7 @@ static struct rdgram_msg *rdgram_msg_create(struct rdgram_peer *peer,
 		msg = rdgram_host_alloc(core, RDGRAM_OBJ_MSG, true);
 	if (!msg)
 		return NULL;
+	rdgram_spend(core, 2);
 	msg->peer = peer;
 	msg->op = NULL;
 	rdgram_ordered_init(&msg->seq);
