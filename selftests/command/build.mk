@@ -10,4 +10,5 @@ TESTS += selftests/command/streams.sh:stock:timeout=400
 TESTS += selftests/command/probes.sh:stock:timeout=300
 TESTS += selftests/command/probes.sh:stock:rdma:timeout=300
 TESTS += selftests/command/transfers.sh:timeout=300
+TESTS += selftests/command/batching.sh:count
 PACKAGES += jq

@@ -51,21 +51,6 @@ test_a_file_arrives_when_single_packets_are_lost()
 	reload_module
 }
 
-test_bulk_data_travels_in_buffers_of_many_packets()
-{
-	local way
-
-	make_file "$TMP/file" 8M
-	reload_module
-	labnet up
-	transfer :7400 192.0.2.2:7400
-	# Acknowledgements, which travel singly, are in these totals too.
-	for way in tx rx; do
-		note "$way: $(counter ${way}_packets) packets in $(counter ${way}_buffers) buffers"
-		(($(counter ${way}_packets) > 8 * $(counter ${way}_buffers)))
-	done
-}
-
 test_a_sender_marks_its_packets_with_the_dscp()
 {
 	labnet up
