@@ -227,7 +227,7 @@ TEST(byte_counters_move_during_a_long_message)
 	/* The path closes for good in mid-message, so no speed of the machine can finish it. */
 	net_up(false);
 	shell("ip netns exec b nft 'table inet t { chain c { type filter hook input priority 0; "
-	      "quota over 2 mbytes drop; }; }'");
+	      "limit rate over 1 bytes/minute burst 2 mbytes drop; }; }'");
 	node_open(&near, OPTS(.ns = "a", .endpoint.peer_timeout_ms = 600000));
 	node_open(&far, OPTS(.ns = "b", .endpoint.peer_timeout_ms = 600000));
 	post_send(&near, node_lookup(&near, &far.name), pattern_alloc(len, 1), len, 1);
