@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What many clients have been promised counts against a server's memory limit (P4). */
+#include <sys/param.h>
+
 #include "support/harness.h"
 
 #define SERVER		"rdgram-server"
@@ -108,11 +110,21 @@ static long long settled_charge(void)
 	return cgroup_number(SERVER, "memory.stat", "kernel");
 }
 
+/* What the allocator adds to @bytes of bodies, kept a page at a time. Only KASAN adds any. */
+static long long redzones(size_t bytes)
+{
+	long page = sysconf(_SC_PAGESIZE);
+	char path[64];
+
+	snprintf(path, sizeof(path), "/sys/kernel/slab/kmalloc-cg-%ldk/slab_size", page / 1024);
+	return bytes / page * (file_number(path, "") - page);
+}
+
 static void crowd_bursts(size_t limit, int nr_clients, int count, size_t len)
 {
 	uint64_t *peers = buffer_alloc(nr_clients * sizeof(*peers));
 	const char *buf = pattern_alloc(len, 1);
-	long long charge;
+	long long charge, extra;
 
 	start(limit, len);
 	for (int i = 0; i < nr_clients; i++)
@@ -120,9 +132,10 @@ static void crowd_bursts(size_t limit, int nr_clients, int count, size_t len)
 	for (int i = 0; i < nr_clients; i++)
 		burst(peers[i], count, buf, len);
 	charge = settled_charge();
-	note("the server is charged %lld KiB", charge / 1024);
+	extra = redzones(MIN(limit / 4, len * count * nr_clients));
+	note("the server is charged %lld KiB, %lld for redzones", charge / 1024, extra / 1024);
 	have_received(0);
-	CHECK_LT(charge, limit / 2);
+	CHECK_LT(charge - extra, limit / 2);
 	CHECK_EQ(rdgram_flush(clients.queue, 0, 0, 0, NULL), -ETIMEDOUT);
 
 	have_received((long)nr_clients * count);
