@@ -10,6 +10,8 @@ void family_open(struct family *family)
 	CHECK_EQ(genl_connect(family->sock), 0);
 	CHECK_SYS(setsockopt(nl_socket_get_fd(family->sock), SOL_SOCKET, SO_RCVTIMEO, &limit,
 			     sizeof(limit)));
+	/* The kernel sizes a dump's pages by the largest read so far, which may be libnl's. */
+	CHECK_EQ(nl_socket_set_msg_buf_size(family->sock, sizeof(family->page)), 0);
 	/* libnl does not see the answers that we read ourselves. */
 	nl_socket_disable_seq_check(family->sock);
 	family->id = genl_ctrl_resolve(family->sock, RDGRAM_GENL_NAME);

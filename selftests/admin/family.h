@@ -15,7 +15,6 @@ struct family {
 	struct nlmsghdr *next;
 	int left;
 	int id;
-	/* A page is as large as the largest read so far, and libnl has made one of 16 KiB. */
 	uint32_t page[4096];
 };
 
