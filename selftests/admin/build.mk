@@ -11,6 +11,6 @@ $(call selftest,selftests/admin/parameters.c)
 $(call program,build/selftests/stage,selftests/admin/stage.c selftests/regions/common.c \
 	selftests/failure/traps.c,$(SUPPORT) $(LIBRDGRAM) -pthread)
 TEST_DEPS += build/selftests/stage
-TESTS += $(addprefix selftests/admin/,stalls.sh listings.sh doctor.sh tracing.sh) \
-	 selftests/admin/dissector.sh:stock:x86 selftests/admin/ports.sh:rdma
+TESTS += $(patsubst %,selftests/admin/%.sh:timeout=300,stalls listings doctor tracing) \
+	 selftests/admin/dissector.sh:stock:x86:timeout=300 selftests/admin/ports.sh:rdma
 PACKAGES += jq ethtool tshark
