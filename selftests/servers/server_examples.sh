@@ -27,7 +27,7 @@ test_the_rpc_server_restarts_under_its_client()
 	local client old i
 
 	start server.0 build/examples/rpc serve "$here"
-	build/examples/rpc call "$here" $((3000 / RDGRAM_TEST_SLOWDOWN)) >"$TMP/client" &
+	build/examples/rpc call "$here" 3000 >"$TMP/client" &
 	client=$!
 	for i in 1 2 3; do
 		wait_for 30 has_received $(($(counter rx_messages) + 50))
