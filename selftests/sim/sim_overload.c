@@ -122,6 +122,32 @@ SCENARIO(two_hundred_ranks_start_at_once_on_slow_processors, 1, 13)
 	expect(total(RDGRAM_C_TX_PACKETS) <= 8 * messages, "too many");
 }
 
+/* The server's queue lasts 8 s, and a probe a second from each client would keep it full. */
+SCENARIO(probes_do_not_keep_a_slow_host_overloaded, 1, 17)
+{
+	struct rdgram_config patient = default_config();
+	struct endpoint *server, *client;
+	u64 start;
+
+	patient.peer_timeout = 3600 * SEC;
+	server = open_at(0, &patient);
+	open_all(1, &patient);
+	list_for_each_entry(client, &sim.endpoints, node)
+		if (client != server)
+			transfer(dial(client, 0), server, 1);
+
+	server->host->processor = (struct server){ .ns_per_packet = 4 * MSEC, .queue = 2000 };
+	start = sim.now;
+	receive(server, 16 * PORTS);
+	list_for_each_entry(client, &sim.endpoints, node)
+		if (client != server)
+			send_to(dial(client, 0), 32000);
+	await_sends(600 * SEC);
+	/* The data alone takes the server 24 s. */
+	printf("# it takes %llu s\n", (sim.now - start) / SEC);
+	expect(sim.now - start < 60 * SEC, "too long");
+}
+
 static u64 probes_in(struct endpoint *endpoint, u64 time)
 {
 	u64 before = counted(endpoint, RDGRAM_C_TX_PACKETS);

@@ -34,6 +34,12 @@ static u64 rdgram_jitter(const struct rdgram_peer *peer, u64 time, u32 tries)
 	return time - (time >> 10) * (ror64(peer->conv.cid, 8 + 5 * tries % 56) & 0xff);
 }
 
+/* Probes that come sooner than a round trip keep a slow host's queue full. */
+static u64 rdgram_pto_max(const struct rdgram_peer *peer)
+{
+	return max_t(u64, RDGRAM_PTO_MAX_NS, peer->ep->config.peer_timeout / 16);
+}
+
 /* When to send again because no answer came (RFC 9002, 6.2.1). */
 u64 rdgram_retry_time(const struct rdgram_path *path)
 {
@@ -50,7 +56,7 @@ u64 rdgram_retry_time(const struct rdgram_path *path)
 		return RDGRAM_NEVER;
 	} else if (!list_empty(&rec->sent) || !peer->conv.confirmed) {
 		base = rdgram_rtt_pto(&path->rtt, !shift);
-		most = max(most, min_t(u64, base, RDGRAM_PTO_MAX_NS));
+		most = max(most, min(base, rdgram_pto_max(peer)));
 	} else if (peer->tx.nr_sends && path == rdgram_peer_path(peer)) {
 		/* Nothing is in flight, but news of credit may have been lost. */
 		base = 4 * rdgram_rtt_pto(&path->rtt, false);
