@@ -119,19 +119,22 @@ test_a_cut_link_is_reported_at_both_ends_within_the_timeout()
 
 test_both_ends_succeed_when_the_last_acknowledgement_is_lost()
 {
-	local accepted
+	local accepted filler=$((15 * $(getconf PAGESIZE)))
 
 	make_file "$TMP/file" 200000
+	# A pipe has 16 pages, which could hold the whole file. Leave it one.
 	mkfifo "$TMP/pipe"
+	exec 7<>"$TMP/pipe"
+	head -c $filler /dev/zero >&7
+	exec 6<"$TMP/pipe" 7>&-
 	labnet up
 	accepted=$(counter tx_messages)
 	start_both "$TMP/file" "$TMP/pipe"
-	exec 6<"$TMP/pipe"
 	# The hello, its verdict, the one chunk and the end; the pipe holds back the rest.
 	wait_for 20 eval "((\$(counter tx_messages) == $accepted + 4))"
 
 	tc -n a qdisc add dev eth0 root netem loss 100%
-	cmp "$TMP/file" - <&6
+	cmp -i 0:$filler "$TMP/file" - <&6
 	expect_exit "$sender" 0
 	expect_exit "$receiver" 0
 	expect_eq "$(cat "$TMP"/*.err)" ''
