@@ -13,10 +13,7 @@ test_bulk_data_travels_in_buffers_of_many_packets()
 	labnet up
 	# Load the program now: the clock leaps while the guest waits for the host's files.
 	rdgram --version >/dev/null
-	in_ns b rdgram recv :7400 >"$TMP/copy" &
-	in_ns a rdgram send "${patient[@]}" 192.0.2.2:7400 "$TMP/file"
-	wait $!
-	cmp "$TMP/file" "$TMP/copy"
+	transfer :7400 192.0.2.2:7400
 	# Acknowledgements, which travel singly, are in these totals too.
 	for way in tx rx; do
 		note "$way: $(counter ${way}_packets) packets in $(counter ${way}_buffers) buffers"

@@ -64,6 +64,15 @@ make_file()
 	head -c "$2" /dev/urandom >"$1"
 }
 
+# transfer BIND DIAL: $TMP/file, from namespace a to b.
+transfer()
+{
+	in_ns b rdgram recv "$1" >"$TMP/copy" &
+	in_ns a rdgram send "${patient[@]}" "$2" "$TMP/file"
+	wait $!
+	cmp "$TMP/file" "$TMP/copy"
+}
+
 # has_bytes PATH COUNT
 has_bytes()
 {

@@ -6,15 +6,6 @@
 
 impairment=(loss 2% duplicate 1% delay 1ms reorder 10%)
 
-# transfer BIND DIAL: $TMP/file, from namespace a to b.
-transfer()
-{
-	in_ns b rdgram recv "$1" >"$TMP/copy" &
-	in_ns a rdgram send "${patient[@]}" "$2" "$TMP/file"
-	wait $!
-	cmp "$TMP/file" "$TMP/copy"
-}
-
 # lossy_transfer ADDRESS
 lossy_transfer()
 {
