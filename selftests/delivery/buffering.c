@@ -276,6 +276,9 @@ static void flood(size_t len)
 		if (event_by(&tx, &event, 0))
 			CHECK_EQ(event.type, RDGRAM_EVENT_PEER_STALLED);
 	}
+	/* What the worker has yet to copy is in the link's buffers, and has a bound of its own. */
+	CHECK_LE(endpoints_most("granted_buffered"), 2 * node_info(&rx).window + len);
+	WAIT_UNTIL(!endpoints_most("pieces"));
 	memory = kernel_memory() - memory;
 	grown = ring_memory();
 	CHECK_LE(node_info(&rx).messages, node_info(&rx).max_envelopes);

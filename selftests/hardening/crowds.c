@@ -114,10 +114,8 @@ static long long settled_charge(void)
 static long long redzones(size_t bytes)
 {
 	long page = sysconf(_SC_PAGESIZE);
-	char path[64];
 
-	snprintf(path, sizeof(path), "/sys/kernel/slab/kmalloc-cg-%ldk/slab_size", page / 1024);
-	return bytes / page * (file_number(path, "") - page);
+	return bytes / page * (charged_slab_size(page) - page);
 }
 
 static void crowd_bursts(size_t limit, int nr_clients, int count, size_t len)

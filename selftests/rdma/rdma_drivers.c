@@ -99,7 +99,8 @@ TEST(an_endpoint_that_cannot_be_repaired_says_so)
 	CHECK_EQ(expect_event(&c.a, RDGRAM_EVENT_PEER_ENDED, -ENODEV).peer, c.peer);
 	expect_event(&c.a, RDGRAM_EVENT_ENDPOINT_ENDED, -ENODEV);
 	expect_completion(&c.a, 1, -ENODEV);
-	shell("dmesg | grep -q 'cannot repair.*:%u.*EIO'", c.a.name.port);
+	/* Without CONFIG_SYMBOLIC_ERRNAME the kernel prints the number. */
+	shell("dmesg | grep -Eq 'cannot repair.*:%u.*-(EIO|%d)\\b'", c.a.name.port, EIO);
 
 	/* Its port is free for a successor. */
 	adapter_set("create_errno", 0);
@@ -137,20 +138,6 @@ TEST(the_large_mtus_of_omni_path_are_accepted)
 	}
 }
 
-static long long granted(void)
-{
-	char word[128];
-	long long most = 0, bytes;
-	FILE *file = fopen("/sys/kernel/debug/rdgram/endpoints", "re");
-
-	CHECK(file);
-	while (fscanf(file, "%127s", word) == 1)
-		if (sscanf(word, "granted_matched=%lld", &bytes) == 1 && bytes > most)
-			most = bytes;
-	fclose(file);
-	return most;
-}
-
 /* Matched and buffered messages have a window each, and both must fit. */
 TEST(grants_fit_the_receive_ring)
 {
@@ -164,7 +151,7 @@ TEST(grants_fit_the_receive_ring)
 	post_recv(&c.b, c.back, buffer_alloc(len), len, 3);
 	post_send(&c.a, c.peer, buffer_alloc(len), len, 3);
 	while (!completion_by(&c.b, &cqe, now() + 10 * MSEC)) {
-		bytes = granted();
+		bytes = endpoints_most("granted_matched");
 		most = bytes > most ? bytes : most;
 		CHECK(!progress_stopped(&progress));
 	}

@@ -17,6 +17,11 @@ bool link_is_rdma(void)
 	return !strcmp(getenv("RDGRAM_TEST_LINK") ?: "udp", "rdma");
 }
 
+bool kernel_is(const char *name)
+{
+	return !strcmp(getenv("RDGRAM_TEST_KERNEL") ?: "", name);
+}
+
 static const char *lab_host(const char *ns, bool ipv6)
 {
 	if (ns && !strcmp(ns, "a"))

@@ -125,6 +125,7 @@ struct node_opts {
 #define SQE(...)	(&(struct rdgram_sqe){ __VA_ARGS__ })
 
 bool link_is_rdma(void);
+bool kernel_is(const char *name);
 /* A bare address, or NULL for the lab's own IPv4 one, on the test's link. */
 struct rdgram_addr address_of(const char *host, uint16_t port);
 
@@ -193,6 +194,8 @@ __printf(2, 3) int file_write(const char *path, const char *format, ...);
 /* The number after the word @key at the start of a line; with "" the first. */
 long long file_number(const char *path, const char *key);
 
+/* The largest value that any endpoint has for @field in debugfs. */
+long long endpoints_most(const char *field);
 /* A host total from sysfs. Totals start at 0 for a program, not for a case. */
 long long counter(const char *name);
 long long parameter(const char *name);
@@ -200,6 +203,8 @@ long long parameter(const char *name);
 void parameter_set(const char *name, long long value);
 /* Bytes in use that are neither a process's own pages nor cache. */
 long long kernel_memory(void);
+/* What a cgroup pays for one kmalloc() of @bytes, a power of two from 1 KiB. */
+long long charged_slab_size(size_t bytes);
 
 /* Move into the cgroup /sys/fs/cgroup/@name, made with this memory.max (0: none). */
 void cgroup_enter(const char *name, size_t memory_max);

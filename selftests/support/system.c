@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -17,6 +18,7 @@
 
 #define STATS		"/sys/class/misc/rdgram/stats"
 #define PARAMETERS	"/sys/module/rdgram/parameters"
+#define ENDPOINTS	"/sys/kernel/debug/rdgram/endpoints"
 #define CGROUPS		"/sys/fs/cgroup"
 /* Old values are kept in files, because each case is a process of its own. */
 #define SAVED		"/run/rdgram-saved-parameters"
@@ -113,6 +115,23 @@ long long file_number(const char *path, const char *key)
 	FAIL("%s has no '%s'", path, key);
 }
 
+long long endpoints_most(const char *field)
+{
+	FILE *file = fopen(ENDPOINTS, "re");
+	size_t len = strlen(field);
+	long long most = -1;
+	char word[128];
+
+	CHECK(file);
+	while (fscanf(file, "%127s", word) == 1)
+		if (!strncmp(word, field, len) && word[len] == '=')
+			most = MAX(most, strtoll(word + len + 1, NULL, 10));
+	fclose(file);
+	if (most < 0)
+		FAIL("no endpoint has '%s'", field);
+	return most;
+}
+
 long long counter(const char *name)
 {
 	return file_number(PATH_OF(STATS "/%s", name), "");
@@ -182,6 +201,11 @@ long long kernel_memory(void)
 	for (const char *const *key = others; *key; key++)
 		kib -= file_number("/proc/meminfo", *key);
 	return kib * KIB - cached_free_pages() * getpagesize();
+}
+
+long long charged_slab_size(size_t bytes)
+{
+	return file_number(PATH_OF("/sys/kernel/slab/kmalloc-cg-%zuk/slab_size", bytes / 1024), "");
 }
 
 void cgroup_enter(const char *name, size_t memory_max)
