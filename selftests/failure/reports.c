@@ -140,20 +140,39 @@ bool peer_is_gone(const struct node *node, uint64_t peer)
 	return rdgram_peer_query(node->queue, peer, &info) == -ESTALE;
 }
 
-bool blocked_in(pid_t tid, unsigned long request)
+static FILE *task_file(pid_t tid, const char *name)
 {
-	unsigned long number, argument;
 	char path[64];
 	FILE *file;
-	int fields;
 
-	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
+	snprintf(path, sizeof(path), "/proc/%d/%s", tid, name);
 	file = fopen(path, "re");
 	if (!file)
 		FAIL("task %d has ended instead of blocking", tid);
+	return file;
+}
+
+/* On PREEMPT_RT a task also sleeps while it waits for a spinlock, but not interruptibly. */
+static bool sleeps_interruptibly(pid_t tid)
+{
+	FILE *file = task_file(tid, "stat");
+	char state = 0;
+
+	CHECK(fscanf(file, "%*d (%*[^)]) %c", &state) == 1);
+	fclose(file);
+	return state == 'S';
+}
+
+bool blocked_in(pid_t tid, unsigned long request)
+{
+	FILE *file = task_file(tid, "syscall");
+	unsigned long number, argument;
+	int fields;
+
 	fields = fscanf(file, "%lu %*x %lx", &number, &argument);
 	fclose(file);
-	return fields == 2 && number == SYS_ioctl && argument == request;
+	return fields == 2 && number == SYS_ioctl && argument == request &&
+	       sleeps_interruptibly(tid);
 }
 
 static void *run_flush(void *arg)
