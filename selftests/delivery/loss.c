@@ -70,7 +70,7 @@ FIXTURE_TEARDOWN(long_run) {}
 /* The full 4 GB move once: over udp, on the default kernel. */
 TEST_F_TIMEOUT(long_run, both_ranks_send_and_then_receive, 150)
 {
-	bool full = !link_is_rdma() && !strcmp(getenv("RDGRAM_TEST_KERNEL") ?: "", "6.12");
+	bool full = !link_is_rdma() && kernel_is("6.12");
 
 	send_then_receive(full ? 2000 : short_run(), 0);
 }
@@ -212,7 +212,8 @@ static void incast_receive(size_t len)
 	CHECK(!event_by(&node, &event, 0));
 }
 
-TEST(many_senders_share_one_short_queue)
+/* Its 90,000 packets travel singly, which takes an emulated arm64 guest minutes. */
+TEST_F_TIMEOUT(long_run, many_senders_share_one_short_queue, 150)
 {
 	size_t len = repeats(link_is_rdma() ? MIB : 4 * MIB);
 

@@ -5,9 +5,15 @@
 
 #define TIMEOUT_MS	1000
 
+/* An emulated arm64 guest carries 2,000 packets a second, which a full crowd's probes exceed. */
+static unsigned int crowd(unsigned int full)
+{
+	return kernel_is("arm64") ? full * 2 / 5 : repeats(full);
+}
+
 TEST(thousands_are_dialled_over_a_slow_link_and_told_of_the_close)
 {
-	unsigned int peers = repeats(4000);
+	unsigned int peers = crowd(4000);
 	struct fan fan = load_fan_out(peers);
 
 	CHECK_EQ(fan.failed, 0);
@@ -16,7 +22,7 @@ TEST(thousands_are_dialled_over_a_slow_link_and_told_of_the_close)
 
 TEST(two_hundred_endpoints_start_at_once)
 {
-	struct mesh mesh = load_mesh(repeats(50), 0, 0);
+	struct mesh mesh = load_mesh(crowd(50), 0, 0);
 
 	note("%.1f packets a message", mesh.packets);
 	CHECK_EQ(mesh.failed, 0);
