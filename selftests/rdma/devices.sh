@@ -60,6 +60,20 @@ test_shows_a_port_that_is_down_and_has_no_address()
 	expect_match "$(is_listed udp://203.0.113.1)" ' spare0 +down +9000 '
 }
 
+# The kernel updates the state of links once a second, so here it lags behind the carrier.
+test_follows_a_carrier_that_has_just_changed()
+{
+	trap 'ip link delete spare0' EXIT
+	ip link add spare0 up type dummy
+	ip address add 203.0.113.1/24 dev spare0
+	for _ in 1 2 3; do
+		printf 'link set spare0 carrier %s\n' on off | ip -batch -
+		expect_match "$(is_listed udp://203.0.113.1)" ' spare0 +down '
+		printf 'link set spare0 carrier %s\n' on off on | ip -batch -
+		expect_match "$(is_listed udp://203.0.113.1)" ' spare0 +up '
+	done
+}
+
 test_an_odd_interface_name_stays_text()
 {
 	local name=$'a"\e[1m'

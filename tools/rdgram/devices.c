@@ -9,6 +9,9 @@
 
 #include "cli.h"
 
+/* After <net/if.h>, which lacks the flags beyond 16 bits. */
+#include <linux/if.h>
+
 /* An IPoIB interface's hardware address ends with its port's GID. */
 #define IPOIB_ADDR_LEN	20
 
@@ -106,6 +109,14 @@ static void row_set_unusable(json_t *row, int err)
 	json_object_set_new(row, "problem", json_text(rdgram_strerror(err)));
 }
 
+/* IFF_RUNNING can lag a second behind the carrier. */
+static const char *interface_state(struct rtnl_link *interface)
+{
+	unsigned int flags = rtnl_link_get_flags(interface);
+
+	return (flags & IFF_LOWER_UP) && !(flags & IFF_DORMANT) ? "up" : "down";
+}
+
 static void list_udp(json_t *rows)
 {
 	struct rtnl_link *interface;
@@ -118,7 +129,7 @@ static void list_udp(json_t *rows)
 		if (!interface)
 			continue;
 		local = to_rdgram(addr, RDGRAM_LINK_UDP);
-		state = rtnl_link_get_flags(interface) & IFF_RUNNING ? "up" : "down";
+		state = interface_state(interface);
 		row_set_address(row_add(rows, "udp", state, rtnl_link_get_mtu(interface)), &local,
 				interface);
 		rtnl_link_put(interface);
