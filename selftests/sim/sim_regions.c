@@ -142,6 +142,24 @@ SCENARIO(a_read_of_a_stuck_page_names_the_fault, 1, 2)
 	expect(event.stall == RDGRAM_STALL_PAGE_FAULT, "the cause is %u", event.stall);
 }
 
+SCENARIO(a_fault_after_the_ack_is_named_before_the_initiator_has_asked, 10, 2)
+{
+	struct rdgram_config config = default_config();
+	struct rdgram_event event;
+	struct region *region;
+
+	sim.weather.delay = 50 * MSEC;
+	config.stall_time = 300 * MSEC;
+	pair_up(&config);
+	region = expose(b, 8);
+	region->absent = 0;
+	b->host->ailments.stuck = true;
+	b->host->ailments.lag = 20 * MSEC;
+	operate(to_b, sim.seed % 2 ? RDGRAM_OP_READ : RDGRAM_OP_WRITE, region, 8, 0);
+	event = await_event(a->host, SEC);
+	expect(event.stall == RDGRAM_STALL_PAGE_FAULT, "the cause is %u", event.stall);
+}
+
 SCENARIO(early_writes_with_no_key_take_none_of_the_window, 1, 2)
 {
 	struct rdgram_data write = {

@@ -311,6 +311,22 @@ SCENARIO(a_receiver_at_its_memory_limit_is_slow_and_not_dead, 2, 2)
 	sim_wait(message->received, 2 * SEC);
 }
 
+SCENARIO(a_stall_names_a_lack_of_memory_before_the_sender_has_asked, 10, 2)
+{
+	struct rdgram_config config = default_config();
+	struct rdgram_event event;
+
+	sim.weather.delay = 50 * MSEC;
+	config.stall_time = 300 * MSEC;
+	config.window = 65536;
+	pair_up(&config);
+	send_to(to_b, MIB);
+	sim_wait(b->ep->nr_msgs, SEC);
+	b->host->ailments.squeezed = true;
+	event = await_event(a->host, 10 * SEC);
+	expect(event.stall == RDGRAM_STALL_NO_MEMORY, "the cause is %u", event.stall);
+}
+
 SCENARIO(a_posted_receive_passes_messages_that_find_no_memory, 50, 2)
 {
 	struct call call = { .flags = RDGRAM_F_TAGGED, .len = MIB };

@@ -12,6 +12,8 @@ void rdgram_fault_park(struct rdgram_peer *peer, enum rdgram_dir dir, struct rdg
 	parked->id = ++core->order;
 	parked->dir = dir;
 	list_add_tail(&parked->node, &core->jobs.faults);
+	if (dir == RDGRAM_RX || peer->rx.nr_reads)
+		rdgram_job_report_stall(peer);
 }
 
 /* @buffer waits for a page no longer. The end of its fault will find nothing. */

@@ -142,6 +142,16 @@ void rdgram_job_forget(struct rdgram_peer *peer)
 	rdgram_unlink(&peer->jobs.node);
 }
 
+/*
+ * An ACK says what holds up @peer's data. The last may have left before the job failed,
+ * and until its next probe the peer would blame a missing receive.
+ */
+void rdgram_job_report_stall(struct rdgram_peer *peer)
+{
+	if (rdgram_peer_live(peer))
+		rdgram_ack_within(rdgram_peer_path(peer), RDGRAM_ACK_DELAY_NS);
+}
+
 void rdgram_job_retry(struct rdgram_jobs *jobs)
 {
 	list_splice_tail_init(&jobs->retry, &jobs->peers);
@@ -354,6 +364,8 @@ static void rdgram_stash_end(struct rdgram_core *core, struct rdgram_job *job,
 		rdgram_msg_free(core, msg);
 		return;
 	}
+	if (job->status && !msg->peer->jobs.no_memory[RDGRAM_RX])
+		rdgram_job_report_stall(msg->peer);
 	msg->peer->jobs.no_memory[RDGRAM_RX] = job->status;
 	rdgram_msg_update(msg);
 	if (job->status)

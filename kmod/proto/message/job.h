@@ -75,6 +75,7 @@ void rdgram_job_schedule(struct rdgram_peer *peer);
 void rdgram_job_queue(struct rdgram_msg *msg);
 void rdgram_job_queue_msg(struct rdgram_msg *msg);
 void rdgram_job_forget(struct rdgram_peer *peer);
+void rdgram_job_report_stall(struct rdgram_peer *peer);
 void rdgram_fault_park(struct rdgram_peer *peer, enum rdgram_dir dir, struct rdgram_buffer *buffer);
 void rdgram_fault_cancel(struct rdgram_peer *peer, struct rdgram_buffer *buffer);
 
