@@ -102,7 +102,7 @@ int rdgram_control_lookup(struct rdgram_queue *queue, void __user *arg)
 
 	err = rdgram_lookup(queue, &lookup, &addr);
 	if (err == -ENOMEM) {
-		rdgram_memory_reclaim();
+		rdgram_memory_reclaim(queue);
 		err = rdgram_lookup(queue, &lookup, &addr);
 	}
 	return err ?: rdgram_arg_put(arg, &lookup, offsetof(typeof(lookup), flags));

@@ -136,17 +136,27 @@ void rdgram_freelists_empty(struct rdgram_queue *queue)
 		rdgram_freelist_empty(&queue->send_copies[i].spare, NULL);
 }
 
-/* From @cache, or else @size bytes. Only GFP_ATOMIC is charged past the cgroup's limit. */
+/*
+ * From @cache, or else @size bytes. Only GFP_ATOMIC is charged past the cgroup's limit.
+ * The kernel charges a whole page for it and serves later objects from the rest without
+ * a check, so at the limit those that are not @urgent are refused here.
+ */
 static void *rdgram_alloc(struct rdgram_queue *queue, struct kmem_cache *cache, size_t size,
 			  bool urgent)
 {
 	gfp_t gfp = (urgent ? GFP_ATOMIC : GFP_NOWAIT) | __GFP_ACCOUNT | __GFP_NOWARN;
-	struct mem_cgroup *old = set_active_memcg(queue->memcg);
-	void *object = cache ? kmem_cache_alloc(cache, gfp) : kmalloc(size, gfp);
+	struct mem_cgroup *old;
+	void *object = NULL;
 
-	set_active_memcg(old);
-	if (!object)
+	if (urgent || !READ_ONCE(queue->at_limit)) {
+		old = set_active_memcg(queue->memcg);
+		object = cache ? kmem_cache_alloc(cache, gfp) : kmalloc(size, gfp);
+		set_active_memcg(old);
+	}
+	if (!object) {
 		queue->no_memory = true;
+		WRITE_ONCE(queue->at_limit, true);
+	}
 	return object;
 }
 
@@ -258,7 +268,7 @@ void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req)
  * clean cache, and nothing reclaims on its behalf. A charge that can sleep is a
  * module's only way to reclaim: try_to_free_mem_cgroup_pages() is not exported.
  */
-void rdgram_memory_reclaim(void)
+void rdgram_memory_reclaim(struct rdgram_queue *queue)
 {
 	struct page *pages[RDGRAM_RECLAIM_PAGES];
 	int n;
@@ -268,8 +278,11 @@ void rdgram_memory_reclaim(void)
 		if (!pages[n])
 			break;
 	}
+	if (!n)
+		return;
 	while (n--)
 		__free_page(pages[n]);
+	WRITE_ONCE(queue->at_limit, false);
 }
 
 u64 rdgram_host_random(struct rdgram_core *core)

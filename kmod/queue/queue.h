@@ -144,6 +144,7 @@ struct rdgram_queue {
 	u64 owner_until;		/* so long, jobs that peers wait for are left to it */
 	bool ticking;
 	bool no_memory;			/* an allocation failed */
+	bool at_limit;			/* and reclaim has found no room since */
 	struct timer_list tick;
 	struct work_struct worker;
 	u64 worker_at;			/* no worker or faulter starts before then */
@@ -428,7 +429,7 @@ void rdgram_request_free(struct rdgram_queue *queue, struct rdgram_request *req)
 void *rdgram_copy_alloc(struct rdgram_queue *queue, size_t len);
 void rdgram_stocks_refill(struct rdgram_queue *queue);
 void rdgram_freelists_empty(struct rdgram_queue *queue);
-void rdgram_memory_reclaim(void);
+void rdgram_memory_reclaim(struct rdgram_queue *queue);
 
 /* chunk.c */
 struct rdgram_chunk *rdgram_chunk_reuse(struct rdgram_queue *queue, u32 size);

@@ -132,7 +132,7 @@ static void rdgram_worker(struct work_struct *work)
 	if (queue->no_memory) {
 		queue->no_memory = false;
 		rdgram_queue_unlock(queue);
-		rdgram_memory_reclaim();
+		rdgram_memory_reclaim(queue);
 		rdgram_queue_lock(queue);
 	}
 	/* The last run may have queued this one before its own time was charged. */

@@ -66,7 +66,7 @@ TEST(at_the_cgroups_limit_they_are_dropped_and_other_queues_go_on)
 	send_with_holes(&node);
 	CHECK_GT(counter("drop_no_memory") - drops,
 		 PEERS * MESSAGES * PACKETS - (LIMIT + 2 * HELD) / PAYLOAD);
-	CHECK_LE(cgroup_number(OWNER, "memory.current", ""), LIMIT + LIMIT / 4);
+	CHECK_LE(cgroup_number(OWNER, "memory.current", ""), LIMIT + LIMIT / 8);
 
 	node_open(&tx, NULL);
 	node_open(&rx, NULL);
