@@ -8,6 +8,7 @@
 #include "queue.h"
 
 #define RDGRAM_CHUNK_IDLE_NS	NSEC_PER_SEC
+#define RDGRAM_COPY_SLACK_NS	(4 * NSEC_PER_MSEC)
 
 /* One that has passed is work left over, which must not keep the timer's softirq. */
 void rdgram_queue_set_timer(struct rdgram_queue *queue, u64 deadline)
@@ -31,6 +32,12 @@ static bool rdgram_stage_publish(struct rdgram_queue *queue, int steps)
 			wake_up_interruptible_poll(&queue->wait, queue->wakeups);
 		queue->wakeups = 0;
 	}
+	/*
+	 * The engine runs when a copy ends, so until then the timer only stands in for a
+	 * copier that is preempted. This spares a stream an interrupt for each buffer.
+	 */
+	if (queue->copying)
+		deadline = max(deadline, queue->core.now + RDGRAM_COPY_SLACK_NS);
 	rdgram_queue_set_timer(queue, deadline);
 	rdgram_worker_arm(queue);
 	return left;
