@@ -68,19 +68,20 @@ SCENARIO(four_thousand_peers_are_dialled_over_a_slow_link, 2, 1 + 4000 / PORTS)
 	await_sends(30 * SEC);
 }
 
-SCENARIO(silent_addresses_hold_up_no_dial_for_long, 1, 3)
+static void dial_silent_addresses(struct endpoint *from, u32 first_host)
+{
+	sim.large = true;
+	for (u32 host = first_host; host < sim.nr_hosts; host++)
+		sim.hosts[host].cable.deaf = true;
+	send_to_all(from, first_host);
+}
+
+SCENARIO(silent_addresses_hold_up_no_dial_for_long, 1, 2 + DIV_ROUND_UP(1000, PORTS))
 {
 	struct endpoint *from = open_at(0, NULL), *to = open_at(1, NULL);
 	u64 start = sim.now;
 
-	sim.large = true;
-	sim.hosts[2].cable.deaf = true;
-	for (u32 i = 0; i < 1000; i++) {
-		struct rdgram_addr addr = address_of(2, i % PORTS, false);
-
-		addr.ip[2] = i / PORTS;
-		send_to(call_lookup(from, &addr), 1);
-	}
+	dial_silent_addresses(from, 2);
 	transfer(dial(from, 1), to, 1);
 	expect(sim.now - start < 100 * MSEC, "it takes %llu ms", (sim.now - start) / MSEC);
 	sim_wait(list_empty(&from->host->requests), from->config.peer_timeout + 8 * SEC);
@@ -106,20 +107,67 @@ SCENARIO(a_peer_that_started_late_slows_no_other_dial, 1, 3)
 	expect(counted(from, RDGRAM_C_TX_PACKETS) - packets >= 3, "its HELLO is not repeated");
 }
 
-SCENARIO(two_hundred_ranks_start_at_once_on_slow_processors, 1, 13)
+static void all_to_all(u32 packets_per_message)
 {
 	struct endpoint *endpoint;
-	struct host *host;
 	u64 messages = 0;
 
-	for_each_host(host)
-		host->processor = (struct server){ .ns_per_packet = 100 * USEC, .queue = 1000 };
 	open_all(0, NULL);
 	list_for_each_entry(endpoint, &sim.endpoints, node)
 		messages += send_to_all(endpoint, 0);
 	await_sends(60 * SEC);
 	printf("# %llu packets for %llu messages\n", total(RDGRAM_C_TX_PACKETS), messages);
-	expect(total(RDGRAM_C_TX_PACKETS) <= 8 * messages, "too many");
+	expect(total(RDGRAM_C_TX_PACKETS) <= packets_per_message * messages, "too many");
+}
+
+SCENARIO(two_hundred_ranks_start_at_once_on_slow_processors, 1, 13)
+{
+	struct host *host;
+
+	for_each_host(host)
+		host->processor = (struct server){ .ns_per_packet = 100 * USEC, .queue = 1000 };
+	all_to_all(8);
+}
+
+/* Eight HELLOs from each of a host's endpoints are four times what its queue holds. */
+SCENARIO(ranks_start_at_once_behind_short_queues, 1, 5)
+{
+	struct host *host;
+
+	for_each_host(host)
+		host->cable.port = (struct server){ .ns_per_packet = 2 * MSEC, .queue = 32 };
+	all_to_all(10);
+}
+
+static u64 probes_in(struct endpoint *endpoint, u64 time)
+{
+	u64 before = counted(endpoint, RDGRAM_C_TX_PACKETS);
+
+	sim_run(time);
+	return counted(endpoint, RDGRAM_C_TX_PACKETS) - before;
+}
+
+SCENARIO(peers_that_stop_answering_slow_dials_for_a_while, 1, 2 + DIV_ROUND_UP(1000, PORTS))
+{
+	struct endpoint *from = open_at(0, NULL);
+	u64 slowed;
+
+	sim.weather.delay = MSEC;
+	for (u32 port = 0; port < 4; port++) {
+		endpoint_open(&sim.hosts[1], port, NULL);
+		send_to(dial_port(from, 1, port), 1);
+	}
+	/* Their challenges are on the way. */
+	sim_wait(total(RDGRAM_C_TX_PACKETS) == 4 + 4, SEC);
+	host_crash(&sim.hosts[1]);
+	sim.hosts[1].cable.deaf = true;
+	dial_silent_addresses(from, 2);
+	sim_run(400 * MSEC);
+	slowed = probes_in(from, 500 * MSEC);
+	expect(slowed < 50, "%llu HELLOs", slowed);
+	sim_run(SEC);
+	expect(probes_in(from, 500 * MSEC) > 150, "it stays slow");
+	sim_wait(list_empty(&from->host->requests), 3 * from->config.peer_timeout);
 }
 
 /* The server's queue lasts 8 s, and a probe a second from each client would keep it full. */
@@ -146,14 +194,6 @@ SCENARIO(probes_do_not_keep_a_slow_host_overloaded, 1, 17)
 	/* The data alone takes the server 24 s. */
 	printf("# it takes %llu s\n", (sim.now - start) / SEC);
 	expect(sim.now - start < 60 * SEC, "too long");
-}
-
-static u64 probes_in(struct endpoint *endpoint, u64 time)
-{
-	u64 before = counted(endpoint, RDGRAM_C_TX_PACKETS);
-
-	sim_run(time);
-	return counted(endpoint, RDGRAM_C_TX_PACKETS) - before;
 }
 
 SCENARIO(late_answers_put_off_probes_but_hide_no_crash, 2, 14)

@@ -7,6 +7,10 @@
 #define RDGRAM_PROMPT_NS	(5 * NSEC_PER_MSEC)
 #define RDGRAM_HELLO_RETRY_NS	(20 * NSEC_PER_MSEC)
 #define RDGRAM_FORGET_NS	NSEC_PER_SEC
+/* A window that overload has cut grows after this many answers, even if they are slow. */
+#define RDGRAM_REGROW_ANSWERS	16
+/* A dial that such a window holds back does not time out before so many repeats. */
+#define RDGRAM_FAIR_REPEATS	8
 
 enum rdgram_turn { RDGRAM_TURN_OLDEST, RDGRAM_TURN_NEWEST, RDGRAM_TURN_AGAIN, RDGRAM_NR_TURNS };
 
@@ -72,18 +76,57 @@ void rdgram_dial_yield(struct rdgram_peer *peer, enum rdgram_dial_state state)
 		rdgram_dial_continue(rdgram_dials_next(dials));
 }
 
-static void rdgram_dials_resize(struct rdgram_dials *dials, int change)
+static bool rdgram_dials_cut(const struct rdgram_dials *dials)
 {
-	dials->window = clamp_t(u32, dials->window + change, RDGRAM_DIALS_MIN, RDGRAM_DIALS_MAX);
+	return dials->window < RDGRAM_DIALS_MIN;
 }
 
-/* Its turn is over. Where nobody answers, a slow answer of long ago is forgotten. */
+static void rdgram_dials_resize(struct rdgram_dials *dials, int change)
+{
+	dials->window = clamp_t(u32, dials->window + change,
+				min_t(u32, dials->window, RDGRAM_DIALS_MIN), RDGRAM_DIALS_MAX);
+}
+
+/*
+ * Silence alone may mean that nobody is there. It means overload if the peer has just
+ * answered, or if this host is too busy to end the turn on time.
+ */
+static bool rdgram_dial_met_overload(const struct rdgram_peer *peer)
+{
+	return (peer->conv.cookie && !peer->path.recovery.pto_count) ||
+	       rdgram_left(rdgram_now(peer), rdgram_dial_time(peer)) > RDGRAM_LAG_HIGH_NS;
+}
+
+/* Many endpoints on one host can swamp it even with the usual least window each. */
+static void rdgram_dials_back_off(struct rdgram_dials *dials, u64 now, u64 waited)
+{
+	dials->rtt = max(dials->rtt, min_t(u64, waited, RDGRAM_FORGET_NS));
+	dials->learnt = now;
+	dials->window = max(dials->window / 2, 1U);
+	dials->answers = 0;
+	dials->cut_at = now;
+}
+
+/* Where nobody answers, a slow answer or an overload of long ago is forgotten. */
+static void rdgram_dials_forget(struct rdgram_dials *dials, u64 now)
+{
+	u64 memory = RDGRAM_FORGET_NS + (rdgram_dials_cut(dials) ? 3 * dials->rtt : 0);
+
+	if (now - dials->learnt <= memory)
+		return;
+	dials->rtt = 0;
+	dials->window = max_t(u32, dials->window, RDGRAM_DIALS_MIN);
+}
+
+/* Its turn is over. */
 void rdgram_dial_expire(struct rdgram_peer *peer)
 {
 	struct rdgram_dials *dials = &peer->ep->dials;
+	u64 now = rdgram_now(peer);
 
-	if (rdgram_now(peer) - dials->answered > RDGRAM_FORGET_NS)
-		dials->rtt = 0;
+	if (rdgram_dial_met_overload(peer))
+		rdgram_dials_back_off(dials, now, now - peer->path.recovery.last_sent);
+	rdgram_dials_forget(dials, now);
 	rdgram_dials_resize(dials, -1);
 	rdgram_dial_yield(peer, RDGRAM_DIAL_LATE);
 }
@@ -91,10 +134,27 @@ void rdgram_dial_expire(struct rdgram_peer *peer)
 /* Have @peer, which is connecting, send a HELLO when its turn comes. */
 void rdgram_dial_ask(struct rdgram_peer *peer)
 {
+	if (peer->conv.dial == RDGRAM_DIAL_ASKING)
+		rdgram_dial_expire(peer);
 	if (peer->conv.dial == RDGRAM_DIAL_NONE)
 		rdgram_dial_yield(peer, RDGRAM_DIAL_FIRST);
-	else if (peer->conv.dial == RDGRAM_DIAL_ASKING || peer->conv.dial == RDGRAM_DIAL_LATE)
+	else if (peer->conv.dial == RDGRAM_DIAL_LATE)
 		rdgram_dial_yield(peer, RDGRAM_DIAL_AGAIN);
+}
+
+/* The time of @peer is up. Returns whether it gets another timeout, having had too few turns. */
+bool rdgram_dial_extend(struct rdgram_peer *peer)
+{
+	struct rdgram_recovery *rec = &peer->path.recovery;
+	const struct rdgram_dials *dials = &peer->ep->dials;
+
+	if (peer->conv.dial == RDGRAM_DIAL_NONE || rec->unanswered >= RDGRAM_FAIR_REPEATS ||
+	    dials->cut_at <= peer->liveness.heard || !rdgram_dials_waiting(dials))
+		return false;
+	/* A peer that sends challenge after challenge causes no repeat. */
+	rec->unanswered++;
+	rdgram_dial_yield(peer, RDGRAM_DIAL_FIRST);
+	return true;
 }
 
 /* An answer to a handshake packet has taken @rtt. */
@@ -103,11 +163,13 @@ void rdgram_dial_answered(struct rdgram_peer *peer, u64 rtt)
 	struct rdgram_dials *dials = &peer->ep->dials;
 
 	dials->rtt = max(rtt, dials->rtt - dials->rtt / 16);
-	dials->answered = rdgram_now(peer);
+	dials->learnt = rdgram_now(peer);
 	dials->least_rtt = min(dials->least_rtt, rtt);
 	rdgram_lag_note(&rdgram_core_of(peer)->lag, rdgram_now(peer), rtt - dials->least_rtt);
 	rdgram_dials_resize(dials, rtt - dials->least_rtt > RDGRAM_PROMPT_NS ? -1 :
 				   rdgram_dials_waiting(dials));
+	if (rdgram_dials_cut(dials) && !(++dials->answers % RDGRAM_REGROW_ANSWERS))
+		dials->window++;
 }
 
 /* How long @peer first waits for an answer to its HELLO. */

@@ -10,11 +10,12 @@
 
 /*
  *	NONE -> FIRST -> ASKING -> LATE -> AGAIN -> ASKING
+ *	ASKING, LATE or AGAIN -> FIRST, when its timeout is extended
  *	any -> NONE
  */
 enum rdgram_dial_state {
 	RDGRAM_DIAL_NONE,
-	RDGRAM_DIAL_FIRST,		/* it waits to send its first HELLO */
+	RDGRAM_DIAL_FIRST,		/* it waits to send the HELLO that starts its timeout */
 	RDGRAM_DIAL_ASKING,
 	RDGRAM_DIAL_LATE,		/* its turn has passed without an answer */
 	RDGRAM_DIAL_AGAIN,		/* it waits to send another */
@@ -24,8 +25,10 @@ struct rdgram_dials {
 	struct list_head first, again;
 	u64 rtt;			/* about the longest that answers have lately taken */
 	u64 least_rtt;
-	u64 answered;			/* when the last came */
+	u64 learnt;			/* when @rtt was last set */
+	u64 cut_at;			/* when overload last cut @window */
 	u32 asking, window;		/* dials that have a turn, and how many may */
+	u8 answers;			/* since @cut_at */
 	u8 turn;			/* enum rdgram_turn */
 };
 
@@ -33,6 +36,7 @@ void rdgram_dials_init(struct rdgram_dials *dials);
 void rdgram_dial_ask(struct rdgram_peer *peer);
 void rdgram_dial_answered(struct rdgram_peer *peer, u64 rtt);
 void rdgram_dial_expire(struct rdgram_peer *peer);
+bool rdgram_dial_extend(struct rdgram_peer *peer);
 void rdgram_dial_continue(struct rdgram_peer *peer);
 void rdgram_dial_yield(struct rdgram_peer *peer, enum rdgram_dial_state state);
 u64 rdgram_dial_patience(const struct rdgram_peer *peer);

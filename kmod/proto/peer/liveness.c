@@ -281,7 +281,7 @@ static void rdgram_peer_expire(struct rdgram_peer *peer)
 		rdgram_peer_end(peer, -ECONNRESET);
 		return;
 	}
-	if (now >= rdgram_death_time(peer)) {
+	if (now >= rdgram_death_time(peer) && !rdgram_dial_extend(peer)) {
 		rdgram_peer_end(peer, peer->liveness.dial_error ?: -EHOSTDOWN);
 		return;
 	}
