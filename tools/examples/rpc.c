@@ -22,6 +22,7 @@
 #define POOL_SIZE	65536
 #define POOL_MINIMUM	1024
 #define REQUEST_MAX	(1 << 20)
+#define CALL_MAX	(2 * POOL_SIZE)	/* some calls do not fit a pool */
 #define TIMEOUT_NS	20000000000ULL
 
 struct worker {
@@ -184,13 +185,13 @@ static int call(struct worker *client, const void *request, size_t len, uint64_t
 
 static void *make_calls(void *arg)
 {
-	unsigned char *request = malloc(REQUEST_MAX);
+	unsigned char *request = malloc(CALL_MAX);
 	uint64_t reply = 0;
 	long tag;
 
 	must(request ? 0 : -ENOMEM, "request");
 	while ((tag = requests_left--) > 0) {
-		size_t len = tag % 50 ? tag % 2000 : tag * 997 % REQUEST_MAX;
+		size_t len = tag % 50 ? tag % 2000 : tag * 997 % CALL_MAX;
 
 		memset(request, (int)tag, len);
 		must(call(arg, request, len, tag, &reply), "call");
