@@ -130,13 +130,24 @@ SCENARIO(two_hundred_ranks_start_at_once_on_slow_processors, 1, 13)
 }
 
 /* Eight HELLOs from each of a host's endpoints are four times what its queue holds. */
-SCENARIO(ranks_start_at_once_behind_short_queues, 1, 5)
+static void start_behind_short_queues(u64 ns_per_packet)
 {
 	struct host *host;
 
 	for_each_host(host)
-		host->cable.port = (struct server){ .ns_per_packet = 2 * MSEC, .queue = 32 };
+		host->cable.port = (struct server){ .ns_per_packet = ns_per_packet, .queue = 32 };
 	all_to_all(10);
+}
+
+SCENARIO(ranks_start_at_once_behind_short_queues, 12, 5)
+{
+	start_behind_short_queues(1250 * USEC);
+}
+
+/* At 31 packets a second for each endpoint, some other seeds lose a peer or need more packets. */
+SCENARIO(ranks_start_at_once_near_the_least_rate, 1, 5)
+{
+	start_behind_short_queues(2 * MSEC);
 }
 
 static u64 probes_in(struct endpoint *endpoint, u64 time)

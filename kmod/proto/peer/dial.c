@@ -65,6 +65,11 @@ static bool rdgram_dials_waiting(const struct rdgram_dials *dials)
 	return !list_empty(&dials->first) || !list_empty(&dials->again);
 }
 
+static bool rdgram_dials_cut(const struct rdgram_dials *dials)
+{
+	return dials->window < RDGRAM_DIALS_MIN;
+}
+
 /* Put @peer in a @state in which it has no turn, and give the free ones to the next in line. */
 void rdgram_dial_yield(struct rdgram_peer *peer, enum rdgram_dial_state state)
 {
@@ -74,11 +79,8 @@ void rdgram_dial_yield(struct rdgram_peer *peer, enum rdgram_dial_state state)
 	while (dials->asking < dials->window && rdgram_dials_waiting(dials) &&
 	       peer->ep->state == RDGRAM_EP_OPEN)
 		rdgram_dial_continue(rdgram_dials_next(dials));
-}
-
-static bool rdgram_dials_cut(const struct rdgram_dials *dials)
-{
-	return dials->window < RDGRAM_DIALS_MIN;
+	if (rdgram_dials_cut(dials) && rdgram_dials_waiting(dials))
+		dials->held_at = rdgram_now(peer);
 }
 
 static void rdgram_dials_resize(struct rdgram_dials *dials, int change)
@@ -104,7 +106,6 @@ static void rdgram_dials_back_off(struct rdgram_dials *dials, u64 now, u64 waite
 	dials->learnt = now;
 	dials->window = max(dials->window / 2, 1U);
 	dials->answers = 0;
-	dials->cut_at = now;
 }
 
 /* Where nobody answers, a slow answer or an overload of long ago is forgotten. */
@@ -149,7 +150,7 @@ bool rdgram_dial_extend(struct rdgram_peer *peer)
 	const struct rdgram_dials *dials = &peer->ep->dials;
 
 	if (peer->conv.dial == RDGRAM_DIAL_NONE || rec->unanswered >= RDGRAM_FAIR_REPEATS ||
-	    dials->cut_at <= peer->liveness.heard || !rdgram_dials_waiting(dials))
+	    dials->held_at <= peer->liveness.heard)
 		return false;
 	/* A peer that sends challenge after challenge causes no repeat. */
 	rec->unanswered++;

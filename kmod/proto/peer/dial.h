@@ -26,9 +26,9 @@ struct rdgram_dials {
 	u64 rtt;			/* about the longest that answers have lately taken */
 	u64 least_rtt;
 	u64 learnt;			/* when @rtt was last set */
-	u64 cut_at;			/* when overload last cut @window */
+	u64 held_at;			/* when a cut @window last kept a dial waiting */
 	u32 asking, window;		/* dials that have a turn, and how many may */
-	u8 answers;			/* since @cut_at */
+	u8 answers;			/* since overload last cut @window */
 	u8 turn;			/* enum rdgram_turn */
 };
 
