@@ -142,6 +142,20 @@ TEST_F(firewall, that_stops_dropping_ecn_capable_packets_gets_them_again)
 	WAIT_UNTIL((transfer(self, peer, 2), counter("ecn_marks") > marks + 1));
 }
 
+TEST_F(firewall, that_drops_ecn_capable_packets_on_a_long_path_costs_no_round_of_loss)
+{
+	long long fallbacks = counter("ecn_fallbacks"), resent = counter("retransmits");
+	uint64_t peer;
+
+	net_impair("a delay 300ms");
+	add_rules("input", "ip ecn != not-ect drop; ip6 ecn != not-ect drop");
+	peer = node_lookup(&self->near, &self->far.name);
+	send_pattern(&self->near, peer, 100, 1);
+	CHECK_EQ(counter("ecn_fallbacks"), fallbacks);
+	CHECK_GT(counter("retransmits"), resent);
+	WAIT_UNTIL((send_pattern(&self->near, peer, 100, 2), counter("ecn_fallbacks") > fallbacks));
+}
+
 TEST(a_patient_endpoint_still_learns_of_a_closed_port_or_a_missing_route)
 {
 	struct rdgram_addr nobody = closed_address(), nowhere = address_of("203.0.113.1", PORT);

@@ -232,6 +232,39 @@ SCENARIO(a_path_that_drops_ecn_gets_plain_packets_until_it_stops, 20, 2)
 	expect(counted(b, RDGRAM_C_ECN_MARKS), "packets stay plain");
 }
 
+SCENARIO(a_long_path_that_drops_ecn_costs_one_timeout, 4, 2)
+{
+	u64 rtt = 200 * MSEC;
+	struct message *message;
+
+	sim.weather.delay = rtt / 2;
+	pair_up(NULL);
+	b->host->cable.drops_ecn = true;
+	message = send_to(to_b, 1000);
+	receive(b, 1);
+	sim_wait(message->received, 4 * rtt);
+	for (int i = 0; i < 4; i++)
+		transfer(to_b, b, 1000);
+	expect(counted(a, RDGRAM_C_PROBE_TIMEOUTS) == 1 && counted(a, RDGRAM_C_ECN_FALLBACKS) == 1,
+	       "%llu timeouts", counted(a, RDGRAM_C_PROBE_TIMEOUTS));
+}
+
+SCENARIO(a_timeout_on_a_long_path_turns_ecn_off_only_briefly, 4, 2)
+{
+	sim.weather.delay = 100 * MSEC;
+	pair_up(NULL);
+	b->host->cable.deaf = true;
+	send_to(to_b, 1000);
+	receive(b, 1);
+	sim_wait(counted(a, RDGRAM_C_PROBE_TIMEOUTS), SEC);
+	b->host->cable.deaf = false;
+	sim.weather.mark = 1000;
+	for (int i = 0; i < 4; i++)
+		transfer(to_b, b, 1000);
+	expect(counted(b, RDGRAM_C_ECN_MARKS) >= 2 && !counted(a, RDGRAM_C_ECN_FALLBACKS),
+	       "%llu marks", counted(b, RDGRAM_C_ECN_MARKS));
+}
+
 SCENARIO(data_is_cut_again_when_the_route_shrinks, 20, 2)
 {
 	struct message *message;

@@ -64,6 +64,7 @@ static void rdgram_entry_leave(struct rdgram_path_entry *entry)
 	if (!rdgram_entry_live(entry))
 		return;
 	rdgram_count(path->peer, RDGRAM_C_PROBE_TIMEOUTS, 1);
+	rdgram_ecn_timeout(path);
 	rdgram_entry_suspect(entry);
 	if (paths->worked <= max(entry->worked, path->recovery.last_sent) + path->rtt.smoothed / 2)
 		return;

@@ -10,6 +10,8 @@
 #define RDGRAM_ECN_STRIKES	3
 #define RDGRAM_ECN_RETRY_NS	(10 * NSEC_PER_MSEC)
 #define RDGRAM_ECN_RETRY_SHIFT	13	/* about 80 s at most */
+/* From a probe timeout of this length on, the strikes would take seconds. */
+#define RDGRAM_ECN_DEAR_NS	(250 * NSEC_PER_MSEC)
 
 void rdgram_ecn_acked(struct rdgram_path *path, const struct rdgram_record *record)
 {
@@ -38,10 +40,26 @@ void rdgram_ecn_lost(struct rdgram_path *path)
 	rdgram_count(path->peer, RDGRAM_C_ECN_FALLBACKS, 1);
 }
 
+/* An ACK is overdue. On a long path data leaves plain first, and the probe judges afterwards. */
+void rdgram_ecn_timeout(struct rdgram_path *path)
+{
+	struct rdgram_ecn *ecn = &path->ecn;
+
+	if (ecn->off || !path->recovery.in_flight ||
+	    rdgram_rtt_pto(&path->rtt, false) < RDGRAM_ECN_DEAR_NS)
+		return;
+	ecn->off = true;
+	ecn->guessed = true;
+	ecn->strikes++;
+}
+
 void rdgram_ecn_probe_lost(struct rdgram_path *path)
 {
 	struct rdgram_ecn *ecn = &path->ecn;
 
+	if (ecn->guessed)
+		rdgram_count(path->peer, RDGRAM_C_ECN_FALLBACKS, 1);
+	ecn->guessed = false;
 	ecn->probing = false;
 	ecn->retry_time = rdgram_now(path->peer) + ((u64)RDGRAM_ECN_RETRY_NS << ecn->tries);
 	ecn->tries += ecn->tries < RDGRAM_ECN_RETRY_SHIFT;

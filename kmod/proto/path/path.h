@@ -123,6 +123,7 @@ struct rdgram_ecn {
 	u8 strikes;			/* rounds of loss since data was last acknowledged */
 	u8 tries;
 	bool off;
+	bool guessed;			/* only a timeout has turned it off */
 	bool probing;
 };
 
@@ -251,6 +252,7 @@ static inline void rdgram_pmtu_excuse(struct rdgram_pmtu *pmtu)
 /* ecn.c */
 void rdgram_ecn_acked(struct rdgram_path *path, const struct rdgram_record *record);
 void rdgram_ecn_lost(struct rdgram_path *path);
+void rdgram_ecn_timeout(struct rdgram_path *path);
 void rdgram_ecn_probe_lost(struct rdgram_path *path);
 bool rdgram_ecn_probe_due(const struct rdgram_path *path);
 

@@ -401,6 +401,7 @@ static void rdgram_recovery_probe(struct rdgram_path *path)
 		rec->witness = rec->pto_count >= RDGRAM_WITNESS_PTOS || path->pmtu.strikes ||
 			       path->ecn.strikes || path->rtt.guessed ||
 			       path->rtt.smoothed >= RDGRAM_WITNESS_RTT_NS;
+		rdgram_ecn_timeout(path);
 	}
 	if (record->flight_size && !rec->probed_pn) {
 		rec->probed_pn = pn;
