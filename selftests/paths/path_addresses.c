@@ -58,6 +58,33 @@ TEST(a_transfer_moves_to_new_addresses_and_back)
 	pair_stop(&pair);
 }
 
+/* Each end takes another link for the first path, so a is never told b's address on link 1. */
+TEST(dials_that_crossed_on_two_links_outlive_one)
+{
+	struct rdgram_addr near, far;
+	struct pair pair;
+
+	shell(NETWORK "links delay %lums", 100UL * slowdown());
+	host_open(&pair.a, "a", NULL, NULL);
+	host_open(&pair.b, "b", NULL, NULL);
+	/* A packet from another port would move the path at once. */
+	near = host_add(&pair.a, "a", address_of(link_host("a", 1, false), pair.a.name.port));
+	far = host_add(&pair.b, "b", address_of(link_host("b", 1, false), pair.b.name.port));
+	pair.peer = node_lookup(&pair.a, &pair.b.name);
+	pair.back = node_lookup(&pair.b, &near);
+	post_send(&pair.a, pair.peer, "", 1, 1);
+	post_send(&pair.b, pair.back, "", 1, 1);
+	expect_completion(&pair.a, 1, 0);
+	expect_completion(&pair.b, 1, 0);
+
+	link_cut(0);
+	shell(NETWORK "shape 1 delay 1ms");
+	CHECK_OK(drop(&pair.a, pair.a.name));
+	send_pattern(&pair.b, pair.back, 100, 2);
+	send_pattern(&pair.a, pair.peer, 100, 2);
+	CHECK(paths_in(&pair.a, pair.peer, &far, ANSWERING));
+}
+
 TEST(addresses_can_change_without_end)
 {
 	struct rdgram_addr old[2], new;

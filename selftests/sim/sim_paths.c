@@ -341,6 +341,44 @@ SCENARIO(crossing_dials_outlive_the_address_of_one, 20, 2)
 	expect(!back->status, "the send fails with %d", back->status);
 }
 
+/* Each end takes another pair for the first path, and so never hears of the other's own. */
+SCENARIO(dials_that_crossed_on_two_networks_outlive_either_address, 20, 2)
+{
+	struct rdgram_addr first = address_of(1, 0, false), second = address_on(1, &first);
+	struct message *out, *back;
+	struct contact *from_b;
+
+	sim.multipath = true;
+	a = open_at(0, NULL);
+	b = open_at(1, NULL);
+	add_network(1);
+	to_b = call_lookup(a, &second);
+	from_b = dial(b, 0);
+	out = send_to(to_b, 1);
+	back = send_to(from_b, 1);
+	sim_wait(out->over && back->over, SEC);
+	sim_run(100 * MSEC);
+	call_drop_address(sim.seed % 2 ? a : b, sim.seed % 2);
+	out = send_to(to_b, 1);
+	back = send_to(from_b, 1);
+	sim_wait(out->over && back->over, SEC);
+	expect(!out->status && !back->status, "the sends end with %d and %d", out->status,
+	       back->status);
+}
+
+SCENARIO(long_paths_that_drop_ecn_cost_one_repeat, 4, 2)
+{
+	sim.weather.delay = 100 * MSEC;
+	meet(2, NULL);
+	sim_run(SEC);
+	expect(count_paths(to_b, RDGRAM_PATH_LIVE) == 2, "a path is missing");
+	for (u32 network = 0; network < 2; network++)
+		cable_on(b->host, network)->drops_ecn = true;
+	transfer(to_b, b, 1000);
+	expect(counted(a, RDGRAM_C_RETRANSMITS) == 1, "%llu repeats",
+	       counted(a, RDGRAM_C_RETRANSMITS));
+}
+
 /* Its frames would be dropped there. */
 SCENARIO(a_path_is_not_used_until_the_other_end_can_prove_it, 4, 2)
 {

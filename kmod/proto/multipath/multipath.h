@@ -135,6 +135,7 @@ void rdgram_paths_expire(struct rdgram_peer *peer);
 
 /* pairing.c */
 bool rdgram_path_id_current(const struct rdgram_peer *peer, u32 id);
+u32 rdgram_path_id_from(const struct rdgram_peer *peer, u32 id, const struct rdgram_address *local);
 void rdgram_paths_pair(struct rdgram_peer *peer);
 bool rdgram_paths_readdress(struct rdgram_peer *peer, bool first_gone);
 u32 rdgram_addresses_size(const struct rdgram_peer *peer);

@@ -43,6 +43,14 @@ bool rdgram_path_id_current(const struct rdgram_peer *peer, u32 id)
 	return remote > paths->last_remote;
 }
 
+/* The id of the path that has the remote address of path @id, and our address @local. */
+u32 rdgram_path_id_from(const struct rdgram_peer *peer, u32 id, const struct rdgram_address *local)
+{
+	u32 shift = rdgram_end_shift(peer, true);
+
+	return (id & ~(RDGRAM_END_MASK << shift)) | rdgram_local_wire_id(peer, local) << shift;
+}
+
 static bool rdgram_ip_is_loopback(const struct rdgram_addr *addr)
 {
 	static const u8 loopback[sizeof(addr->ip)] = { [15] = 1 };

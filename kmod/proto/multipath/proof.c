@@ -256,6 +256,23 @@ static struct rdgram_path_entry *rdgram_proof_entry(struct rdgram_peer *peer, u3
 	return rdgram_entry_create(peer, id);
 }
 
+/*
+ * A challenge for path @id, which is retired, has reached an address that we still have, as
+ * when dials have crossed on two networks. That way may be the only one, so try it.
+ */
+static void rdgram_proof_redirect(struct rdgram_peer *peer, const struct rdgram_input *in, u32 id)
+{
+	const struct rdgram_address *local = rdgram_local_find(peer->ep, in->local);
+	struct rdgram_path_entry *entry;
+
+	if (!local || !peer->paths)
+		return;
+	entry = rdgram_proof_entry(peer, rdgram_path_id_from(peer, id, local), true);
+	if (entry && entry->standing != RDGRAM_STANDING_LIVE && rdgram_reply_allowed(peer->ep) &&
+	    rdgram_proof_afford(peer, &in->from, true))
+		rdgram_proof_send_once(entry->path, rdgram_dest_back(peer->ep, in), 0, true, NULL);
+}
+
 /* @packet is a private copy. */
 void rdgram_proof_input(struct rdgram_endpoint *ep, const struct rdgram_input *in,
 			const struct rdgram_wire_path *packet)
@@ -277,8 +294,12 @@ void rdgram_proof_input(struct rdgram_endpoint *ep, const struct rdgram_input *i
 	entry = peer ? rdgram_proof_entry(peer, id, !packet->answer.secret) : NULL;
 	if (!entry) {
 		rdgram_drop(ep, NULL, RDGRAM_C_DROP_UNKNOWN, 1);
-		if (!peer && !rdgram_path_flow(id))
+		if (rdgram_path_flow(id))
+			return;
+		if (!peer)
 			rdgram_reply_header(ep, in, RDGRAM_PKT_RESET, 0, conv);
+		else if (!packet->answer.secret)
+			rdgram_proof_redirect(peer, in, id);
 		return;
 	}
 	rdgram_handshake_confirm(&peer->conv);
