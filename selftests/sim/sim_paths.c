@@ -366,6 +366,34 @@ SCENARIO(dials_that_crossed_on_two_networks_outlive_either_address, 20, 2)
 	       back->status);
 }
 
+/* One end's first path leads to another address and port than the other end answers from. */
+SCENARIO(dials_that_crossed_at_two_addresses_leave_no_path_dead, 8, 2)
+{
+	struct rdgram_config quiet = default_config();
+	struct rdgram_addr second;
+	struct contact *from_b;
+
+	/* A probe from that end would move the path. */
+	quiet.quiet = true;
+	sim.multipath = true;
+	sim.routed = true;
+	sim.hosts[0].cable.nat_moves = 1;
+	a = open_at(0, &quiet);
+	b = open_at(1, NULL);
+	call_add_address(a, 1);
+	to_b = dial(a, 1);
+	second = address_on(1, &a->name);
+	second.id = a->name.id;
+	from_b = call_lookup(b, &second);
+	cut(0, 1, true, false);
+	send_to(from_b, 1);
+	send_to(to_b, 1);
+	sim_run(2 * sim.weather.delay);
+	cut(0, 1, false, false);
+	sim_run(20 * SEC);
+	expect(!from_b->status && !count_paths(from_b, RDGRAM_PATH_DEAD), "a path is dead");
+}
+
 SCENARIO(long_paths_that_drop_ecn_cost_one_repeat, 4, 2)
 {
 	sim.weather.delay = 100 * MSEC;

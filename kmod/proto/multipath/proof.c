@@ -123,9 +123,11 @@ bool rdgram_proof_ask(struct rdgram_path_entry *entry)
 	return true;
 }
 
-static bool rdgram_path_leads_to(const struct rdgram_path *path, const struct rdgram_addr *addr)
+/* Whether @path takes the way that @in has come, from the same address to the same. */
+static bool rdgram_path_leads_back(const struct rdgram_path *path, const struct rdgram_input *in)
 {
-	return path->dest && rdgram_addr_same_place(rdgram_host_dest_remote(path->dest), addr);
+	return path->dest && rdgram_host_dest_local(path->dest) == in->local &&
+	       rdgram_addr_same_place(rdgram_host_dest_remote(path->dest), &in->from);
 }
 
 /* Follow a peer whose packets for @path come from a new address, as after a NAT's change. */
@@ -135,7 +137,7 @@ void rdgram_proof_check_source(struct rdgram_path *path, const struct rdgram_inp
 	struct rdgram_paths *paths;
 
 	rdgram_path_set_port(path, in->from.port);
-	if (rdgram_path_flow(path->id) || !path->dest || rdgram_path_leads_to(path, &in->from))
+	if (rdgram_path_flow(path->id) || !path->dest || rdgram_path_leads_back(path, in))
 		return;
 	paths = rdgram_paths_get(peer);
 	if (!paths || (paths->moved && rdgram_now(peer) - paths->moved < RDGRAM_MOVE_GAP_NS) ||
@@ -161,10 +163,10 @@ static bool rdgram_proof_follow(struct rdgram_path_entry *entry, const struct rd
 	}
 	/* The challenge was not wasted on a stranger after all. */
 	if (rdgram_proof_costs(path->peer, &in->from) &&
-	    (!rdgram_entry_proven(entry) || !rdgram_path_leads_to(path, &in->from)))
+	    (!rdgram_entry_proven(entry) || !rdgram_path_leads_back(path, in)))
 		paths->clock = rdgram_left(paths->clock, RDGRAM_UNPROVEN_GAP_NS);
 	rdgram_path_set_port(path, in->from.port);
-	return rdgram_path_leads_to(path, &in->from) ||
+	return rdgram_path_leads_back(path, in) ||
 	       rdgram_entry_set_dest(entry, rdgram_dest_back(path->peer->ep, in));
 }
 
@@ -219,7 +221,7 @@ static void rdgram_proof_challenged(struct rdgram_path_entry *entry, const struc
 	if (!flow && !path->dest && entry->standing == RDGRAM_STANDING_NEW)
 		rdgram_entry_set_dest(entry, rdgram_dest_back(peer->ep, in));
 	same = flow ? path->dest && entropy == entry->entropy :
-		      rdgram_path_leads_to(path, &in->from);
+		      rdgram_path_leads_back(path, in);
 	ask &= !same || entry->standing != RDGRAM_STANDING_LIVE;
 	/* The source may be forged, and gets no more than was sent. */
 	if (!flow && !(same && rdgram_entry_proven(entry))) {
