@@ -394,6 +394,31 @@ SCENARIO(dials_that_crossed_at_two_addresses_leave_no_path_dead, 8, 2)
 	expect(!from_b->status && !count_paths(from_b, RDGRAM_PATH_DEAD), "a path is dead");
 }
 
+/* Host 1 sends from another address than host 0 has dialled, so it looks like a stranger. */
+SCENARIO(the_limit_on_replies_makes_no_proven_path_dead, 4, 2)
+{
+	struct rdgram_addr alias = address_of(1, 0, true);
+	struct rdgram_config config = default_config();
+	struct contact *from_b;
+
+	sim.multipath = true;
+	config.reply_rate = 1;
+	config.quiet = true;
+	a = open_at(0, &config);
+	config = default_config();
+	config.peer_timeout = 400 * MSEC;
+	config.flows = 2;
+	b = open_at(1, &config);
+	to_b = call_lookup(a, &alias);
+	from_b = dial(b, 0);
+	send_to(to_b, 1);
+	send_to(from_b, 1);
+	for (int i = 0; i < 100; i++) {
+		sim_run(50 * MSEC);
+		expect(!from_b->status && !count_paths(from_b, RDGRAM_PATH_DEAD), "a path is dead");
+	}
+}
+
 SCENARIO(long_paths_that_drop_ecn_cost_one_repeat, 4, 2)
 {
 	sim.weather.delay = 100 * MSEC;

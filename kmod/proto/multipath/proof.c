@@ -225,8 +225,12 @@ static void rdgram_proof_challenged(struct rdgram_path_entry *entry, const struc
 	ask &= !same || entry->standing != RDGRAM_STANDING_LIVE;
 	/* The source may be forged, and gets no more than was sent. */
 	if (!flow && !(same && rdgram_entry_proven(entry))) {
-		if (!rdgram_reply_allowed(peer->ep))
+		if (!rdgram_reply_allowed(peer->ep)) {
+			/* Strangers must not silence a peer that sends from a second address. */
+			if (rdgram_entry_proven(entry))
+				rdgram_proof_send(path, path->dest, 0, false, token);
 			return;
+		}
 		if (ask && !rdgram_proof_afford(peer, &in->from, true)) {
 			/* An answer alone would draw frames, which a new path drops. */
 			if (entry->standing == RDGRAM_STANDING_NEW)
