@@ -247,6 +247,9 @@ void contact_observe(struct rdgram_peer *peer)
 	trace(host, "peer %llu ends with %d", peer->handle, peer->status);
 	contact->status = peer->status;
 	contact->ended = sim.serial;
+	/* If its refusal is lost, the next CONFIRM may reach a member that knows of no limit. */
+	if (peer->status == -EBUSY && peer->ep->port)
+		excuse(host, host_at(&contact->addr), FORGOT, sim.now);
 	if (!contact->real)
 		return;
 	expect(sim.forged || ending_is_true(contact, peer),
