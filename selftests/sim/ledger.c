@@ -415,6 +415,8 @@ static void note_forged_claim(struct request *request)
 		return;
 	message = message_create(contact_get(request->endpoint->host, request->op.result.cqe.peer),
 				 &call);
+	/* No send made it, so a cancel must find none. */
+	message->serial = 0;
 	message->over = true;
 	message->token = request->op.result.cqe.token;
 	list_add_tail(&message->claim_node, &request->endpoint->claims);
