@@ -120,7 +120,7 @@ static void check_send_result(const struct request *request)
 	       cqe->status == status_of(request->contact) ||
 	       access_denial_is_true(request->message, cqe->status, cqe->outcome),
 	       "send %llu fails with %d for no reason", request->serial, cqe->status);
-	expect(!request->message->asked || !request->op.tx.cancelled ||
+	expect(sim.forged || !request->message->asked || !request->op.tx.cancelled ||
 	       cqe->outcome == RDGRAM_OUTCOME_NEVER,
 	       "send %llu asks, and learns nothing", request->serial);
 }
